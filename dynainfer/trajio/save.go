@@ -1,0 +1,89 @@
+package trajio
+
+import (
+	"bufio"
+	"crypto/rand"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/natefinch/atomic"
+)
+
+// temporaryPrefix starts the name of a file that is still being written.
+const temporaryPrefix = ".dynainfer-tmp-"
+
+// Save replaces the file at path with what write produces, and makes its folder
+// if need be. After an error or a crash the old file is still whole.
+func Save(path string, write func(io.Writer) error) error {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return inFile(path, writeDevice(path, write))
+	}
+	file, err := stage(path, write)
+	if err != nil {
+		return err
+	}
+	defer file.discard()
+	return file.commit()
+}
+
+// writeDevice writes to a pipe or a device, which must not be replaced.
+func writeDevice(path string, write func(io.Writer) error) error {
+	f, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	return writeBuffered(f, write)
+}
+
+func writeBuffered(f *os.File, write func(io.Writer) error) error {
+	w := bufio.NewWriterSize(f, 1<<16)
+	if err := write(w); err != nil {
+		return err
+	}
+	return w.Flush()
+}
+
+// stagedFile is complete on disk, but not yet under its name.
+type stagedFile struct{ temporary, path string }
+
+// stage makes the temporary file itself because atomic.WriteFile would leave a
+// new file readable by its owner alone.
+func stage(path string, write func(io.Writer) error) (stagedFile, error) {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return stagedFile{}, inFile(path, err)
+	}
+	file := stagedFile{filepath.Join(filepath.Dir(path), temporaryPrefix+rand.Text()), path}
+	f, err := os.OpenFile(file.temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return stagedFile{}, inFile(path, err)
+	}
+	if old, err := os.Stat(path); err == nil {
+		_ = f.Chmod(old.Mode().Perm()) // some file systems have no modes
+	}
+	if err = writeBuffered(f, write); err == nil {
+		err = f.Sync()
+	}
+	if closeErr := f.Close(); err == nil {
+		err = closeErr
+	}
+	if err != nil {
+		file.discard()
+	}
+	return file, inFile(path, err)
+}
+
+func (s stagedFile) commit() error {
+	err := atomic.ReplaceFile(s.temporary, s.path)
+	if link := (*os.LinkError)(nil); errors.As(err, &link) {
+		err = link.Err
+	}
+	return inFile(s.path, err)
+}
+
+func (s stagedFile) discard() { _ = os.Remove(s.temporary) }

@@ -20,7 +20,7 @@ func Scaled(l Layer, factor float32) Layer {
 	if factor == 1 {
 		return l
 	}
-	return Chain(l, scale(factor))
+	return Chain(l, &scale{factor: factor})
 }
 
 // composite is a layer made of others.
@@ -114,18 +114,17 @@ func (s *sumOp) total(t *Tape, shape Tensor) Tensor {
 	return shape
 }
 
-// scale is both the Layer and the Op that multiply by a constant.
-type scale float32
+type scale struct {
+	fixed
+	factor float32
+}
 
-func (scale) Params() []Param { return nil }
-func (s scale) New() Op       { return s }
-func (scale) Load([]float32)  {}
-func (scale) Flush(Grad)      {}
+func (s *scale) New() Op { return s }
 
-func (s scale) Forward(t *Tape, x Tensor) Tensor {
+func (s *scale) Forward(t *Tape, x Tensor) Tensor {
 	y := Tensor{t.Alloc(len(x.Data)), x.Rows, x.Channels}
-	kernels.Scale(y.Data, float32(s), x.Data)
+	kernels.Scale(y.Data, s.factor, x.Data)
 	return y
 }
 
-func (s scale) Backward(t *Tape, dy Tensor, _ Grad) Tensor { return s.Forward(t, dy) }
+func (s *scale) Backward(t *Tape, dy Tensor, _ Grad) Tensor { return s.Forward(t, dy) }

@@ -36,6 +36,17 @@ func (d denseShape) params() []Param {
 	return append(affineParams(d.name, d.in, d.out), d.act.params(d.actName)...)
 }
 
+type denseWeights struct {
+	w          kernels.Matrix
+	bias       []float32
+	activation loadedActivation
+}
+
+func (d denseShape) load(weights []float32) denseWeights {
+	n := d.out * d.in
+	return denseWeights{matrix(weights, d.out, d.in), weights[n:][:d.out], d.act.load(weights[n+d.out:])}
+}
+
 // perceptron is a run of dense layers that is evaluated as one operation.
 type perceptron []denseShape
 
@@ -69,10 +80,9 @@ type perceptronOp struct {
 // denseStage is one dense layer at given weights.
 type denseStage struct {
 	denseShape
-	offset     int // of its parameters
-	w, wT      kernels.Matrix
-	bias       []float32
-	activation loadedActivation
+	denseWeights
+	offset int // of its parameters
+	wT     kernels.Matrix
 
 	// Inputs and gradients of small batches, waiting to be summed in one product.
 	heldX, heldDz []float32
@@ -88,9 +98,7 @@ const heldRows = 64
 func (p *perceptronOp) Load(weights []float32) {
 	for i := range p.stages {
 		s := &p.stages[i]
-		w := weights[s.offset:]
-		s.w, s.bias = matrix(w, s.out, s.in), w[s.out*s.in:][:s.out]
-		s.activation = s.act.load(w[s.out*(s.in+1):])
+		s.denseWeights = s.load(weights[s.offset:])
 	}
 	p.transposed = false
 }

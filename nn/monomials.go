@@ -29,16 +29,13 @@ func Monomials(in, degree int) Layer {
 	return m
 }
 
-// monomials has no state, so it is its own Op.
 type monomials struct {
-	immediate
+	fixed
 	in       int
 	products [][2]int // the two earlier outputs that make each one after the first in
 }
 
-func (*monomials) Params() []Param { return nil }
-func (m *monomials) New() Op       { return m }
-func (*monomials) Load([]float32)  {}
+func (m *monomials) New() Op { return m }
 
 func (m *monomials) Forward(t *Tape, x Tensor) Tensor {
 	y, points := t.like(x, m.in+len(m.products)), x.Points()

@@ -73,3 +73,10 @@ func (g Grad) row(r int) Grad { return Grad{Data: g.From(r * g.Stride).Data} }
 type immediate struct{}
 
 func (immediate) Flush(Grad) {}
+
+// fixed is embedded by a layer with no weights and no scratch, which can
+// therefore be its own Op.
+type fixed struct{ immediate }
+
+func (fixed) Params() []Param { return nil }
+func (fixed) Load([]float32)  {}

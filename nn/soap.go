@@ -20,7 +20,7 @@ const (
 
 // NewSOAP returns the SOAP optimiser (Vyas et al., arXiv 2409.11321): Adam in
 // the eigenbasis of the gradient's covariance along each axis of each array.
-// Axes longer than 256 are not rotated.
+// Axes longer than 256 are not rotated. The first step only finds the bases.
 func NewSOAP(params []Param) Optimizer {
 	s := &soap{arrays: make([]soapArray, len(params))}
 	total, largest, longest := 0, 0, 1
@@ -87,7 +87,7 @@ type soapAxis struct {
 
 func (s *soap) Step(weights, grad []float32, rate float32) {
 	s.steps++
-	step := kernels.AdamStep{Rate: rate, Beta1: soapMomentum, Beta2: soapDecay, Epsilon: 1e-12, GradScale: 1, Step: s.steps}
+	step := kernels.AdamStep{Rate: rate, Beta1: soapMomentum, Beta2: soapDecay, Epsilon: 1e-12, GradScale: 1, Step: s.steps - 1}
 	for i := range s.arrays {
 		a := &s.arrays[i]
 		rotated := s.transform(a, grad[:a.size], func(axis *soapAxis, g kernels.Matrix) []float32 {
@@ -96,11 +96,13 @@ func (s *soap) Step(weights, grad []float32, rate float32) {
 			kernels.MulTransBAdd(matrix(axis.covariance, axis.n, axis.n), g, g)
 			return axis.basis
 		})
-		update := s.update[:a.size]
-		clear(update)
-		kernels.Adam(update, a.mean, a.square, rotated, step)
-		update = s.transform(a, update, func(axis *soapAxis, _ kernels.Matrix) []float32 { return axis.inverse })
-		kernels.Axpy(weights[:a.size], 1, update)
+		if step.Step > 0 {
+			update := s.update[:a.size]
+			clear(update)
+			kernels.Adam(update, a.mean, a.square, rotated, step)
+			update = s.transform(a, update, func(axis *soapAxis, _ kernels.Matrix) []float32 { return axis.inverse })
+			kernels.Axpy(weights[:a.size], 1, update)
+		}
 		if early := s.steps < a.period && s.steps&(s.steps-1) == 0; early || s.steps%a.period == 0 {
 			s.refresh(a)
 		}

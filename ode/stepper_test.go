@@ -1,0 +1,71 @@
+package ode
+
+import (
+	"math"
+	"testing"
+)
+
+var methods = []*Tableau{Euler, Midpoint, RK4, RK38}
+
+func TestOrderOfConvergence(t *testing.T) {
+	// x' = −2t·x² has the solution 1/(1 + t²).
+	field := Func[float64](func(dst, x []float64, t float64) { dst[0] = -2 * t * x[0] * x[0] })
+	for _, m := range methods {
+		errorAt := func(steps int) float64 {
+			x := []float64{0.5}
+			(&Stepper[float64]{Method: m, Substeps: steps}).Advance(field, x, 1, 3)
+			return math.Abs(x[0] - 0.1)
+		}
+		if order := math.Log2(errorAt(128) / errorAt(256)); !(math.Abs(order-float64(m.Order)) < 0.1) {
+			t.Errorf("%s shows order %.2f, want %d", m.Name, order, m.Order)
+		}
+	}
+}
+
+// pendulum is driven, and remembers the angles that it has seen.
+type pendulum[T Float] struct{ angles []float64 }
+
+func (p *pendulum[T]) Rate(dst, x []T, t float64) {
+	p.angles = append(p.angles, float64(x[0]))
+	dst[0], dst[1] = x[1], T(math.Cos(t)-math.Sin(float64(x[0])))
+}
+
+func (p *pendulum[T]) Pull(dx, dRate []T) {
+	last := len(p.angles) - 1
+	dx[0], dx[1] = -dRate[1]*T(math.Cos(p.angles[last])), dRate[0]
+	p.angles = p.angles[:last]
+}
+
+func checkPull[T Float](t *testing.T, tolerance float64) {
+	s := Stepper[T]{Substeps: 3}
+	for _, m := range methods {
+		loss := func(angle, speed float64) float64 {
+			x := []float64{angle, speed}
+			(&Stepper[float64]{Method: m, Substeps: 3}).Advance(new(pendulum[float64]), x, 1, 3)
+			return 2*x[0] - x[1]
+		}
+		const h = 1e-5
+		want := []float64{(loss(1+h, 0.5) - loss(1-h, 0.5)) / (2 * h), (loss(1, 0.5+h) - loss(1, 0.5-h)) / (2 * h)}
+
+		s.Method = m
+		field, x, adjoint := new(pendulum[T]), make([]T, 2), make([]T, 2)
+		allocations := testing.AllocsPerRun(2, func() {
+			x[0], x[1], adjoint[0], adjoint[1] = 1, 0.5, 2, -1
+			s.Advance(field, x, 1, 3)
+			s.Pull(field, adjoint, 1, 3)
+		})
+		if allocations != 0 || len(field.angles) != 0 {
+			t.Errorf("%s: %v allocations, and %d evaluations not undone", m.Name, allocations, len(field.angles))
+		}
+		for i := range want {
+			if !(math.Abs(float64(adjoint[i])-want[i]) < tolerance) {
+				t.Errorf("%s: the gradient is %v, but finite differences give %v", m.Name, adjoint, want)
+			}
+		}
+	}
+}
+
+func TestPullMatchesFiniteDifferences(t *testing.T) {
+	checkPull[float64](t, 1e-8)
+	checkPull[float32](t, 1e-5)
+}

@@ -9,10 +9,9 @@ import (
 
 func lotkaVolterra() *Benchmark {
 	var params [][]float64
-	for _, beta := range []float64{0.5, 0.75, 1} {
-		for _, delta := range []float64{0.5, 0.75, 1} {
-			params = append(params, []float64{0.5, beta, 0.5, delta})
-		}
+	// β and δ, in the order of the authors' files.
+	for _, p := range [][2]float64{{0.5, 0.5}, {0.75, 0.5}, {1, 0.5}, {0.5, 0.75}, {0.5, 1}, {0.75, 0.75}, {0.75, 1}, {1, 0.75}, {1, 1}} {
+		params = append(params, []float64{0.5, p[0], 0.5, p[1]})
 	}
 	return &Benchmark{
 		About:        "Lotka-Volterra prey and predators",

@@ -15,3 +15,5 @@
 // not otherwise overlap them. That of a matrix function must not overlap its
 // sources at all.
 package kernels
+
+//go:generate go run -C ../internal/asmgen .

@@ -22,24 +22,26 @@ func (m *Modes) fits(values int) bool {
 func MixModes(c, a, b Modes, count int, conjugate bool) {
 	need(count >= 0 && count < 1<<29 && c.fits(2*count) && a.fits(2*count) && b.fits(2*count), badMatrix)
 	need(c.Rows == a.Rows && a.Cols == b.Rows && c.Cols == b.Cols, badShape)
-	mixModesGo(&c, &a, &b, count, conjugate)
-}
-
-func mixModesGo(c, a, b *Modes, count int, conjugate bool) {
 	sign := float32(1)
 	if conjugate {
 		sign = -1
 	}
-	for i := range c.Rows {
-		for j := range c.Cols {
-			sum := c.Data[i*c.RowStride+j*c.ColStride:][:2*count]
-			for k := range a.Cols {
-				p, q := a.Data[i*a.RowStride+k*a.ColStride:][:len(sum)], b.Data[k*b.RowStride+j*b.ColStride:][:len(sum)]
-				for m := 1; m < len(sum); m += 2 {
-					re, im := p[m-1], sign*p[m]
-					sum[m-1] += re*q[m-1] - im*q[m]
-					sum[m] += re*q[m] + im*q[m-1]
-				}
+	for j := range c.Cols {
+		mixColumnGo(c.Data[j*c.ColStride:], a.Data, b.Data[j*b.ColStride:][:2*count],
+			c.Rows, a.Cols, c.RowStride, a.RowStride, a.ColStride, b.RowStride, sign)
+	}
+}
+
+// mixColumnGo reads the elements of b after the first from its spare capacity.
+func mixColumnGo(c, a, b []float32, rows, depth, cStep, rowStep, depthStep, bStep int, sign float32) {
+	for i := range rows {
+		sum := c[i*cStep:][:len(b)]
+		for k := range depth {
+			p, q := a[i*rowStep+k*depthStep:][:len(sum)], b[k*bStep:k*bStep+len(sum)]
+			for m := 1; m < len(sum); m += 2 {
+				re, im := p[m-1], sign*p[m]
+				sum[m-1] += re*q[m-1] - im*q[m]
+				sum[m] += re*q[m] + im*q[m-1]
 			}
 		}
 	}

@@ -3,8 +3,11 @@ package kernels
 import (
 	"fmt"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
+
+	"golang.org/x/sys/cpu"
 )
 
 // isa is an instruction set for which kernels exist.
@@ -46,4 +49,14 @@ func chooseTier(name string, available []isa) (isa, error) {
 	return best, fmt.Errorf("DYNAINFER_ISA is %q, but this processor has only %s", name, strings.Join(names, ", "))
 }
 
-func supported() []isa { return []isa{generic} }
+// supported asks x/sys, which also knows whether the operating system saves the registers.
+func supported() []isa {
+	tiers := []isa{generic}
+	if x86 := &cpu.X86; runtime.GOARCH == "amd64" && x86.HasAVX2 && x86.HasFMA {
+		tiers = append(tiers, avx2)
+		if x86.HasAVX512F && x86.HasAVX512DQ && x86.HasAVX512VL && x86.HasBMI2 {
+			tiers = append(tiers, avx512)
+		}
+	}
+	return tiers
+}

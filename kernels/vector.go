@@ -1,11 +1,28 @@
 package kernels
 
-import "math"
+import (
+	"iter"
+	"math"
+)
+
+// chunk bounds the values in one call of assembly, which cannot be preempted.
+const chunk = 1 << 15
+
+// chunks yields the bounds of successive parts of n values.
+func chunks(n int) iter.Seq2[int, int] {
+	return func(yield func(int, int) bool) {
+		for from := 0; from < n && yield(from, min(from+chunk, n)); from += chunk {
+		}
+	}
+}
+
+// whole rounds a length down to what the kernels that widen to float64 accept.
+func whole(n int) int { return n &^ 7 }
 
 // Swish is the activation y = Gain·x·σ(Slope·x). The zero value is the identity.
+// σ has a relative error of about 1e-6, and is taken as zero below 2⁻⁴⁰, so that a
+// saturated unit makes no denormals.
 type Swish struct{ Slope, Gain float32 }
-
-func sigmoid(x float32) float32 { return float32(1 / (1 + math.Exp(-float64(x)))) }
 
 // Apply sets dst to the activation of x.
 func (s Swish) Apply(dst, x []float32) {
@@ -14,8 +31,8 @@ func (s Swish) Apply(dst, x []float32) {
 		copy(dst, x)
 		return
 	}
-	for i, v := range x {
-		dst[i] = s.Gain * v * sigmoid(s.Slope*v)
+	for i, j := range chunks(len(x)) {
+		swish(dst[i:j], x[i:j], s.Slope, s.Gain)
 	}
 }
 
@@ -27,11 +44,8 @@ func (s Swish) Grad(dz, dy, z []float32) (dSlope float32) {
 		copy(dz, dy)
 		return 0
 	}
-	for i, v := range z {
-		p, g := sigmoid(s.Slope*v), s.Gain*dy[i]
-		bend := v * p * (1 - p)
-		dz[i] = g * (p + s.Slope*bend)
-		dSlope += g * v * bend
+	for i, j := range chunks(len(z)) {
+		dSlope += swishGrad(dz[i:j], dy[i:j], z[i:j], s.Slope, s.Gain)
 	}
 	return dSlope
 }
@@ -39,100 +53,100 @@ func (s Swish) Grad(dz, dy, z []float32) (dSlope float32) {
 // Axpy adds alpha·x to y.
 func Axpy(y []float32, alpha float32, x []float32) {
 	need(len(y) == len(x), badLength)
-	for i, v := range x {
-		y[i] += alpha * v
+	for i, j := range chunks(len(x)) {
+		axpy(y[i:j], alpha, x[i:j])
 	}
 }
 
 // Axpy64 adds alpha·x to y.
 func Axpy64(y []float64, alpha float64, x []float64) {
 	need(len(y) == len(x), badLength)
-	for i, v := range x {
-		y[i] += alpha * v
+	for i, j := range chunks(len(x)) {
+		axpy64(y[i:j], alpha, x[i:j])
 	}
 }
 
 // Scale sets dst = alpha·x.
 func Scale(dst []float32, alpha float32, x []float32) {
 	need(len(dst) == len(x), badLength)
-	for i, v := range x {
-		dst[i] = alpha * v
+	for i, j := range chunks(len(x)) {
+		scale(dst[i:j], alpha, x[i:j])
 	}
 }
 
 // Widen sets dst = alpha·x.
 func Widen(dst []float64, alpha float32, x []float32) {
 	need(len(dst) == len(x), badLength)
-	for i, v := range x {
-		dst[i] = float64(alpha) * float64(v)
+	n := whole(len(x))
+	for i, j := range chunks(n) {
+		widen(dst[i:j], float64(alpha), x[i:j])
 	}
+	widenGo(dst[n:], float64(alpha), x[n:])
 }
 
 // Combine sets dst = x + Σ coef[k]·terms[k]. A nil x counts as zero.
 func Combine(dst, x, coef []float32, terms [][]float32) {
 	need(len(coef) == len(terms) && (x == nil || len(x) == len(dst)), badLength)
-	for i := range dst {
-		var sum float32
-		if x != nil {
-			sum = x[i]
-		}
-		for k, term := range terms {
-			sum += coef[k] * term[i]
-		}
-		dst[i] = sum
+	for _, term := range terms {
+		need(len(term) == len(dst), badLength)
+	}
+	for i, j := range chunks(len(dst)) {
+		combine(dst[i:j], tail(x, i), coef, terms, i)
 	}
 }
 
 // Multiply sets dst[i] = a[i]·b[i].
 func Multiply(dst, a, b []float32) {
 	need(len(dst) == len(a) && len(dst) == len(b), badLength)
-	for i, v := range a {
-		dst[i] = v * b[i]
+	for i, j := range chunks(len(a)) {
+		multiply(dst[i:j], a[i:j], b[i:j])
 	}
 }
 
 // MultiplyAdd adds a[i]·b[i] to dst[i].
 func MultiplyAdd(dst, a, b []float32) {
 	need(len(dst) == len(a) && len(dst) == len(b), badLength)
-	for i, v := range a {
-		dst[i] += v * b[i]
+	for i, j := range chunks(len(a)) {
+		multiplyAdd(dst[i:j], a[i:j], b[i:j])
 	}
 }
 
-// Dot returns Σ a[i]·b[i].
-func Dot(a, b []float32) (sum float64) {
+// Dot returns Σ a[i]·b[i], computed in float64.
+func Dot(a, b []float32) (total float64) {
 	need(len(a) == len(b), badLength)
-	for i, v := range a {
-		sum += float64(v) * float64(b[i])
+	n := whole(len(a))
+	for i, j := range chunks(n) {
+		total += dot(a[i:j], b[i:j])
 	}
-	return sum
+	return total + dotGo(a[n:], b[n:])
 }
 
 // Dot64 returns Σ a[i]·b[i].
-func Dot64(a, b []float64) (sum float64) {
+func Dot64(a, b []float64) (total float64) {
 	need(len(a) == len(b), badLength)
-	for i, v := range a {
-		sum += v * b[i]
+	for i, j := range chunks(len(a)) {
+		total += dot64(a[i:j], b[i:j])
 	}
-	return sum
+	return total
 }
 
-// Sum returns Σ x[i].
-func Sum(x []float32) (sum float64) {
-	for _, v := range x {
-		sum += float64(v)
+// Sum returns Σ x[i], computed in float64.
+func Sum(x []float32) (total float64) {
+	n := whole(len(x))
+	for i, j := range chunks(n) {
+		total += sum(x[i:j])
 	}
-	return sum
+	return total + sumGo(x[n:])
 }
 
-// SquaredError returns Σ (a[i] − b[i])².
-func SquaredError(a, b []float32) (sum float64) {
+// SquaredError returns Σ (a[i] − b[i])², computed in float64.
+func SquaredError(a, b []float32) (total float64) {
 	need(len(a) == len(b), badLength)
-	for i, v := range a {
-		d := float64(v) - float64(b[i])
-		sum += d * d
+	n := whole(len(a))
+	for i, j := range chunks(n) {
+		total += squaredError(a[i:j], b[i:j])
 	}
-	return sum
+	return total + squaredErrorGo(a[n:], b[n:])
 }
 
 // AdamStep holds the settings of one step of [Adam].
@@ -142,15 +156,15 @@ type AdamStep struct {
 	Step                        int     // counts from 1
 }
 
-// Adam updates the weights w and the moments m and v from the gradient g.
+// Adam updates the weights w and the moments m and v from the gradient g, by
+// PyTorch's formula. A scaled gradient or a first moment under 1e-16, and a second
+// moment under 1e-36, become zero, since denormals would stall the processor.
 func Adam(w, m, v, g []float32, s AdamStep) {
 	need(len(m) == len(w) && len(v) == len(w) && len(g) == len(w), badLength)
-	rate := float64(s.Rate) / (1 - math.Pow(float64(s.Beta1), float64(s.Step)))
+	need(s.Step > 0, "kernels: Adam's steps count from 1")
 	root := math.Sqrt(1 - math.Pow(float64(s.Beta2), float64(s.Step)))
-	for i := range w {
-		d := s.GradScale * g[i]
-		m[i] = s.Beta1*m[i] + (1-s.Beta1)*d
-		v[i] = s.Beta2*v[i] + (1-s.Beta2)*d*d
-		w[i] -= float32(rate * float64(m[i]) / (math.Sqrt(float64(v[i]))/root + float64(s.Epsilon)))
+	rate := float32(float64(s.Rate) * root / (1 - math.Pow(float64(s.Beta1), float64(s.Step))))
+	for i, j := range chunks(len(w)) {
+		adam(w[i:j], m[i:j], v[i:j], g[i:j], s.GradScale, s.Beta1, s.Beta2, rate, s.Epsilon*float32(root))
 	}
 }

@@ -1,0 +1,171 @@
+package main
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/mmcloughlin/avo/operand"
+)
+
+// opcode names a portable instruction. Below, d is the destination, and a, b and
+// c are the sources. A block is 16 bytes of a vector.
+type opcode int
+
+const (
+	opLabel  opcode = iota
+	opJump          // to label
+	opBranch        // to label if a cond (b or imm)
+
+	opArgument // d = param, a word
+	opLoadInt  // d = [mem]
+	opInt      // d = imm
+	opCopyInt  // d = a
+	opPlus     // d = a + (b or imm)
+	opMinus    // d = a − b
+	opTimes    // d = a · (b or imm)
+	opMask     // d selects the first a bytes
+
+	opFloat      // every lane of d = param
+	opResult     // param = first lane of a
+	opConst      // every lane of d has the bits imm
+	opLoad       // d = [mem]
+	opLoadPart   // d = [mem] under the mask a, and zero elsewhere
+	opLoadFirst  // first lane of d = [mem]
+	opLoadWide   // d = float64 of the float32 at [mem]
+	opLoadBlock  // block imm of d = [mem]; block 0 comes first
+	opBroadcast  // every lane of d = [mem]
+	opFactor     // as opBroadcast, but d may only be the source a of opMulAdd
+	opStore      // [mem] = a
+	opStorePart  // [mem] = a under the mask b
+	opStoreFirst // [mem] = first lane of a
+
+	opCopy
+	opAdd
+	opSub
+	opMul
+	opDiv
+	opMin // undefined for NaN
+	opMax // undefined for NaN
+	opAnd
+	opSqrt
+	opRound      // to the nearest whole number
+	opMulAdd     // d = c + a·b
+	opMulSub     // d = c − a·b
+	opLdexp      // d = a·2ᵇ for whole b, where a and d are normal float32
+	opZeroIfLess // d = 0 where b < c, and a elsewhere
+	opZipLow     // in each block, d alternates the imm-byte units of the low halves of a and b
+	opZipHigh    // the same with the high halves
+	opFold       // first block of d = sum of the blocks of a
+	opLane       // first lane of d = lane imm of a, within the first block
+)
+
+// Cond is a signed comparison.
+type Cond int
+
+// The comparisons, each beside its opposite.
+const (
+	EQ Cond = iota
+	NE
+	LT
+	GE
+	GT
+	LE
+)
+
+func (c Cond) not() Cond { return c ^ 1 }
+
+// class is a kind of register.
+type class int
+
+const (
+	integers class = iota
+	vectors
+	predicates
+	classes
+)
+
+// register is a variable, which allocate maps to a register of the processor.
+type register struct {
+	class  class
+	number int
+	factor bool // written by opFactor
+}
+
+// instruction is one portable operation. Its destination may share a register
+// with a source, so a back end must read all sources before it writes there.
+type instruction struct {
+	op      opcode
+	dst     *register
+	src     []*register
+	scratch *register // a spare vector that shares with no operand
+	mem     Mem
+	imm     int64
+	cond    Cond
+	label   string
+	param   operand.Mem
+}
+
+// registers lists the variables in the order in which they get a register.
+func (in instruction) registers() []*register {
+	all := append(slices.Clone(in.src), in.mem.base.register, in.mem.index.register, in.scratch, in.dst)
+	return slices.DeleteFunc(all, func(r *register) bool { return r == nil })
+}
+
+// lifetimes returns the first and last instruction during which each variable
+// holds a value. One that enters a loop lives until the loop's end.
+func lifetimes(code []instruction) (first, last map[*register]int) {
+	first, last = map[*register]int{}, map[*register]int{}
+	labels := map[string]int{}
+	for i, in := range code {
+		for _, r := range in.registers() {
+			if _, seen := first[r]; !seen {
+				first[r] = i
+			}
+			last[r] = i
+		}
+		if in.op == opLabel {
+			labels[in.label] = i
+		} else if top, backward := labels[in.label]; backward {
+			for r := range first {
+				if first[r] < top && last[r] > top {
+					last[r] = i
+				}
+			}
+		}
+	}
+	return first, last
+}
+
+// allocate numbers the variables by a linear scan. Nothing is ever spilled.
+func allocate(code []instruction, available [classes]int) error {
+	first, last := lifetimes(code)
+	var busyUntil [classes][]int // one past the last instruction that needs each register
+	for c := range busyUntil {
+		busyUntil[c] = make([]int, available[c])
+	}
+	for i, in := range code {
+		for _, r := range in.registers() {
+			if first[r] != i {
+				continue
+			}
+			if r != in.dst && r != in.scratch {
+				return errors.New("a variable is read before it is written")
+			}
+			r.number = slices.IndexFunc(busyUntil[r.class], func(end int) bool { return end <= i })
+			// Taking over from a source that ends here saves a register, and often a move.
+			for _, s := range in.src {
+				if r == in.dst && s.class == r.class && last[s] == i {
+					r.number = s.number
+					if in.op != opMulAdd && in.op != opMulSub {
+						break // only those two prefer their last source
+					}
+				}
+			}
+			if r.number < 0 {
+				return errors.New("too many live " + [...]string{"integers", "vectors", "masks"}[r.class])
+			}
+			busyUntil[r.class][r.number] = last[r] + 1
+		}
+	}
+	return nil
+}

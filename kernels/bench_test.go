@@ -89,6 +89,7 @@ func vectorWorkloads() []workload {
 		{"Axpy/2048", 0, func() { Axpy(dst, 1, x) }, func() { reference.Saxpy(n, 1, x, 1, dst, 1) }},
 		{"Axpy64/2048", 0, func() { Axpy64(dst64, 1, x64) }, func() { reference.Daxpy(n, 1, x64, 1, dst64, 1) }},
 		{"Scale/2048", 0, func() { Scale(dst, -1, dst) }, func() { reference.Sscal(n, -1, dst, 1) }},
+		{"Scale64/2048", 0, func() { Scale64(dst64, -1, dst64) }, func() { reference.Dscal(n, -1, dst64, 1) }},
 		{"Widen/2048", 0, func() { Widen(dst64, 1, x) }, nil},
 		{"Combine/4x2048", 0, func() { Combine(dst, x, coef, terms) }, nil},
 		{"Multiply/2048", 0, func() { Multiply(dst, x, y) }, nil},

@@ -144,6 +144,7 @@ func TestMisusePanics(t *testing.T) {
 		"Axpy":            func() { Axpy(x, 1, y) },
 		"Axpy64":          func() { Axpy64(x64, 1, y64) },
 		"Scale":           func() { Scale(x, 1, y) },
+		"Scale64":         func() { Scale64(x64, 1, y64) },
 		"Widen":           func() { Widen(x64, 1, y) },
 		"Combine":         func() { Combine(y, nil, x[:1], [][]float32{x}) },
 		"Multiply":        func() { Multiply(y, y, x) },

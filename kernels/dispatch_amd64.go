@@ -173,6 +173,23 @@ func scale(dst []float32, alpha float32, x []float32) {
 }
 
 //go:noescape
+func scale64AVX2(dst []float64, alpha float64, x []float64)
+
+//go:noescape
+func scale64AVX512(dst []float64, alpha float64, x []float64)
+
+func scale64(dst []float64, alpha float64, x []float64) {
+	switch active {
+	case avx2:
+		scale64AVX2(dst, alpha, x)
+	case avx512:
+		scale64AVX512(dst, alpha, x)
+	default:
+		scale64Go(dst, alpha, x)
+	}
+}
+
+//go:noescape
 func combineAVX2(dst, x, coef []float32, terms [][]float32, skip int)
 
 //go:noescape

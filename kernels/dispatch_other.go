@@ -44,6 +44,10 @@ func scale(dst []float32, alpha float32, x []float32) {
 	scaleGo(dst, alpha, x)
 }
 
+func scale64(dst []float64, alpha float64, x []float64) {
+	scale64Go(dst, alpha, x)
+}
+
 func combine(dst, x, coef []float32, terms [][]float32, skip int) {
 	combineGo(dst, x, coef, terms, skip)
 }

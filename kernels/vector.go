@@ -74,6 +74,14 @@ func Scale(dst []float32, alpha float32, x []float32) {
 	}
 }
 
+// Scale64 sets dst = alpha·x.
+func Scale64(dst []float64, alpha float64, x []float64) {
+	need(len(dst) == len(x), badLength)
+	for i, j := range chunks(len(x)) {
+		scale64(dst[i:j], alpha, x[i:j])
+	}
+}
+
 // Widen sets dst = alpha·x.
 func Widen(dst []float64, alpha float32, x []float32) {
 	need(len(dst) == len(x), badLength)

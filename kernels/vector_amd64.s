@@ -380,6 +380,124 @@ skip5:
 	VZEROUPPER
 	RET
 
+// func scale64AVX2(dst []float64, alpha float64, x []float64)
+// Requires: AVX, AVX2
+TEXT ·scale64AVX2(SB), NOSPLIT, $0-56
+	MOVQ         dst_base+0(FP), AX
+	VBROADCASTSD alpha+24(FP), Y0
+	MOVQ         x_base+32(FP), BX
+	MOVQ         dst_len+8(FP), CX
+	MOVQ         $+0, DX
+	SHLQ         $0x03, CX
+	CMPQ         CX, $+128
+	JLT          skip1
+
+loop2:
+	VMOVUPS (BX)(DX*1), Y1
+	VMOVUPS 32(BX)(DX*1), Y2
+	VMOVUPS 64(BX)(DX*1), Y3
+	VMOVUPS 96(BX)(DX*1), Y4
+	VMULPD  Y0, Y1, Y1
+	VMULPD  Y0, Y2, Y2
+	VMULPD  Y0, Y3, Y3
+	VMULPD  Y0, Y4, Y4
+	VMOVUPS Y1, (AX)(DX*1)
+	VMOVUPS Y2, 32(AX)(DX*1)
+	VMOVUPS Y3, 64(AX)(DX*1)
+	VMOVUPS Y4, 96(AX)(DX*1)
+	ADDQ    $+128, DX
+	ADDQ    $-128, CX
+	CMPQ    CX, $+128
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+32
+	JLT  skip3
+
+loop4:
+	VMOVUPS (BX)(DX*1), Y1
+	VMULPD  Y0, Y1, Y1
+	VMOVUPS Y1, (AX)(DX*1)
+	ADDQ    $+32, DX
+	ADDQ    $-32, CX
+	CMPQ    CX, $+32
+	JGE     loop4
+
+skip3:
+	CMPQ         CX, $+0
+	JLE          skip5
+	MOVQ         $0x1c1814100c080400, R15
+	VMOVQ        R15, X1
+	VPMOVZXBD    X1, Y1
+	VMOVQ        CX, X2
+	VPBROADCASTD X2, Y2
+	VPCMPGTD     Y1, Y2, Y2
+	VMASKMOVPS   (BX)(DX*1), Y2, Y1
+	VMULPD       Y0, Y1, Y1
+	VMASKMOVPS   Y1, Y2, (AX)(DX*1)
+
+skip5:
+	VZEROUPPER
+	RET
+
+// func scale64AVX512(dst []float64, alpha float64, x []float64)
+// Requires: AVX, AVX512F, BMI2
+TEXT ·scale64AVX512(SB), NOSPLIT, $0-56
+	MOVQ         dst_base+0(FP), AX
+	VBROADCASTSD alpha+24(FP), Z0
+	MOVQ         x_base+32(FP), BX
+	MOVQ         dst_len+8(FP), CX
+	MOVQ         $+0, DX
+	SHLQ         $0x03, CX
+	CMPQ         CX, $+256
+	JLT          skip1
+
+loop2:
+	VMOVUPS (BX)(DX*1), Z1
+	VMOVUPS 64(BX)(DX*1), Z2
+	VMOVUPS 128(BX)(DX*1), Z3
+	VMOVUPS 192(BX)(DX*1), Z4
+	VMULPD  Z0, Z1, Z1
+	VMULPD  Z0, Z2, Z2
+	VMULPD  Z0, Z3, Z3
+	VMULPD  Z0, Z4, Z4
+	VMOVUPS Z1, (AX)(DX*1)
+	VMOVUPS Z2, 64(AX)(DX*1)
+	VMOVUPS Z3, 128(AX)(DX*1)
+	VMOVUPS Z4, 192(AX)(DX*1)
+	ADDQ    $+256, DX
+	ADDQ    $-256, CX
+	CMPQ    CX, $+256
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+64
+	JLT  skip3
+
+loop4:
+	VMOVUPS (BX)(DX*1), Z1
+	VMULPD  Z0, Z1, Z1
+	VMOVUPS Z1, (AX)(DX*1)
+	ADDQ    $+64, DX
+	ADDQ    $-64, CX
+	CMPQ    CX, $+64
+	JGE     loop4
+
+skip3:
+	CMPQ      CX, $+0
+	JLE       skip5
+	MOVQ      $0x1111111111111111, R15
+	BZHIQ     CX, R15, R15
+	PEXTQ     R15, R15, R15
+	KMOVW     R15, K2
+	VMOVUPS.Z (BX)(DX*1), K2, Z1
+	VMULPD    Z0, Z1, Z1
+	VMOVUPS   Z1, K2, (AX)(DX*1)
+
+skip5:
+	VZEROUPPER
+	RET
+
 // func combineAVX2(dst []float32, x []float32, coef []float32, terms [][]float32, skip int)
 // Requires: AVX, AVX2, FMA3
 TEXT ·combineAVX2(SB), NOSPLIT, $0-104

@@ -10,11 +10,13 @@ func axpyGo[T float32 | float64](y []T, alpha T, x []T) {
 
 func axpy64Go(y []float64, alpha float64, x []float64) { axpyGo(y, alpha, x) }
 
-func scaleGo(dst []float32, alpha float32, x []float32) {
+func scaleGo[T float32 | float64](dst []T, alpha T, x []T) {
 	for i, v := range x[:len(dst)] {
 		dst[i] = alpha * v
 	}
 }
+
+func scale64Go(dst []float64, alpha float64, x []float64) { scaleGo(dst, alpha, x) }
 
 func widenGo(dst []float64, alpha float64, x []float32) {
 	for i, v := range x[:len(dst)] {

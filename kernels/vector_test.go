@@ -38,6 +38,8 @@ func TestElementwise(t *testing.T) {
 		Axpy64(y, 0.3, x)
 		floats.AddScaled(want, 0.3, x)
 		agree(t, "Axpy64", y, want, 1e-15)
+		Scale64(y, 0.3, x)
+		agree(t, "Scale64", y, floats.ScaleTo(want, 0.3, x), 0)
 	})
 }
 

@@ -122,6 +122,40 @@ func peak(rounds int) float32 {
 }
 
 //go:noescape
+func stencilAVX2(dst, x, above, below []float32, width int, taps []float32)
+
+//go:noescape
+func stencilAVX512(dst, x, above, below []float32, width int, taps []float32)
+
+func stencil(dst, x, above, below []float32, width int, taps []float32) {
+	switch active {
+	case avx2:
+		stencilAVX2(dst, x, above, below, width, taps)
+	case avx512:
+		stencilAVX512(dst, x, above, below, width, taps)
+	default:
+		stencilGo(dst, x, above, below, width, taps)
+	}
+}
+
+//go:noescape
+func evenStencilAVX2(dst, x, above, below []float32, width int, taps []float32)
+
+//go:noescape
+func evenStencilAVX512(dst, x, above, below []float32, width int, taps []float32)
+
+func evenStencil(dst, x, above, below []float32, width int, taps []float32) {
+	switch active {
+	case avx2:
+		evenStencilAVX2(dst, x, above, below, width, taps)
+	case avx512:
+		evenStencilAVX512(dst, x, above, below, width, taps)
+	default:
+		evenStencilGo(dst, x, above, below, width, taps)
+	}
+}
+
+//go:noescape
 func axpyAVX2(y []float32, alpha float32, x []float32)
 
 //go:noescape
@@ -373,5 +407,73 @@ func swishGrad(dz, dy, z []float32, slope, gain float32) float32 {
 		return swishGradAVX512(dz, dy, z, slope, gain)
 	default:
 		return swishGradGo(dz, dy, z, slope, gain)
+	}
+}
+
+//go:noescape
+func winogradInputAVX2(spectra *Matrix, field []float32, points []int, channels int, bias, scratch []float32)
+
+//go:noescape
+func winogradInputAVX512(spectra *Matrix, field []float32, points []int, channels int, bias, scratch []float32)
+
+func winogradInput(spectra *Matrix, field []float32, points []int, channels int, bias, scratch []float32) {
+	switch active {
+	case avx2:
+		winogradInputAVX2(spectra, field, points, channels, bias, scratch)
+	case avx512:
+		winogradInputAVX512(spectra, field, points, channels, bias, scratch)
+	default:
+		winogradInputGo(spectra, field, points, channels, bias, scratch)
+	}
+}
+
+//go:noescape
+func winogradInputGradAVX2(spectra *Matrix, field []float32, points []int, channels int, bias, scratch []float32)
+
+//go:noescape
+func winogradInputGradAVX512(spectra *Matrix, field []float32, points []int, channels int, bias, scratch []float32)
+
+func winogradInputGrad(spectra *Matrix, field []float32, points []int, channels int, bias, scratch []float32) {
+	switch active {
+	case avx2:
+		winogradInputGradAVX2(spectra, field, points, channels, bias, scratch)
+	case avx512:
+		winogradInputGradAVX512(spectra, field, points, channels, bias, scratch)
+	default:
+		winogradInputGradGo(spectra, field, points, channels, bias, scratch)
+	}
+}
+
+//go:noescape
+func winogradOutputAVX2(spectra *Matrix, field []float32, points []int, channels int, bias, scratch []float32)
+
+//go:noescape
+func winogradOutputAVX512(spectra *Matrix, field []float32, points []int, channels int, bias, scratch []float32)
+
+func winogradOutput(spectra *Matrix, field []float32, points []int, channels int, bias, scratch []float32) {
+	switch active {
+	case avx2:
+		winogradOutputAVX2(spectra, field, points, channels, bias, scratch)
+	case avx512:
+		winogradOutputAVX512(spectra, field, points, channels, bias, scratch)
+	default:
+		winogradOutputGo(spectra, field, points, channels, bias, scratch)
+	}
+}
+
+//go:noescape
+func winogradOutputGradAVX2(spectra *Matrix, field []float32, points []int, channels int, bias, scratch []float32)
+
+//go:noescape
+func winogradOutputGradAVX512(spectra *Matrix, field []float32, points []int, channels int, bias, scratch []float32)
+
+func winogradOutputGrad(spectra *Matrix, field []float32, points []int, channels int, bias, scratch []float32) {
+	switch active {
+	case avx2:
+		winogradOutputGradAVX2(spectra, field, points, channels, bias, scratch)
+	case avx512:
+		winogradOutputGradAVX512(spectra, field, points, channels, bias, scratch)
+	default:
+		winogradOutputGradGo(spectra, field, points, channels, bias, scratch)
 	}
 }

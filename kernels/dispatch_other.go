@@ -32,6 +32,14 @@ func peak(rounds int) float32 {
 	return peakGo(rounds)
 }
 
+func stencil(dst, x, above, below []float32, width int, taps []float32) {
+	stencilGo(dst, x, above, below, width, taps)
+}
+
+func evenStencil(dst, x, above, below []float32, width int, taps []float32) {
+	evenStencilGo(dst, x, above, below, width, taps)
+}
+
 func axpy(y []float32, alpha float32, x []float32) {
 	axpyGo(y, alpha, x)
 }
@@ -90,4 +98,20 @@ func swish(dst, x []float32, slope, gain float32) {
 
 func swishGrad(dz, dy, z []float32, slope, gain float32) float32 {
 	return swishGradGo(dz, dy, z, slope, gain)
+}
+
+func winogradInput(spectra *Matrix, field []float32, points []int, channels int, bias, scratch []float32) {
+	winogradInputGo(spectra, field, points, channels, bias, scratch)
+}
+
+func winogradInputGrad(spectra *Matrix, field []float32, points []int, channels int, bias, scratch []float32) {
+	winogradInputGradGo(spectra, field, points, channels, bias, scratch)
+}
+
+func winogradOutput(spectra *Matrix, field []float32, points []int, channels int, bias, scratch []float32) {
+	winogradOutputGo(spectra, field, points, channels, bias, scratch)
+}
+
+func winogradOutputGrad(spectra *Matrix, field []float32, points []int, channels int, bias, scratch []float32) {
+	winogradOutputGradGo(spectra, field, points, channels, bias, scratch)
 }

@@ -27,7 +27,7 @@ func MixModes(c, a, b Modes, count int, conjugate bool) {
 		sign = -1
 	}
 	for j := range c.Cols {
-		mixColumnGo(c.Data[j*c.ColStride:], a.Data, b.Data[j*b.ColStride:][:2*count],
+		mixColumn(c.Data[j*c.ColStride:], a.Data, b.Data[j*b.ColStride:][:2*count],
 			c.Rows, a.Cols, c.RowStride, a.RowStride, a.ColStride, b.RowStride, sign)
 	}
 }

@@ -17,22 +17,53 @@ func Laplacian(dst, x []float32, width, points int, scale float32) {
 // rows of the given width. dst must not overlap x.
 func Stencil(dst, x []float32, width int, taps *[9]float32) {
 	need(len(dst) == len(x) && width > 0 && len(x)%width == 0, badLength)
-	stencilGo(dst, x, width, taps)
+	const widestVector, bandValues = 16, 4096
+	band := len(x)
+	if band > bandValues { // a band of rows stays in cache while its strips are walked
+		band = max(8, bandValues/width) * width
+	}
+	even := taps[0] == taps[2] && taps[0] == taps[6] && taps[0] == taps[8] &&
+		taps[1] == taps[3] && taps[1] == taps[5] && taps[1] == taps[7]
+	for start := 0; start < len(x); start += band {
+		end := min(start+band, len(x))
+		above, below := x[len(x)-width:], x
+		if start > 0 {
+			above = x[start-width:]
+		}
+		if end < len(x) {
+			below = x[end:]
+		}
+		switch {
+		case width < widestVector:
+			stencilGo(dst[start:end], x[start:end], above, below, width, taps[:])
+		case even:
+			evenStencil(dst[start:end], x[start:end], above, below, width, taps[:])
+		default:
+			stencil(dst[start:end], x[start:end], above, below, width, taps[:])
+		}
+	}
 }
 
-func stencilGo(dst, x []float32, width int, taps *[9]float32) {
-	up := x[max(len(x)-width, 0):]
+func evenStencilGo(dst, x, above, below []float32, width int, taps []float32) {
+	stencilGo(dst, x, above, below, width, taps)
+}
+
+func stencilGo(dst, x, above, below []float32, width int, taps []float32) {
+	up, t := above[:width], [9]float32(taps)
 	for at := 0; at < len(x); at += width {
-		out, mid, down := dst[at:][:width], x[at:][:width], x[(at+width)%len(x):][:width]
+		out, mid, down := dst[at:][:width], x[at:][:width], below[:width]
+		if at+width < len(x) {
+			down = x[at+width:][:width]
+		}
 		left := width - 1
 		for j := range out {
 			right := j + 1
 			if right == width {
 				right = 0
 			}
-			out[j] = (taps[0]*up[left] + taps[3]*mid[left] + taps[6]*down[left]) +
-				(taps[1]*up[j] + taps[4]*mid[j] + taps[7]*down[j]) +
-				(taps[2]*up[right] + taps[5]*mid[right] + taps[8]*down[right])
+			out[j] = (t[0]*up[left] + t[3]*mid[left] + t[6]*down[left]) +
+				(t[1]*up[j] + t[4]*mid[j] + t[7]*down[j]) +
+				(t[2]*up[right] + t[5]*mid[right] + t[8]*down[right])
 			left = j
 		}
 		up = mid

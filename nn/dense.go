@@ -83,6 +83,7 @@ type denseStage struct {
 	denseWeights
 	offset int // of its parameters
 	wT     kernels.Matrix
+	gradT  kernels.Matrix // scratch for a thin input
 
 	// Inputs and gradients of small batches, waiting to be summed in one product.
 	heldX, heldDz []float32
@@ -94,6 +95,10 @@ type denseStage struct {
 // heldRows is enough rows to make a weight gradient's loads and stores cheap
 // beside its multiplications.
 const heldRows = 64
+
+// thin reports whether a side of a weight matrix would waste so many lanes that
+// products should run along the other.
+func thin(side, other int) bool { return side < 8 && other >= 8*side }
 
 func (p *perceptronOp) Load(weights []float32) {
 	for i := range p.stages {
@@ -141,7 +146,16 @@ func (p *perceptronOp) Forward(t *Tape, x Tensor) Tensor {
 				t.Push(Tensor{fused.Pre, rows, s.out})
 			}
 		}
-		kernels.Affine(matrix(y, rows, s.out), matrix(x.Data, rows, x.Channels), s.wT, &fused)
+		if s.act == Linear && thin(s.out, s.in) {
+			for j, b := range s.bias {
+				for i := j; i < len(y); i += s.out {
+					y[i] = b
+				}
+			}
+			kernels.MulTransBAdd(matrix(y, rows, s.out), matrix(x.Data, rows, x.Channels), s.w)
+		} else {
+			kernels.Affine(matrix(y, rows, s.out), matrix(x.Data, rows, x.Channels), s.wT, &fused)
+		}
 		x = Tensor{y, rows, s.out}
 	}
 	return x
@@ -175,7 +189,12 @@ func (p *perceptronOp) Backward(t *Tape, dy Tensor, g Grad) Tensor {
 			s.addGradient(own.Data, d, x, rows)
 		}
 		d = t.Alloc(rows * s.in)
-		kernels.Mul(matrix(d, rows, s.in), dz, s.w)
+		if thin(s.in, s.out) {
+			clear(d)
+			kernels.MulTransBAdd(matrix(d, rows, s.in), dz, s.wT)
+		} else {
+			kernels.Mul(matrix(d, rows, s.in), dz, s.w)
+		}
 	}
 	return Tensor{d, rows, p.stages[0].in}
 }
@@ -187,7 +206,19 @@ func (p *perceptronOp) Flush(g Grad) {
 }
 
 func (s *denseStage) addGradient(grad, dz, x []float32, rows int) {
-	kernels.MulTransAAdd(matrix(grad, s.out, s.in), matrix(dz, rows, s.out), matrix(x, rows, s.in))
+	if thin(s.in, s.out) {
+		if s.gradT.Data == nil {
+			s.gradT = newMatrix(s.in, s.out)
+		}
+		kernels.MulTransA(s.gradT, matrix(x, rows, s.in), matrix(dz, rows, s.out))
+		for j := range s.in {
+			for i, v := range s.gradT.Row(j) {
+				grad[i*s.in+j] += v
+			}
+		}
+	} else {
+		kernels.MulTransAAdd(matrix(grad, s.out, s.in), matrix(dz, rows, s.out), matrix(x, rows, s.in))
+	}
 	kernels.SumRows(grad[s.out*s.in:][:s.out], matrix(dz, rows, s.out))
 }
 

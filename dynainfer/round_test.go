@@ -1,0 +1,95 @@
+package dynainfer
+
+import (
+	"testing"
+
+	"github.com/dynainfer-go/dynainfer/nn"
+)
+
+// workload is one of the peers' rounds: four trajectories in each environment.
+type workload struct {
+	name          string
+	arch          architecture
+	envs, samples int
+	dt            float32
+}
+
+func paperWorkloads() (all []workload) {
+	for _, w := range []workload{
+		{"lv", architecture{Net: netPaperMLP, States: 2, Width: 64, Gain: 1, Solver: "rk38"}, 9, 20, 0.5},
+		{"gs", architecture{Net: netPaperConv, States: 2, Width: 64, Gain: 1e-3, Grid: []int{32, 32}, Solver: "rk38"}, 3, 10, 40},
+		{"ns", architecture{Net: netPaperFNO, States: 1, Width: 10, Head: paperHead, Gain: 1, Grid: []int{32, 32}, Solver: "euler"}, 4, 10, 1},
+	} {
+		leads, coda := w, w
+		leads.name, leads.arch.Model, leads.arch.Modes = w.name+"/leads", LEADS, 6
+		coda.name, coda.arch.Model, coda.arch.Modes = w.name+"/coda", CoDAL2, 12
+		all = append(all, leads, coda)
+	}
+	return all
+}
+
+// trial draws weights as the peers do, and a distinct start for every trajectory.
+func (w workload) trial() *trial {
+	const perEnv = 4
+	w.arch.Code, w.arch.Substeps = 2, 1
+	d, rng := newDynamics(newBase(w.arch), w.envs), stream(1, 0)
+	for i := range d.params {
+		d.params[i] = float32(0.02 * rng.NormFloat64())
+	}
+	labels, x := make([]int, perEnv*w.envs), make([]float32, perEnv*w.envs*w.samples*w.arch.stateSize())
+	for i := range labels {
+		labels[i] = i / perEnv
+	}
+	for i := range x {
+		x[i] = rng.Float32()
+	}
+	return bareTrial(d, x, labels, w.dt)
+}
+
+// stages returns the fit's own two stages, without pruning or regulariser.
+func (w workload) stages(e *engine) (assign, update func()) {
+	// Assignment moves labels, and the update must keep four in each environment.
+	fixed := w.trial()
+	moving := fixed.clone()
+	a, batch := &assigner{engine: e}, upTo(len(moving.units))
+	d := newDescent(e, fixed, descentSettings{optimizer: nn.NewAdam, rate: 1e-5, schedule: nn.Flat})
+	assign = func() {
+		_, err := a.assign(moving, batch)
+		check(err)
+	}
+	return assign, func() { d.update(round{steps: 1, batch: batch}) }
+}
+
+func BenchmarkRound(b *testing.B) {
+	for _, w := range paperWorkloads() {
+		for i, stage := range []string{"assign", "update"} {
+			b.Run(w.name+"/"+stage, func(b *testing.B) {
+				e := newEngine(0)
+				defer e.close()
+				assign, update := w.stages(e)
+				run := []func(){assign, update}[i]
+				run()
+				b.ReportAllocs()
+				for b.Loop() {
+					run()
+				}
+			})
+		}
+	}
+}
+
+func TestRoundAllocatesNothing(t *testing.T) {
+	for _, w := range paperWorkloads() {
+		if w.samples = 3; len(w.arch.Grid) > 0 {
+			w.arch.Grid, w.arch.Width, w.envs = []int{8, 8}, 16, 2
+		}
+		e := newEngine(1)
+		assign, update := w.stages(e)
+		round := func() { assign(); update() }
+		round()
+		if allocations := testing.AllocsPerRun(3, round); allocations != 0 {
+			t.Errorf("a %s round allocates %v times", w.name, allocations)
+		}
+		e.close()
+	}
+}

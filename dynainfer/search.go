@@ -1,0 +1,227 @@
+package dynainfer
+
+import (
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/stat"
+)
+
+// contender is a trained network, judged on the stretches held out of it.
+type contender struct {
+	*trial
+	errors   []float64 // mean squared, of each held-out stretch
+	deviance float64
+	entry    int // in fit.trials
+}
+
+// search gives each trajectory of the sample a code of its own, and returns the
+// network that forecasts best that way.
+func (f *fit) search(from sample) *trial {
+	f.trials = nil
+	best := f.grow(f.bestOf(from, f.candidates()))
+	const mostHidden = 2
+	for f.settings.Hidden == 0 && f.only == nil && best.arch.Hidden < mostHidden && best.lacksState(f.scaling) && !f.hurried() {
+		list := f.candidates()
+		for i := range list {
+			list[i].Hidden = best.arch.Hidden + 1
+			list[i].States += list[i].Hidden
+		}
+		// A hidden state makes forecasts need a longer prefix, so it must earn more.
+		const gain = 0.7
+		rival := f.bestOf(from, list)
+		if !rival.forecastsBetter(best, gain) {
+			break
+		}
+		best = f.grow(rival)
+	}
+	f.release(best)
+	f.train(best.trial, releasing)
+	return best.trial
+}
+
+func (f *fit) bestOf(from sample, list []architecture) (best *contender) {
+	labels, envs := f.softLabels(from)
+	for _, a := range list {
+		if best != nil && (best.exact(f.scaling) || f.hurried()) {
+			break
+		}
+		d := newDynamics(f.newBase(a), envs)
+		d.initialise(stream(f.settings.Seed, forWeights), softHyperStart, 0)
+		t := f.newTrial(d, from, labels)
+		f.holdOut(t)
+		if c := f.judge(t, exploring); best == nil || f.beats(c, best) {
+			best = c
+		}
+	}
+	return best
+}
+
+// grow enlarges a network, one respect at a time, for as long as that helps.
+func (f *fit) grow(best *contender) *contender {
+	for _, enlarge := range f.larger(best.envs) {
+		for a := best.arch; !best.exact(f.scaling) && !f.hurried() && enlarge(&a); {
+			t := best.clone()
+			t.dynamics = newDynamics(f.newBase(a), t.envs)
+			t.initialise(stream(f.settings.Seed, forWeights), softHyperStart, 0)
+			t.inherit(best.dynamics)
+			if f.usesMarquardt(best.trial, false) && !f.usesMarquardt(t, false) {
+				break
+			}
+			t.damping = 0
+			rival := f.judge(t, growing)
+			if !f.beats(rival, best) {
+				break
+			}
+			best = rival
+		}
+	}
+	return best
+}
+
+// widen grows the network again once environments share their codes, which
+// leaves room for more.
+func (f *fit) widen(t *trial) *trial {
+	if (&contender{trial: t}).exact(f.scaling) || f.hurried() || !f.usesMarquardt(t, false) {
+		return t
+	}
+	f.holdOut(t)
+	best := f.grow(f.judge(t, widening))
+	f.release(best)
+	return best.trial
+}
+
+// holdOut keeps one stretch of each series from training.
+func (f *fit) holdOut(t *trial) {
+	const shortestSeries, longestStretch = 4, 10
+	rng := stream(f.settings.Seed, forHeldOut)
+	for i := range t.series {
+		if s, n := &t.series[i], t.series[i].intervals(); n >= shortestSeries {
+			length, earliest := clamp((n+2)/6, 1, longestStretch), n/4
+			s.heldFrom = earliest + rng.IntN(n-length-earliest+1)
+			s.heldTo = s.heldFrom + length
+		}
+	}
+}
+
+// release settles on a contender, and gives it back its held-out stretches.
+func (f *fit) release(c *contender) {
+	for i := range f.trials {
+		f.trials[i].Chosen = i == c.entry
+	}
+	for i := range c.series {
+		c.series[i].heldFrom, c.series[i].heldTo = 0, 0
+	}
+}
+
+// judge trains a trial and forecasts each held-out stretch from what precedes it.
+// Where no series is long enough to hold one, it forecasts them whole.
+func (f *fit) judge(t *trial, e effort) *contender {
+	f.train(t, e)
+	c := &contender{trial: t, deviance: f.deviance(t), entry: len(f.trials)}
+	anyHeld := slices.ContainsFunc(t.series, func(s series) bool { return s.heldTo > 0 })
+	copies, stretches := make([]series, len(t.series)), make([]stretch, len(t.series))
+	f.use(t.dynamics, t.form)
+	f.each(len(copies), func(w *worker, i int) {
+		copies[i] = t.series[i].clone()
+		s := &copies[i]
+		stretches[i] = whole(s, t.labels[i])
+		if anyHeld {
+			stretches[i].from, stretches[i].to = s.heldFrom, s.heldTo
+		}
+		before := s.head(s.heldFrom)
+		for step := 0; t.form.Noise != nil && step < 2; step++ {
+			w.load(t.labels[i])
+			if finite(w.whiten(&before, nil).squares) {
+				w.smooth(&before)
+			}
+		}
+	})
+	f.use(t.dynamics, lossForm{})
+	f.score(stretches)
+	// No better than guessing is as bad as it gets, and rounding as good.
+	const worst, least = 4, 1e-9
+	for _, st := range stretches {
+		size := st.s.size()
+		if count := countMeasured(st.s.x[(st.from+1)*size : (st.to+1)*size]); count > 0 {
+			c.errors = append(c.errors, min(st.squares/float64(count), worst)+least)
+		}
+	}
+	if len(c.errors) == 0 {
+		c.errors = []float64{worst}
+	}
+	f.trials = append(f.trials, Trial{Network: t.arch.String(), Error: stat.Mean(c.errors, nil)})
+	return c
+}
+
+// logRatio returns the mean log ratio of two contenders' errors, stretch by
+// stretch, and its standard error.
+func (c *contender) logRatio(other *contender) (mean, doubt float64) {
+	ratios := make([]float64, len(c.errors))
+	for i := range ratios {
+		ratios[i] = math.Log(c.errors[i] / other.errors[i])
+	}
+	mean, deviation := stat.PopMeanStdDev(ratios, nil)
+	return mean, deviation / math.Sqrt(float64(len(ratios)))
+}
+
+// forecastsBetter reports whether c's error is clearly below gain times other's.
+func (c *contender) forecastsBetter(other *contender, gain float64) bool {
+	mean, doubt := c.logRatio(other)
+	return mean < math.Log(gain) && mean < -2*doubt && stat.Mean(c.errors, nil) < 1.5*stat.Mean(other.errors, nil)
+}
+
+// beats reports whether the larger contender c should replace the smaller one.
+// Under heavy noise a few held-out values cannot tell two networks apart, so a tie
+// there goes to the likelihood, less a charge for each extra parameter.
+func (f *fit) beats(c, smaller *contender) bool {
+	const gain = 0.8
+	if c.forecastsBetter(smaller, gain) {
+		return true
+	}
+	mean, doubt := c.logRatio(smaller)
+	if mean > doubt/2 || c.form.Noise == nil {
+		return false
+	}
+	discount := f.survey(c.trial, false).discount
+	extra := max(float64(len(c.params)-len(smaller.params)), 4)
+	return discount*(smaller.deviance-c.deviance) > 3*extra
+}
+
+// exact reports whether nothing is left for a larger network to explain.
+func (c *contender) exact(sc *scaling) bool {
+	const negligible = 3e-4 // of a typical change
+	if c.form.Noise == nil {
+		return c.errors != nil && math.Sqrt(stat.Mean(c.errors, nil)) < 10*negligible*sc.Change
+	}
+	return math.Sqrt(c.form.Noise.typical()) < negligible*sc.Change
+}
+
+// lacksState reports whether the model's own error is large, both against the
+// noise and against a typical change, as it is when a state is not measured.
+func (c *contender) lacksState(sc *scaling) bool {
+	n := c.form.Noise
+	if n == nil || c.arch.States == mostEstimated {
+		return false
+	}
+	for channel := range sc.Channels {
+		if tau := math.Sqrt(n.Process[channel]); tau > 0.05*sc.Change && tau > 0.4*math.Sqrt(n.Measurement[channel]) {
+			return true
+		}
+	}
+	return false
+}
+
+// deviance is −2 log-likelihood, with the level of the errors free to rise.
+func (f *fit) deviance(t *trial) float64 {
+	total, _ := t.score(f.engine)
+	n := float64(t.values())
+	level := max(total.squares/n, leastVariance)
+	if t.form.Noise != nil {
+		level = max(level, 1)
+	}
+	return total.squares/level + n*math.Log(level) + total.logDet
+}
+
+// leastVariance keeps rounding from counting as evidence.
+const leastVariance = 1e-10

@@ -1,0 +1,200 @@
+package dynainfer
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dynainfer-go/dynainfer/nn"
+)
+
+// Base models: how environments share weights.
+const (
+	CoDAL2 = "coda-l2"
+	CoDAL1 = "coda-l1"
+	LEADS  = "leads"
+)
+
+// Strategies: where the labels come from.
+const (
+	Infer     = "infer"
+	AllInOne  = "all-in-one"
+	OnePerEnv = "one-per-env"
+	Random    = "random"
+	Oracle    = "oracle"
+)
+
+// Losses.
+const (
+	Likelihood = "likelihood"
+	Rollout    = "rollout"
+	Derivative = "derivative"
+)
+
+// None asks for zero where a setting's own zero means "choose for me".
+const None = -1
+
+// Settings controls a fit. The zero value is the default recipe: every zero
+// field is chosen from the data. The JSON names are the command's flags.
+type Settings struct {
+	Envs     int    `json:"envs,omitempty"`   // number of environments
+	Model    string `json:"model,omitempty"`  // base model
+	Strategy string `json:"assign,omitempty"` // where the labels come from
+	Seed     uint64 `json:"seed,omitempty"`
+
+	Net      string  `json:"net,omitempty"`      // network; Choices lists them
+	Width    int     `json:"width,omitempty"`    // units or channels in a hidden layer
+	Degree   int     `json:"degree,omitempty"`   // of a polynomial network
+	Modes    int     `json:"modes,omitempty"`    // Fourier modes along an axis
+	Gain     float64 `json:"gain,omitempty"`     // multiplies the network's output
+	Code     int     `json:"code,omitempty"`     // length of a CoDA code
+	Solver   string  `json:"solver,omitempty"`   // Runge-Kutta method
+	Substeps int     `json:"substeps,omitempty"` // solver steps between two samples
+	Edges    string  `json:"edges,omitempty"`    // of a field's grid
+
+	Hidden    int  `json:"hidden,omitempty"`     // unmeasured states, or None
+	TimeInput bool `json:"time-input,omitempty"` // the dynamics depend on time
+	Log       bool `json:"log,omitempty"`        // model the logarithm of the states
+	Unscaled  bool `json:"unscaled,omitempty"`   // keep the units of states and time
+
+	Start     string  `json:"start,omitempty"`     // first labels: discover, or random as in the paper
+	Loss      string  `json:"loss,omitempty"`      // what the final loop minimises
+	Optimizer string  `json:"optimizer,omitempty"` // of the final loop
+	Steps     int     `json:"steps,omitempty"`     // rounds of the final loop; no other stage takes more
+	Rate      float64 `json:"rate,omitempty"`      // learning rate
+	Schedule  string  `json:"schedule,omitempty"`  // of the learning rate
+	Clip      float64 `json:"clip,omitempty"`      // largest gradient norm, or None
+	Batch     int     `json:"batch,omitempty"`     // trajectories in a round
+	Forcing   float64 `json:"forcing,omitempty"`   // teacher forcing has probability Forcing^(1+step/10)
+	Prefix    int     `json:"prefix,omitempty"`    // samples that a forecast starts from by default
+
+	OwnPenalty      float64 `json:"own-penalty,omitempty"`      // LEADS λ
+	SpectralPenalty float64 `json:"spectral-penalty,omitempty"` // LEADS κ
+	InitScale       float64 `json:"init-scale,omitempty"`       // LEADS s
+	HyperPenalty    float64 `json:"hyper-penalty,omitempty"`    // CoDA l_m
+	CodePenalty     float64 `json:"code-penalty,omitempty"`     // CoDA l_c
+
+	// Holdout is the share of trajectories that an extra fit leaves out, to
+	// fill Result.Holdout.
+	Holdout float64 `json:"holdout,omitempty"`
+
+	// Network replaces the built-in networks.
+	Network Network `json:"-"`
+	// Rule replaces the assignment rule of the final loop.
+	Rule Rule `json:"-"`
+	// NewOptimizer replaces the optimiser of the final loop.
+	NewOptimizer func(params []nn.Param) nn.Optimizer `json:"-"`
+
+	// MaxTime ends the fit early with the best model so far. It is the only
+	// setting under which one seed may give different results.
+	MaxTime time.Duration `json:"-"`
+	// Threads limits the goroutines; 0 follows GOMAXPROCS.
+	Threads int `json:"-"`
+	// Progress is called often, from the goroutine that called Fit.
+	Progress func(Progress) `json:"-"`
+	// Checkpoint is given the fit's state every 5 s (less often where that
+	// would take over 2% of the time) and when the context is cancelled. Its
+	// error ends the fit.
+	Checkpoint func(Arrays) error `json:"-"`
+	// Resume continues from a checkpoint of the same data and settings.
+	Resume Arrays `json:"-"`
+}
+
+// Network builds a user's own vector field. It maps in channels (the states,
+// then the inputs) to the rates of out states, in scaled units unless
+// Settings.Unscaled is set.
+type Network func(in, out int, grid []int) nn.Layer
+
+// Rule picks a trajectory's environment from its loss under each one. A
+// diverged rollout has loss +Inf.
+type Rule func(current int, losses []float64) int
+
+// Progress says how far a fit has come.
+type Progress struct {
+	Stage    string
+	Fraction float64 // estimated share of the whole fit that is done; never falls
+	Envs     int
+	Loss     float64
+}
+
+// SettingError reports a setting that is impossible, alone or for the data.
+type SettingError struct {
+	Name   string // as in JSON and on the command line
+	Reason string
+}
+
+func (e *SettingError) Error() string { return e.Name + ": " + e.Reason }
+
+func badSetting(name, format string, args ...any) error {
+	return &SettingError{name, fmt.Sprintf(format, args...)}
+}
+
+// Choices returns the values that a text setting accepts, by its JSON name, and
+// the presets for "preset".
+func Choices(setting string) []string {
+	return map[string][]string{
+		"preset":    {"paper-lv", "paper-gs", "paper-ns"},
+		"model":     {CoDAL2, CoDAL1, LEADS},
+		"assign":    {Infer, AllInOne, OnePerEnv, Random, Oracle},
+		"net":       {netPoly, netMLP, netReaction, netFNO, netPaperMLP, netPaperConv, netPaperFNO},
+		"solver":    {"euler", "midpoint", "rk4", "rk38"},
+		"edges":     {"periodic", edgesWalls},
+		"start":     {startDiscover, startRandom},
+		"loss":      {Likelihood, Rollout, Derivative},
+		"optimizer": {optimizerLM, optimizerSOAP, optimizerAdam},
+		"schedule":  {"cosine", scheduleFlat},
+	}[setting]
+}
+
+const (
+	startDiscover = "discover"
+	startRandom   = "random"
+	optimizerLM   = "lm"
+	optimizerSOAP = "soap"
+	optimizerAdam = "adam"
+	scheduleFlat  = "flat"
+	edgesWalls    = "walls"
+)
+
+func checkChoice(name, value string) error {
+	if value == "" || slices.Contains(Choices(name), value) {
+		return nil
+	}
+	return badSetting(name, "%q is not one of %s", value, strings.Join(Choices(name), ", "))
+}
+
+// Validate reports the first setting that is impossible whatever the data.
+func (s *Settings) Validate() error {
+	for _, text := range [][2]string{
+		{"model", s.Model}, {"assign", s.Strategy}, {"net", s.Net}, {"solver", s.Solver}, {"edges", s.Edges},
+		{"start", s.Start}, {"loss", s.Loss}, {"optimizer", s.Optimizer}, {"schedule", s.Schedule},
+	} {
+		if err := checkChoice(text[0], text[1]); err != nil {
+			return err
+		}
+	}
+	for _, n := range []struct {
+		name             string
+		value, low, high float64
+	}{
+		{"envs", float64(s.Envs), 0, MaxEnvs}, {"width", float64(s.Width), 0, 1024}, {"degree", float64(s.Degree), 0, 6},
+		{"modes", float64(s.Modes), 0, 64}, {"code", float64(s.Code), 0, 16}, {"substeps", float64(s.Substeps), 0, maxSubsteps},
+		{"hidden", float64(s.Hidden), None, 8}, {"steps", float64(s.Steps), 0, 1e9}, {"batch", float64(s.Batch), 0, MaxTrajectories},
+		{"prefix", float64(s.Prefix), 0, MaxSamples}, {"threads", float64(s.Threads), 0, 1 << 16},
+		{"gain", s.Gain, 0, 1e9}, {"rate", s.Rate, 0, 1e9}, {"clip", s.Clip, None, 1e30}, {"forcing", s.Forcing, 0, 1},
+		{"own-penalty", s.OwnPenalty, 0, 1e9}, {"spectral-penalty", s.SpectralPenalty, 0, 1e9}, {"init-scale", s.InitScale, 0, 1e9},
+		{"hyper-penalty", s.HyperPenalty, 0, 1e9}, {"code-penalty", s.CodePenalty, 0, 1e9},
+		{"holdout", s.Holdout, 0, 0.9}, {"max-time", s.MaxTime.Seconds(), 0, 1e9},
+	} {
+		if !(n.value >= n.low && n.value <= n.high) {
+			return badSetting(n.name, "%v is outside %v to %v", n.value, max(n.low, 0), n.high)
+		}
+	}
+	if s.Optimizer == optimizerLM && s.Loss != "" && s.Loss != Likelihood {
+		return badSetting("optimizer", "lm works only with the likelihood loss")
+	}
+	return nil
+}
+
+const maxSubsteps = 1000

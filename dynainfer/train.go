@@ -1,0 +1,62 @@
+package dynainfer
+
+import (
+	"cmp"
+
+	"github.com/dynainfer-go/dynainfer/nn"
+)
+
+// effort says how hard one stage of the default recipe trains.
+type effort struct {
+	stage string
+	share float64 // see plan
+
+	// Under Levenberg-Marquardt:
+	steps     int
+	tolerance float64
+	how       settling
+
+	// Under SOAP, which skips the stage if passes is 0:
+	passes int // steps
+	rate   float64
+	length int // of a stretch, in intervals
+}
+
+// The least τ as a share of σ, while the model is rough and once it is not.
+const searchSlack, finalSlack = 0.1, 0.03
+
+var (
+	exploring = effort{stage: "soft start", share: 0.08, steps: 30, tolerance: 3e-3, how: settling{true, true, searchSlack}, passes: 600, rate: 1e-2, length: 1}
+	growing   = effort{stage: "soft start", share: 0.05, steps: 15, tolerance: 3e-3, how: settling{true, true, searchSlack}, passes: 300, rate: 3e-3, length: 1}
+	releasing = effort{stage: "soft start", share: 0.1, steps: 10, tolerance: 3e-3, how: settling{true, true, searchSlack}, passes: 1000, rate: 5e-3, length: 1}
+	// Outliers stay as they are while merging, or a wrong merge could hide behind them.
+	merging   = effort{stage: "merge", share: 0.02, steps: 4, tolerance: 3e-3, how: settling{true, false, searchSlack}}
+	widening  = effort{stage: "polish", share: 0.1, steps: 25, tolerance: 1e-3, how: settling{true, true, searchSlack}, passes: 500, rate: 3e-3, length: 1}
+	polishing = effort{stage: "polish", share: 0.8, steps: 60, tolerance: 5e-4, how: settling{true, true, finalSlack}, passes: 4000, rate: 5e-3, length: 2}
+	adapting  = effort{stage: "adapt", share: 0.6, steps: 30, tolerance: 5e-4, how: settling{true, true, finalSlack}, passes: 1000, rate: 3e-3, length: 2}
+)
+
+// train fits a trial under its present labels.
+func (f *fit) train(t *trial, e effort) {
+	p := plan{stage: e.stage, share: e.share}
+	if f.usesMarquardt(t, false) {
+		p.steps, p.updater = e.steps, newMarquardt(f.engine, t, e.how, e.tolerance)
+		f.loop(t, p)
+		return
+	}
+	if e.passes > 0 {
+		penalties := f.settings.penalties()
+		penalties.hyper, penalties.code = cmp.Or(penalties.hyper, 1e-8), cmp.Or(penalties.code, 1e-8)
+		p.steps, p.updater = e.passes, newDescent(f.engine, t, descentSettings{
+			optimizer: nn.NewSOAP, rate: e.rate, schedule: nn.Cosine, clip: 1, penalties: penalties,
+			pieces: t.piecesPerStep(), length: e.length,
+		})
+		f.loop(t, p)
+	}
+	const settlingSteps = 6
+	for i := 0; t.form.Noise != nil && i < settlingSteps; i++ {
+		t.settle(f.engine, e.how)
+	}
+}
+
+func (t *trial) piecesPerStep() int { return clamp(8192/gridPoints(t.arch.Grid), 4, 256) }

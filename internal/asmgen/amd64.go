@@ -295,6 +295,17 @@ func (x x86) arithmetic(in instruction) {
 		}
 		compare(notLessQuietly, c, b, t)
 		x.VANDPS(t, a, d)
+	case opSlide:
+		if x.bytes == 64 {
+			x.VALIGND(operand.U8(in.imm), a, b, d)
+			return
+		}
+		x.VPERM2F128(operand.U8(0x21), b, a, t) // the two middle blocks
+		if in.imm < 4 {
+			x.VPALIGNR(operand.U8(4*in.imm), a, t, d)
+		} else {
+			x.VPALIGNR(operand.U8(4*in.imm-16), t, b, d)
+		}
 	case opFold:
 		from := in.src[0]
 		if x.bytes == 64 {

@@ -55,6 +55,7 @@ const (
 	opZeroIfLess // d = 0 where b < c, and a elsewhere
 	opZipLow     // in each block, d alternates the imm-byte units of the low halves of a and b
 	opZipHigh    // the same with the high halves
+	opSlide      // d = the lanes of a from imm on, then the first lanes of b
 	opFold       // first block of d = sum of the blocks of a
 	opLane       // first lane of d = lane imm of a, within the first block
 )

@@ -27,7 +27,7 @@ func (m *Machine) newVec(in instruction, sources ...Vec) Vec {
 	for _, s := range sources {
 		in.src = append(in.src, s.register)
 	}
-	if in.op == opFold || (in.op == opLdexp || in.op == opZeroIfLess) && m.tier.maskClass != predicates {
+	if in.op == opFold || (in.op == opLdexp || in.op == opZeroIfLess || in.op == opSlide) && m.tier.maskClass != predicates {
 		in.scratch = &register{class: vectors}
 	}
 	m.emit(in)
@@ -168,6 +168,11 @@ func (v Vec) Lane(i int) Vec {
 		return v
 	}
 	return v.m.newVec(instruction{op: opLane, imm: int64(i)}, v)
+}
+
+// Slide returns the lanes of v from n on, followed by the first n lanes of x, for float32.
+func (v Vec) Slide(x Vec, n int) Vec {
+	return v.m.newVec(instruction{op: opSlide, imm: int64(n)}, v, x)
 }
 
 // Zip alternates the units of v and x within each 16 bytes.

@@ -58,5 +58,8 @@ func supported() []isa {
 			tiers = append(tiers, avx512)
 		}
 	}
+	if runtime.GOARCH == "arm64" { // Go itself requires NEON there
+		tiers = append(tiers, neon)
+	}
 	return tiers
 }

@@ -112,6 +112,17 @@ func (in instruction) registers() []*register {
 	return slices.DeleteFunc(all, func(r *register) bool { return r == nil })
 }
 
+// donors lists the sources whose register the destination may take, best first.
+func (in instruction) donors(t tier) []*register {
+	switch {
+	case in.op != opMulAdd && in.op != opMulSub:
+		return in.src
+	case t.overwritesAddend:
+		return in.src[2:]
+	}
+	return []*register{in.src[2], in.src[0], in.src[1]}
+}
+
 // lifetimes returns the first and last instruction during which each variable
 // holds a value. One that enters a loop lives until the loop's end.
 func lifetimes(code []instruction) (first, last map[*register]int) {
@@ -138,11 +149,11 @@ func lifetimes(code []instruction) (first, last map[*register]int) {
 }
 
 // allocate numbers the variables by a linear scan. Nothing is ever spilled.
-func allocate(code []instruction, available [classes]int) error {
+func allocate(code []instruction, t tier) error {
 	first, last := lifetimes(code)
 	var busyUntil [classes][]int // one past the last instruction that needs each register
 	for c := range busyUntil {
-		busyUntil[c] = make([]int, available[c])
+		busyUntil[c] = make([]int, t.registers[c])
 	}
 	for i, in := range code {
 		for _, r := range in.registers() {
@@ -154,12 +165,10 @@ func allocate(code []instruction, available [classes]int) error {
 			}
 			r.number = slices.IndexFunc(busyUntil[r.class], func(end int) bool { return end <= i })
 			// Taking over from a source that ends here saves a register, and often a move.
-			for _, s := range in.src {
+			for _, s := range in.donors(t) {
 				if r == in.dst && s.class == r.class && last[s] == i {
 					r.number = s.number
-					if in.op != opMulAdd && in.op != opMulSub {
-						break // only those two prefer their last source
-					}
+					break
 				}
 			}
 			if r.number < 0 {

@@ -50,6 +50,8 @@ type tier struct {
 	registers [classes]int
 	maskClass class // the registers that hold a Mask
 	maxScale  int   // the largest index scale that an address has for free
+	// A multiply-add can write over its addend, but not over a factor.
+	overwritesAddend bool
 }
 
 // function is a kernel compiled for a tier.
@@ -68,7 +70,7 @@ type architecture struct {
 	assemble func([]function) ([]byte, error)
 }
 
-var architectures = []architecture{amd64}
+var architectures = []architecture{amd64, arm64}
 
 func (a architecture) compile(kernels []kernel) ([]function, error) {
 	var functions []function
@@ -76,7 +78,7 @@ func (a architecture) compile(kernels []kernel) ([]function, error) {
 		for _, t := range a.tiers {
 			m := newMachine(k, t)
 			k.body(m)
-			if err := allocate(m.code, t.registers); err != nil {
+			if err := allocate(m.code, t); err != nil {
 				return nil, fmt.Errorf("%s on %s: %w", k.name, t.name, err)
 			}
 			functions = append(functions, function{k, t, m.code})

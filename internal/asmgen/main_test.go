@@ -42,7 +42,7 @@ func TestAllocationKeepsVariablesThroughLoops(t *testing.T) {
 		inner = outer.Add(outer)
 		sum.Accumulate(inner)
 	})
-	if err := allocate(m.code, avx2.registers); err != nil {
+	if err := allocate(m.code, avx2); err != nil {
 		t.Fatal(err)
 	}
 	if inner.number == outer.number {

@@ -35,10 +35,3 @@ func TestArraysRoundTrip(t *testing.T) {
 		t.Error("the same arrays gave different bytes")
 	}
 }
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}

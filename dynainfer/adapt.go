@@ -111,6 +111,7 @@ func (f *fit) learnNew(m *Model) *trial {
 		d := newDynamics(m.around(anchor, code), envs)
 		d.initialise(stream(f.settings.Seed, forWeights), softHyperStart, 0)
 		t := f.newTrial(d, from, labels)
+		f.warmUp(t)
 		f.train(t, exploring)
 		f.train(t, releasing)
 		return f.count(t)

@@ -34,6 +34,8 @@ func (f *fit) candidates() []architecture {
 		return []architecture{with(netCustom, 0, 0)}
 	case s.Net == netPaperMLP || s.Net == netPaperConv:
 		return []architecture{with(s.Net, cmp.Or(s.Width, 64), 0)}
+	case s.Net == netWaves:
+		return []architecture{with(s.Net, 0, cmp.Or(s.Degree, 1))}
 	case s.Net == netPaperFNO:
 		a.Modes, a.Head = cmp.Or(s.Modes, 12), paperHead
 		return []architecture{with(s.Net, cmp.Or(s.Width, 10), 0)}
@@ -46,6 +48,10 @@ func (f *fit) candidates() []architecture {
 				list = append(list, poly)
 			}
 		}
+	}
+	const mostPeriodic = 8
+	if s.Net == "" && s.Width == 0 && s.Degree == 0 && len(grid) == 0 && a.States+a.Inputs <= mostPeriodic {
+		list = append(list, with(netWaves, 0, 1))
 	}
 	if s.Net == netMLP || s.Net != netPoly && s.Degree == 0 {
 		list = append(list, with(netMLP, cmp.Or(s.Width, 16*ceilDiv(a.States+a.Inputs, 12)), 0))
@@ -72,18 +78,18 @@ func (f *fit) larger(envs int) []func(*architecture) bool {
 	}
 	return []func(*architecture) bool{
 		func(a *architecture) bool {
-			a.Code++
-			return s.Code == 0 && a.Code <= min(longestCode, envs-1)
-		},
-		func(a *architecture) bool {
 			a.Substeps *= 2
 			return s.Substeps == 0 && a.Substeps <= mostSubsteps(a)
 		},
 		func(a *architecture) bool {
+			a.Code++
+			return s.Code == 0 && a.Code <= min(longestCode, envs-1)
+		},
+		func(a *architecture) bool {
 			// Two degrees at once, since an odd or even function gains nothing from one.
-			if a.Degree == 3 {
-				a.Degree = highestDegree
-				return s.Degree == 0 && a.monomials()*float64(a.States) < mostTerms
+			if a.Degree == 3 || a.Net == netWaves {
+				a.Degree += 2
+				return s.Degree == 0 && a.Degree <= highestDegree && a.monomials()*float64(a.States) < mostTerms
 			}
 			a.Width *= 2
 			return s.Width == 0 && a.Net == netMLP && a.Width <= widest

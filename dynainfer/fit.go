@@ -102,7 +102,9 @@ func (f *fit) startRandomly(b *base, frozen bool) *trial {
 	d := newDynamics(b, envs)
 	d.initialise(stream(s.Seed, forWeights), paperHyperStart, s.InitScale)
 	t := f.newTrial(d, sample{members: upTo(len(labels)), intervals: MaxSamples}, labels)
-	t.frozen = frozen
+	if t.frozen = frozen; b.arch.Net == netWaves && !frozen {
+		t.guessFrequencies()
+	}
 	if !f.usesMarquardt(t, true) {
 		t.takeDataAsIs()
 	}

@@ -163,6 +163,9 @@ type settling struct {
 	// slack is the least τ as a share of σ. Some slack keeps the problem well
 	// conditioned, and lets a rough model be corrected along the way.
 	slack float64
+	// patience is how many steps pass before σ and the outliers are revised, since
+	// a rough model would blame the data.
+	patience int
 }
 
 // settle takes one step on the true states of every series, and one fixed-point
@@ -194,7 +197,7 @@ func (t *trial) settle(e *engine, how settling) (change float64) {
 				sum[2], sum[3] = sum[2]+b.q[cell]*b.alpha[cell]*b.alpha[cell], sum[3]+b.q[cell]*b.stepGrip[cell]
 			}
 		}
-		if how.outliers {
+		if how.outliers && how.patience <= 0 {
 			w.reviseOutliers(s)
 		}
 	})
@@ -208,18 +211,34 @@ func (t *trial) settle(e *engine, how settling) (change float64) {
 		if !(expected > 0) || !finite(seen) {
 			return 1
 		}
-		return clamp(seen/expected, 0.05, 20)
+		return clamp(seen/expected, 0.1, 20)
 	}
 	// Below these variances float32 rounding would count as evidence.
 	const leastMeasurement, leastProcess = 1e-12, 1e-10
 	n, measured := t.form.Noise, d-t.arch.Hidden
+	before := n.clone()
 	for c := range d {
-		sum, before := sums[c*sumsPerChannel:], n.Measurement[c]+n.Process[c]
-		if c < measured {
+		sum := sums[c*sumsPerChannel:]
+		if c < measured && how.patience <= 0 {
 			n.Measurement[c] = clamp(n.Measurement[c]*ratio(sum[0], sum[1]), leastMeasurement, n.Ceiling[c])
 		}
-		n.Process[c] = clamp(n.Process[c]*ratio(sum[2], sum[3]), max(leastProcess, how.slack*how.slack*n.Measurement[c%measured]), vagueVariance)
-		change = max(change, math.Abs(math.Log((n.Measurement[c]+n.Process[c])/before)))
+		// The smaller of two variances creeps under the plain update, so it takes two at once.
+		step := ratio(sum[2], sum[3])
+		if n.Process[c] < n.Measurement[c%measured] {
+			step *= clamp(step, 0.5, 2)
+		}
+		n.Process[c] = min(n.Process[c]*step, vagueVariance)
+	}
+	// One channel far surer than the rest would leave them no say in a step.
+	const widestRatio = 100
+	least := max(leastProcess, slices.Max(n.Process[:measured])/widestRatio)
+	for c := range d {
+		n.Process[c] = max(n.Process[c], least, how.slack*how.slack*n.Measurement[c%measured])
+		total := n.Measurement[c] + n.Process[c]
+		change = max(change, math.Abs(math.Log(total/(before.Measurement[c]+before.Process[c]))), math.Abs(math.Log(n.Process[c]/before.Process[c]))/2)
+	}
+	if how.patience > 0 {
+		return math.Inf(1)
 	}
 	return change
 }

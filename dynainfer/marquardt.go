@@ -98,11 +98,13 @@ func (t *trial) marquardtWork() float64 {
 func (m *marquardt) state() []float32        { return nil }
 func (m *marquardt) restore([]float32) error { return nil }
 
-func (m *marquardt) update(round) outcome {
+func (m *marquardt) update(r round) outcome {
 	const attempts = 8
 	t := m.t
 	m.precision = t.precisionOf(t.arch.Model)
-	noiseChange := t.settle(m.engine, m.how)
+	how := m.how
+	how.patience -= r.step
+	noiseChange := t.settle(m.engine, how)
 	squares := m.accumulate()
 	before, start := squares+t.prior(m.precision), slices.Clone(t.params)
 	after := before

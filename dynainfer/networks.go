@@ -10,6 +10,7 @@ import (
 const (
 	netPoly      = "poly"
 	netMLP       = "mlp"
+	netWaves     = "waves"
 	netReaction  = "reaction"
 	netFNO       = "fno"
 	netPaperMLP  = "paper-mlp"
@@ -58,6 +59,8 @@ func (a *architecture) layer() nn.Layer {
 		l = a.custom(in, out, a.Grid)
 	case netPoly, netMLP:
 		l = a.pointwise()
+	case netWaves:
+		l = nn.Sum(a.pointwise(), a.waves())
 	case netReaction:
 		l = nn.Sum(nn.Diffusion("diffusion", in, out, a.Grid, a.Walls), a.pointwise())
 	case netFNO:
@@ -98,6 +101,8 @@ func (a *architecture) check() error {
 	switch {
 	case needsGrid && len(a.Grid) == 0:
 		return badSetting("net", "%s needs data on a grid", a.Net)
+	case a.Net == netWaves && len(a.Grid) > 0:
+		return badSetting("net", "%s does not work on a grid", a.Net)
 	case a.Hidden > 0 && len(a.Grid) > 0:
 		return badSetting("hidden", "fields cannot have hidden states")
 	case a.Walls && a.Net != netReaction:
@@ -128,6 +133,7 @@ func (a *architecture) String() string {
 		netCustom:    "custom network",
 		netPoly:      pointwise,
 		netMLP:       pointwise,
+		netWaves:     pointwise + " + sinusoids",
 		netReaction:  "diffusion + " + pointwise,
 		netFNO:       fmt.Sprintf("FNO of width %d with %d modes + forcing", a.Width, a.Modes),
 		netPaperMLP:  fmt.Sprintf("the paper's MLP of width %d", a.Width),

@@ -1,6 +1,8 @@
 package dynainfer
 
 import (
+	"encoding/json"
+	"os"
 	"testing"
 
 	"github.com/dynainfer-go/dynainfer/nn"
@@ -14,16 +16,35 @@ type workload struct {
 	dt            float32
 }
 
-func paperWorkloads() (all []workload) {
-	for _, w := range []workload{
-		{"lv", architecture{Net: netPaperMLP, States: 2, Width: 64, Gain: 1, Solver: "rk38"}, 9, 20, 0.5},
-		{"gs", architecture{Net: netPaperConv, States: 2, Width: 64, Gain: 1e-3, Grid: []int{32, 32}, Solver: "rk38"}, 3, 10, 40},
-		{"ns", architecture{Net: netPaperFNO, States: 1, Width: 10, Head: paperHead, Gain: 1, Grid: []int{32, 32}, Solver: "euler"}, 4, 10, 1},
-	} {
-		leads, coda := w, w
-		leads.name, leads.arch.Model, leads.arch.Modes = w.name+"/leads", LEADS, 6
-		coda.name, coda.arch.Model, coda.arch.Modes = w.name+"/coda", CoDAL2, 12
-		all = append(all, leads, coda)
+// readWorkloads returns the rounds that are the paper's, or those that are not.
+func readWorkloads(t testing.TB, paper bool) (all []workload) {
+	text, err := os.ReadFile("../testdata/peers/workloads.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var rows []struct {
+		Name, Model, Net, Solver                    string
+		Envs, Samples, Channels, Width, Modes, Head int
+		Grid                                        []int
+		DT                                          float32
+		Scale                                       float64
+		Paper                                       bool
+	}
+	if err := json.Unmarshal(text, &rows); err != nil {
+		t.Fatal(err)
+	}
+	for _, r := range rows {
+		arch := architecture{
+			Net:    map[string]string{"mlp": netPaperMLP, "conv": netPaperConv, "fno": netPaperFNO}[r.Net],
+			States: r.Channels, Width: r.Width, Modes: r.Modes, Head: r.Head, Gain: r.Scale, Grid: r.Grid,
+			Model: CoDAL2, Solver: r.Solver,
+		}
+		if r.Model == "leads" {
+			arch.Model = LEADS
+		}
+		if r.Paper == paper {
+			all = append(all, workload{r.Name, arch, r.Envs, r.Samples, r.DT})
+		}
 	}
 	return all
 }
@@ -60,8 +81,12 @@ func (w workload) stages(e *engine) (assign, update func()) {
 	return assign, func() { d.update(round{steps: 1, batch: batch}) }
 }
 
-func BenchmarkRound(b *testing.B) {
-	for _, w := range paperWorkloads() {
+func BenchmarkRound(b *testing.B) { benchmarkStages(b, readWorkloads(b, true)) }
+
+func BenchmarkOtherShapes(b *testing.B) { benchmarkStages(b, readWorkloads(b, false)) }
+
+func benchmarkStages(b *testing.B, workloads []workload) {
+	for _, w := range workloads {
 		for i, stage := range []string{"assign", "update"} {
 			b.Run(w.name+"/"+stage, func(b *testing.B) {
 				e := newEngine(0)
@@ -79,7 +104,7 @@ func BenchmarkRound(b *testing.B) {
 }
 
 func TestRoundAllocatesNothing(t *testing.T) {
-	for _, w := range paperWorkloads() {
+	for _, w := range readWorkloads(t, true) {
 		if w.samples = 3; len(w.arch.Grid) > 0 {
 			w.arch.Grid, w.arch.Width, w.envs = []int{8, 8}, 16, 2
 		}

@@ -50,6 +50,7 @@ func (f *fit) bestOf(from sample, list []architecture) (best *contender) {
 		d.initialise(stream(f.settings.Seed, forWeights), softHyperStart, 0)
 		t := f.newTrial(d, from, labels)
 		f.holdOut(t)
+		f.warmUp(t)
 		if c := f.judge(t, exploring); best == nil || f.beats(c, best) {
 			best = c
 		}
@@ -184,13 +185,17 @@ func (f *fit) beats(c, smaller *contender) bool {
 		return false
 	}
 	discount := f.survey(c.trial, false).discount
-	extra := max(float64(len(c.params)-len(smaller.params)), 4)
+	extra := max(float64(len(c.params)-len(smaller.params)), 10)
 	return discount*(smaller.deviance-c.deviance) > 3*extra
 }
 
 // exact reports whether nothing is left for a larger network to explain.
 func (c *contender) exact(sc *scaling) bool {
-	const negligible = 3e-4 // of a typical change
+	// As a share of a typical change. Finding the labels needs less than forecasting.
+	negligible := 1e-3
+	if c.envs < len(c.units) {
+		negligible = 2e-4
+	}
 	if c.form.Noise == nil {
 		return c.errors != nil && math.Sqrt(stat.Mean(c.errors, nil)) < 10*negligible*sc.Change
 	}
@@ -212,15 +217,19 @@ func (c *contender) lacksState(sc *scaling) bool {
 	return false
 }
 
-// deviance is −2 log-likelihood, with the level of the errors free to rise.
-func (f *fit) deviance(t *trial) float64 {
-	total, _ := t.score(f.engine)
-	n := float64(t.values())
-	level := max(total.squares/n, leastVariance)
-	if t.form.Noise != nil {
-		level = max(level, 1)
+// deviance is −2 log-likelihood, up to a constant, with a level of error for each
+// series: one that the network finds hard must not outvote the others.
+func (f *fit) deviance(t *trial) (sum float64) {
+	// Errors below this share of a typical change all count as none.
+	const resolution = 0.003
+	floor := (square(resolution*f.scaling.Change) + leastVariance) / t.form.Noise.typical()
+	_, each := t.score(f.engine)
+	for _, st := range each {
+		if n := float64(st.s.explained()); n > 0 {
+			sum += n*math.Log(min(st.squares, divergedSquares)/n+floor) + st.logDet
+		}
 	}
-	return total.squares/level + n*math.Log(level) + total.logDet
+	return sum
 }
 
 // leastVariance keeps rounding from counting as evidence.

@@ -137,7 +137,7 @@ func Choices(setting string) []string {
 		"preset":    {"paper-lv", "paper-gs", "paper-ns"},
 		"model":     {CoDAL2, CoDAL1, LEADS},
 		"assign":    {Infer, AllInOne, OnePerEnv, Random, Oracle},
-		"net":       {netPoly, netMLP, netReaction, netFNO, netPaperMLP, netPaperConv, netPaperFNO},
+		"net":       {netPoly, netWaves, netMLP, netReaction, netFNO, netPaperMLP, netPaperConv, netPaperFNO},
 		"solver":    {"euler", "midpoint", "rk4", "rk38"},
 		"edges":     {"periodic", edgesWalls},
 		"start":     {startDiscover, startRandom},

@@ -133,7 +133,7 @@ func (meta *modelMeta) check() error {
 	if err := errors.Join(checkShape(len(meta.Channels), len(meta.Inputs), a.Grid), asSettings.Validate(), meta.Settings.Validate()); err != nil {
 		return err
 	}
-	operator, polynomial := a.Net == netFNO || a.Net == netPaperFNO, a.Degree > 0 && (a.Net == netPoly || a.Net == netReaction)
+	operator, polynomial := a.Net == netFNO || a.Net == netPaperFNO, a.Degree > 0 && (a.Net == netPoly || a.Net == netWaves || a.Net == netReaction)
 	timeInputs := 0
 	if sc.Time {
 		timeInputs = 1

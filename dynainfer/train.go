@@ -26,36 +26,54 @@ type effort struct {
 const searchSlack, finalSlack = 0.1, 0.03
 
 var (
-	exploring = effort{stage: "soft start", share: 0.08, steps: 30, tolerance: 3e-3, how: settling{true, true, searchSlack}, passes: 600, rate: 1e-2, length: 1}
-	growing   = effort{stage: "soft start", share: 0.05, steps: 15, tolerance: 3e-3, how: settling{true, true, searchSlack}, passes: 300, rate: 3e-3, length: 1}
-	releasing = effort{stage: "soft start", share: 0.1, steps: 10, tolerance: 3e-3, how: settling{true, true, searchSlack}, passes: 1000, rate: 5e-3, length: 1}
+	warming   = effort{stage: "soft start", share: 0.03, passes: 450, rate: 2e-2, length: 1}
+	exploring = effort{stage: "soft start", share: 0.08, steps: 30, tolerance: 3e-3, how: settling{noise: true, outliers: true, slack: searchSlack, patience: 4}, passes: 600, rate: 1e-2, length: 1}
+	growing   = effort{stage: "soft start", share: 0.05, steps: 15, tolerance: 3e-3, how: settling{noise: true, outliers: true, slack: searchSlack}, passes: 300, rate: 3e-3, length: 1}
+	releasing = effort{stage: "soft start", share: 0.1, steps: 10, tolerance: 3e-3, how: settling{noise: true, outliers: true, slack: searchSlack}, passes: 1000, rate: 5e-3, length: 1}
 	// Outliers stay as they are while merging, or a wrong merge could hide behind them.
-	merging   = effort{stage: "merge", share: 0.02, steps: 4, tolerance: 3e-3, how: settling{true, false, searchSlack}}
-	widening  = effort{stage: "polish", share: 0.1, steps: 25, tolerance: 1e-3, how: settling{true, true, searchSlack}, passes: 500, rate: 3e-3, length: 1}
-	polishing = effort{stage: "polish", share: 0.8, steps: 60, tolerance: 5e-4, how: settling{true, true, finalSlack}, passes: 4000, rate: 5e-3, length: 2}
-	adapting  = effort{stage: "adapt", share: 0.6, steps: 30, tolerance: 5e-4, how: settling{true, true, finalSlack}, passes: 1000, rate: 3e-3, length: 2}
+	merging   = effort{stage: "merge", share: 0.02, steps: 4, tolerance: 3e-3, how: settling{noise: true, slack: searchSlack}}
+	widening  = effort{stage: "polish", share: 0.1, steps: 25, tolerance: 1e-3, how: settling{noise: true, outliers: true, slack: searchSlack}, passes: 500, rate: 3e-3, length: 1}
+	polishing = effort{stage: "polish", share: 0.8, steps: 60, tolerance: 5e-4, how: settling{noise: true, outliers: true, slack: finalSlack}, passes: 4000, rate: 5e-3, length: 2}
+	adapting  = effort{stage: "adapt", share: 0.6, steps: 30, tolerance: 5e-4, how: settling{noise: true, outliers: true, slack: finalSlack}, passes: 1000, rate: 3e-3, length: 2}
 )
 
 // train fits a trial under its present labels.
 func (f *fit) train(t *trial, e effort) {
-	p := plan{stage: e.stage, share: e.share}
 	if f.usesMarquardt(t, false) {
-		p.steps, p.updater = e.steps, newMarquardt(f.engine, t, e.how, e.tolerance)
-		f.loop(t, p)
+		f.loop(t, plan{stage: e.stage, share: e.share, steps: e.steps, updater: newMarquardt(f.engine, t, e.how, e.tolerance)})
 		return
 	}
 	if e.passes > 0 {
-		penalties := f.settings.penalties()
-		penalties.hyper, penalties.code = cmp.Or(penalties.hyper, 1e-8), cmp.Or(penalties.code, 1e-8)
-		p.steps, p.updater = e.passes, newDescent(f.engine, t, descentSettings{
-			optimizer: nn.NewSOAP, rate: e.rate, schedule: nn.Cosine, clip: 1, penalties: penalties,
-			pieces: t.piecesPerStep(), length: e.length,
-		})
-		f.loop(t, p)
+		f.descend(t, e)
 	}
 	const settlingSteps = 6
 	for i := 0; t.form.Noise != nil && i < settlingSteps; i++ {
 		t.settle(f.engine, e.how)
+		e.how.patience--
+	}
+}
+
+func (f *fit) descend(t *trial, e effort) {
+	penalties := f.settings.penalties()
+	penalties.hyper, penalties.code = cmp.Or(penalties.hyper, 1e-8), cmp.Or(penalties.code, 1e-8)
+	f.loop(t, plan{stage: e.stage, share: e.share, steps: e.passes, updater: newDescent(f.engine, t, descentSettings{
+		optimizer: nn.NewSOAP, rate: e.rate, schedule: nn.Cosine, clip: 1, penalties: penalties,
+		pieces: t.piecesPerStep(), length: e.length,
+	})})
+}
+
+// warmUp brings a new network near a good optimum, which Levenberg-Marquardt's
+// long steps would jump past.
+func (f *fit) warmUp(t *trial) {
+	if t.arch.Net == netWaves && t.anchor == nil {
+		t.guessFrequencies()
+	}
+	if f.usesMarquardt(t, false) {
+		e := warming
+		if t.arch.Degree > 0 {
+			e.passes /= 3 // nearly linear in its weights
+		}
+		f.descend(t, e)
 	}
 }
 

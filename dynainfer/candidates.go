@@ -78,10 +78,6 @@ func (f *fit) larger(envs int) []func(*architecture) bool {
 	}
 	return []func(*architecture) bool{
 		func(a *architecture) bool {
-			a.Substeps *= 2
-			return s.Substeps == 0 && a.Substeps <= mostSubsteps(a)
-		},
-		func(a *architecture) bool {
 			a.Code++
 			return s.Code == 0 && a.Code <= min(longestCode, envs-1)
 		},

@@ -171,13 +171,17 @@ func (f *fit) count(t *trial) *trial {
 		// Merges go many at a time while they are plainly good, and once the best
 		// level is plainly behind.
 		c := newClusters(t.labels, t.envs, pinned, codes)
-		for len(c.sums) > max(fewest, min(t.envs-1, t.envs*2/3)) {
+		for last := 0.0; len(c.sums) > max(fewest, min(t.envs-1, t.envs*2/3)); {
 			a, b, cost := c.cheapest()
 			saved := charge([]int{c.sizes[a], c.sizes[b]}) - charge([]int{c.sizes[a] + c.sizes[b]})
-			if len(c.sums) < t.envs && worseLevels < 2 && free.discount*cost > saved && t.envs-len(c.sums) >= t.envs/16 {
+			// On clean data the quadratics overstate every cost, and only a jump is telling.
+			const clean, jump, few = 0.3, 3, 8
+			good := free.discount*cost < saved || free.discount < clean && cost < jump*last && len(c.sums) > few
+			if !good && worseLevels < 2 && t.envs-len(c.sums) >= max(1, t.envs/16) {
 				break
 			}
 			c.join(a, b)
+			last = cost
 		}
 		codes = f.refit(t, c)
 	}

@@ -15,6 +15,7 @@ import (
 type codeCloud struct {
 	points, doubts [][]float64 // each estimate and its covariance
 	metric         []float64   // the mean curvature
+	sharpness      []float64   // the inverse of a typical doubt
 	mean, spread   []float64   // of all points, doubt included
 }
 
@@ -39,6 +40,8 @@ func newCodeCloud(codes []quadratic) *codeCloud {
 		kernels.Axpy64(doubt, blur, typical)
 	}
 	kernels.Axpy64(c.spread, 1+blur, typical)
+	c.sharpness = make([]float64, n*n)
+	kernels.Scale64(c.sharpness, 1/(1+blur), c.metric)
 	return c
 }
 
@@ -103,12 +106,14 @@ func (f *fit) allowScatter(t *trial, free []quadratic) *trial {
 	best, bestScore := t.envs, math.Inf(1)
 	for envs := t.envs; ; envs-- {
 		levels[envs] = slices.Clone(c.labels)
-		_, score := cloud.fit(c.labels, envs)
-		if envs == 1 {
-			// Equal slices of a continuum score as well as the whole, so groups have
-			// to win by a margin: about five deviations between neighbours.
-			score -= math.Ln2 * float64(len(free))
+		// Equal slices of a continuum score as well as the whole, so groups have to win
+		// by a margin. It grows with their number, unless they have no scatter at all.
+		scatter, score := cloud.fit(c.labels, envs)
+		margin := entropy(c.sizes, len(free)) / 2
+		if kernels.Dot64(scatter, cloud.sharpness) < float64(t.code) {
+			margin = min(margin, math.Ln2*float64(len(free)))
 		}
+		score += margin
 		if score < bestScore {
 			best, bestScore = envs, score
 		}

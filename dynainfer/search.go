@@ -19,7 +19,7 @@ type contender struct {
 // network that forecasts best that way.
 func (f *fit) search(from sample) *trial {
 	f.trials = nil
-	best := f.grow(f.bestOf(from, f.candidates()))
+	best := f.grow(f.bestOf(from, f.candidates()), goodForLabels)
 	const mostHidden = 2
 	for f.settings.Hidden == 0 && f.only == nil && best.arch.Hidden < mostHidden && best.lacksState(f.scaling) && !f.hurried() {
 		list := f.candidates()
@@ -33,7 +33,7 @@ func (f *fit) search(from sample) *trial {
 		if !rival.forecastsBetter(best, gain) {
 			break
 		}
-		best = f.grow(rival)
+		best = f.grow(rival, goodForLabels)
 	}
 	f.release(best)
 	f.train(best.trial, releasing)
@@ -43,7 +43,7 @@ func (f *fit) search(from sample) *trial {
 func (f *fit) bestOf(from sample, list []architecture) (best *contender) {
 	labels, envs := f.softLabels(from)
 	for _, a := range list {
-		if best != nil && (best.exact(f.scaling) || f.hurried()) {
+		if best != nil && (best.within(exactForLabels, f.scaling) || f.hurried()) {
 			break
 		}
 		d := newDynamics(f.newBase(a), envs)
@@ -51,27 +51,20 @@ func (f *fit) bestOf(from sample, list []architecture) (best *contender) {
 		t := f.newTrial(d, from, labels)
 		f.holdOut(t)
 		f.warmUp(t)
-		if c := f.judge(t, exploring); best == nil || f.beats(c, best) {
+		if c := f.subdivide(f.judge(t, exploring), exactForLabels); best == nil || f.beats(c, best) {
 			best = c
 		}
 	}
 	return best
 }
 
-// grow enlarges a network, one respect at a time, for as long as that helps.
-func (f *fit) grow(best *contender) *contender {
+// grow enlarges a network, one respect at a time, for as long as that helps and
+// its error is above a share of a typical change.
+func (f *fit) grow(best *contender, enough float64) *contender {
 	for _, enlarge := range f.larger(best.envs) {
-		for a := best.arch; !best.exact(f.scaling) && !f.hurried() && enlarge(&a); {
-			t := best.clone()
-			t.dynamics = newDynamics(f.newBase(a), t.envs)
-			t.initialise(stream(f.settings.Seed, forWeights), softHyperStart, 0)
-			t.inherit(best.dynamics)
-			if f.usesMarquardt(best.trial, false) && !f.usesMarquardt(t, false) {
-				break
-			}
-			t.damping = 0
-			rival := f.judge(t, growing)
-			if !f.beats(rival, best) {
+		for a := best.arch; !best.within(enough, f.scaling) && !f.hurried() && enlarge(&a); {
+			rival := f.enlarged(best, a)
+			if rival == nil || !f.beats(rival, best) {
 				break
 			}
 			best = rival
@@ -80,14 +73,56 @@ func (f *fit) grow(best *contender) *contender {
 	return best
 }
 
+// enlarged trains a larger network from where a contender is. It returns nil if
+// that would mean giving up Levenberg-Marquardt.
+func (f *fit) enlarged(c *contender, a architecture) *contender {
+	t := c.clone()
+	t.dynamics, t.damping = newDynamics(f.newBase(a), t.envs), 0
+	t.initialise(stream(f.settings.Seed, forWeights), softHyperStart, 0)
+	t.inherit(c.dynamics)
+	if f.usesMarquardt(c.trial, false) && !f.usesMarquardt(t, false) {
+		return nil
+	}
+	return f.judge(t, growing)
+}
+
+// subdivide doubles the substeps while the solver's error is a good part of the
+// whole, and forecasts gain by it.
+func (f *fit) subdivide(best *contender, enough float64) *contender {
+	// Further training alone gains something, so finer steps must gain more.
+	const gain = 0.5
+	for a := best.arch; f.settings.Substeps == 0 && f.only == nil && !best.within(enough, f.scaling) && !f.hurried(); {
+		if a.Substeps *= 2; a.Substeps > mostSubsteps(&a) || !f.solverMatters(best.trial, a) {
+			break
+		}
+		rival := f.enlarged(best, a)
+		if rival == nil || !rival.forecastsBetter(best, gain) {
+			break
+		}
+		best = rival
+	}
+	return best
+}
+
+// solverMatters reports whether finer steps, with the same weights, change the
+// summed squared error noticeably.
+func (f *fit) solverMatters(t *trial, finer architecture) bool {
+	const noticeable = 0.03
+	other := *t
+	other.dynamics = &dynamics{f.newBase(finer), t.envs, t.params}
+	coarse, _ := t.score(f.engine)
+	fine, _ := other.score(f.engine)
+	return math.Abs(fine.squares-coarse.squares) > noticeable*coarse.squares
+}
+
 // widen grows the network again once environments share their codes, which
 // leaves room for more.
 func (f *fit) widen(t *trial) *trial {
-	if (&contender{trial: t}).exact(f.scaling) || f.hurried() || !f.usesMarquardt(t, false) {
+	if (&contender{trial: t}).within(exactForForecasts, f.scaling) || f.hurried() || !f.usesMarquardt(t, false) {
 		return t
 	}
 	f.holdOut(t)
-	best := f.grow(f.judge(t, widening))
+	best := f.grow(f.subdivide(f.judge(t, widening), exactForForecasts), goodForForecasts)
 	f.release(best)
 	return best.trial
 }
@@ -189,17 +224,21 @@ func (f *fit) beats(c, smaller *contender) bool {
 	return discount*(smaller.deviance-c.deviance) > 3*extra
 }
 
-// exact reports whether nothing is left for a larger network to explain.
-func (c *contender) exact(sc *scaling) bool {
-	// As a share of a typical change. Finding the labels needs less than forecasting.
-	negligible := 1e-3
-	if c.envs < len(c.units) {
-		negligible = 2e-4
-	}
+// Errors, as shares of a typical change, at which the search stops: exact ones rule
+// out other networks and finer steps, and good ones rule out larger networks.
+const (
+	exactForLabels    = 1e-3
+	goodForLabels     = 1e-2
+	exactForForecasts = 2e-4
+	goodForForecasts  = 2e-3
+)
+
+// within reports whether the error is below a share of a typical change.
+func (c *contender) within(share float64, sc *scaling) bool {
 	if c.form.Noise == nil {
-		return c.errors != nil && math.Sqrt(stat.Mean(c.errors, nil)) < 10*negligible*sc.Change
+		return c.errors != nil && math.Sqrt(stat.Mean(c.errors, nil)) < max(share, 3e-3)*sc.Change
 	}
-	return math.Sqrt(c.form.Noise.typical()) < negligible*sc.Change
+	return math.Sqrt(c.form.Noise.typical()) < share*sc.Change
 }
 
 // lacksState reports whether the model's own error is large, both against the

@@ -2,8 +2,10 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"math"
 	"math/rand/v2"
+	"os"
 	"slices"
 
 	"github.com/dynainfer-go/dynainfer/dynainfer"
@@ -65,6 +67,9 @@ func field(c testCase) testCase {
 func labelled(name string, s source, least float64) testCase {
 	return testCase{name: name, data: s.train, figure: "test MSE %.1e of the last value's", judge: func(r run) (bool, float64) {
 		scores := must(r.Model.Evaluate(context.Background(), s.split(systems.Test, r.seed), dynainfer.Query{Threads: *threads}))
+		if *verbose {
+			fmt.Fprintf(os.Stderr, "  test ARI %.3f from %d samples, %d unexplained\n", *scores.ARI, scores.Prefix, scores.Unexplained)
+		}
 		return r.ari >= least && !slices.Contains(r.kinds(), "continuum"), scores.AfterMSE / scores.LastValueMSE
 	}}
 }

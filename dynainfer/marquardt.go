@@ -18,6 +18,7 @@ type marquardt struct {
 	how       settling
 	tolerance float64 // a step that gains less than this share of the values has converged
 	precision []float64
+	source    errorSource
 
 	// A row of the Jacobian is [own | shared | error], so that the products below
 	// carry the gradient in their last column.
@@ -28,6 +29,33 @@ type marquardt struct {
 	slabs       []float64
 	reduced     kernels.Matrix64 // gram and cross after damping and elimination
 	factors     kernels.Matrix64
+}
+
+// errorSource gives marquardt the errors to be lowered.
+type errorSource interface {
+	rowsOf(series int) int
+	// slopes returns a series' errors, and writes their derivative in the weights.
+	slopes(w *worker, series int, jacobian []float32) (errors []float64, squares float64)
+	squares() float64
+}
+
+// whitened is the errorSource of the likelihood.
+type whitened struct {
+	*engine
+	t *trial
+}
+
+func (s whitened) rowsOf(series int) int { return s.t.series[series].intervals() * s.t.arch.States }
+
+func (s whitened) slopes(w *worker, series int, jacobian []float32) (errors []float64, squares float64) {
+	w.load(s.t.labels[series])
+	squares = w.whiten(&s.t.series[series], jacobian).squares
+	return w.band.white, squares
+}
+
+func (s whitened) squares() float64 {
+	total, _ := s.t.score(s.engine)
+	return total.squares
 }
 
 type jacobianScratch struct{ weights, params []float32 }
@@ -46,7 +74,7 @@ const (
 )
 
 func newMarquardt(e *engine, t *trial, how settling, tolerance float64) *marquardt {
-	return &marquardt{engine: e, t: t, how: how, tolerance: tolerance, own: t.own, shared: t.shared - t.trainable()}
+	return &marquardt{engine: e, t: t, how: how, tolerance: tolerance, source: whitened{e, t}, own: t.own, shared: t.shared - t.trainable()}
 }
 
 // precisionOf returns the prior's precision for each parameter, under a base model.
@@ -99,32 +127,39 @@ func (m *marquardt) state() []float32        { return nil }
 func (m *marquardt) restore([]float32) error { return nil }
 
 func (m *marquardt) update(r round) outcome {
-	const attempts = 8
 	t := m.t
 	m.precision = t.precisionOf(t.arch.Model)
 	how := m.how
 	how.patience -= r.step
 	noiseChange := t.settle(m.engine, how)
-	squares := m.accumulate()
+	gain, objective, squares := m.descend()
+	count := t.values()
+	converged := gain < m.tolerance*max(float64(count), squares) && noiseChange < 0.05
+	return outcome{loss: t.form.meanSquare(squares, count), objective: objective, converged: converged}
+}
+
+// descend takes one step, with as much damping as it needs to lower the objective.
+func (m *marquardt) descend() (gain, after, squares float64) {
+	const attempts = 8
+	t := m.t
+	squares = m.accumulate()
 	before, start := squares+t.prior(m.precision), slices.Clone(t.params)
-	after := before
+	after = before
 	if t.damping == 0 {
 		t.damping = firstDamping
 	}
 	for range attempts {
 		if m.step(start) {
-			total, _ := t.score(m.engine)
-			if objective := total.squares + t.prior(m.precision); objective < before {
-				squares, after, t.damping = total.squares, objective, max(t.damping/5, 1e-13)
+			total := m.source.squares()
+			if objective := total + t.prior(m.precision); objective < before {
+				squares, after, t.damping = total, objective, max(t.damping/5, 1e-13)
 				break
 			}
 		}
 		copy(t.params, start)
 		t.damping = min(t.damping*6, 1e3)
 	}
-	count := t.values()
-	converged := before-after < m.tolerance*max(float64(count), squares) && noiseChange < 0.05
-	return outcome{loss: t.form.meanSquare(squares, count), objective: after, converged: converged}
+	return before - after, after, squares
 }
 
 // accumulate forms the normal equations, and returns the summed squares.
@@ -142,7 +177,7 @@ func (m *marquardt) accumulate() (squares float64) {
 			if at >= rowsPerChunk {
 				break
 			}
-			end := at + t.series[i].intervals()*t.arch.States
+			end := at + m.source.rowsOf(i)
 			if len(runs) == 0 || runs[len(runs)-1].env != t.labels[i] {
 				runs = append(runs, span{env: t.labels[i], from: at})
 			}
@@ -195,8 +230,8 @@ func (m *marquardt) fillRows(w *worker, index int, rows []float64) (squares floa
 	t, width, j := m.t, m.own+m.shared+1, &w.jacobian
 	n, own := len(rows)/width, t.ownPart(t.labels[index])
 	j.weights, j.params = resized(j.weights, n*t.weights), resized(j.params, t.own+t.shared)
-	w.load(t.labels[index])
-	if squares = w.whiten(&t.series[index], j.weights).squares; !finite(squares) || !finite(kernels.Sum(j.weights)) {
+	errors, squares := m.source.slopes(w, index, j.weights)
+	if !finite(squares) || !finite(kernels.Sum(j.weights)) {
 		clear(rows)
 		return squares
 	}
@@ -206,7 +241,7 @@ func (m *marquardt) fillRows(w *worker, index int, rows []float64) (squares floa
 			t.pull(&t.blocks[i], j.weights[row*t.weights:], t.sharedPart(), own, j.params[t.own:], j.params, j.params)
 		}
 		kernels.Widen(rows[row*width:][:width-1], 1, j.params[:width-1])
-		rows[row*width+width-1] = w.band.white[row]
+		rows[row*width+width-1] = errors[row]
 	}
 	return squares
 }

@@ -11,7 +11,10 @@ const chunk = 1 << 15
 // chunks yields the bounds of successive parts of n values.
 func chunks(n int) iter.Seq2[int, int] {
 	return func(yield func(int, int) bool) {
-		for from := 0; from < n && yield(from, min(from+chunk, n)); from += chunk {
+		for from := 0; from < n; from += chunk {
+			if !yield(from, min(from+chunk, n)) {
+				return
+			}
 		}
 	}
 }

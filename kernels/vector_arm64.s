@@ -1033,67 +1033,67 @@ loop2:
 	ADD R3<<0, R1, R16
 	FMOVQ 16(R16), F7
 	FMOVQ 32(R16), F8
-	WORD $0x6e21dcc9 // fmul v9.4s, v6.4s, v1.4s
-	WORD $0x6e21dcea // fmul v10.4s, v7.4s, v1.4s
-	WORD $0x6e21dd0b // fmul v11.4s, v8.4s, v1.4s
-	WORD $0x4e25f52c // fmax v12.4s, v9.4s, v5.4s
-	WORD $0x4e25f54d // fmax v13.4s, v10.4s, v5.4s
-	WORD $0x4e25f56e // fmax v14.4s, v11.4s, v5.4s
-	WORD $0x4ea4f58c // fmin v12.4s, v12.4s, v4.4s
-	WORD $0x4ea4f5ad // fmin v13.4s, v13.4s, v4.4s
-	WORD $0x4ea4f5ce // fmin v14.4s, v14.4s, v4.4s
-	WORD $0x4e21898f // frintn v15.4s, v12.4s
-	WORD $0x4e2189b0 // frintn v16.4s, v13.4s
-	WORD $0x4e2189d1 // frintn v17.4s, v14.4s
-	WORD $0x4eafd58c // fsub v12.4s, v12.4s, v15.4s
-	WORD $0x4eb0d5ad // fsub v13.4s, v13.4s, v16.4s
-	WORD $0x4eb1d5ce // fsub v14.4s, v14.4s, v17.4s
-	VMOV V2.B16, V18.B16
-	WORD $0x4e2ccd92 // fmla v18.4s, v12.4s, v12.4s
-	VMOV V2.B16, V19.B16
-	WORD $0x4e2dcdb3 // fmla v19.4s, v13.4s, v13.4s
-	VMOV V2.B16, V20.B16
-	WORD $0x4e2ecdd4 // fmla v20.4s, v14.4s, v14.4s
-	VMOV V18.B16, V21.B16
-	WORD $0x4eaccc75 // fmls v21.4s, v3.4s, v12.4s
-	VMOV V19.B16, V22.B16
-	WORD $0x4eadcc76 // fmls v22.4s, v3.4s, v13.4s
-	VMOV V20.B16, V23.B16
-	WORD $0x4eaecc77 // fmls v23.4s, v3.4s, v14.4s
-	WORD $0x4e2ccc72 // fmla v18.4s, v3.4s, v12.4s
-	WORD $0x4e2dcc73 // fmla v19.4s, v3.4s, v13.4s
-	WORD $0x4e2ecc74 // fmla v20.4s, v3.4s, v14.4s
-	WORD $0x4ea1b9ec // fcvtzs v12.4s, v15.4s
+	WORD $0x6e21dcc6 // fmul v6.4s, v6.4s, v1.4s
+	WORD $0x6e21dce7 // fmul v7.4s, v7.4s, v1.4s
+	WORD $0x6e21dd08 // fmul v8.4s, v8.4s, v1.4s
+	WORD $0x4e25f4c6 // fmax v6.4s, v6.4s, v5.4s
+	WORD $0x4e25f4e7 // fmax v7.4s, v7.4s, v5.4s
+	WORD $0x4e25f508 // fmax v8.4s, v8.4s, v5.4s
+	WORD $0x4e2188c9 // frintn v9.4s, v6.4s
+	WORD $0x4e2188ea // frintn v10.4s, v7.4s
+	WORD $0x4e21890b // frintn v11.4s, v8.4s
+	WORD $0x4ea9d4cc // fsub v12.4s, v6.4s, v9.4s
+	WORD $0x4eaad4ed // fsub v13.4s, v7.4s, v10.4s
+	WORD $0x4eabd50e // fsub v14.4s, v8.4s, v11.4s
+	VMOV V2.B16, V15.B16
+	WORD $0x4e2ccd8f // fmla v15.4s, v12.4s, v12.4s
+	VMOV V2.B16, V16.B16
+	WORD $0x4e2dcdb0 // fmla v16.4s, v13.4s, v13.4s
+	VMOV V2.B16, V17.B16
+	WORD $0x4e2ecdd1 // fmla v17.4s, v14.4s, v14.4s
+	VMOV V15.B16, V18.B16
+	WORD $0x4eaccc72 // fmls v18.4s, v3.4s, v12.4s
+	VMOV V16.B16, V19.B16
+	WORD $0x4eadcc73 // fmls v19.4s, v3.4s, v13.4s
+	VMOV V17.B16, V20.B16
+	WORD $0x4eaecc74 // fmls v20.4s, v3.4s, v14.4s
+	WORD $0x4e2ccc6f // fmla v15.4s, v3.4s, v12.4s
+	WORD $0x4e2dcc70 // fmla v16.4s, v3.4s, v13.4s
+	WORD $0x4e2ecc71 // fmla v17.4s, v3.4s, v14.4s
+	WORD $0x4ea1b92c // fcvtzs v12.4s, v9.4s
 	VSHL $23, V12.S4, V12.S4
-	VADD V12.S4, V18.S4, V18.S4
-	WORD $0x4ea1ba0c // fcvtzs v12.4s, v16.4s
-	VSHL $23, V12.S4, V12.S4
-	VADD V12.S4, V19.S4, V19.S4
-	WORD $0x4ea1ba2c // fcvtzs v12.4s, v17.4s
-	VSHL $23, V12.S4, V12.S4
-	VADD V12.S4, V20.S4, V20.S4
-	WORD $0x4e35d652 // fadd v18.4s, v18.4s, v21.4s
-	WORD $0x4e36d673 // fadd v19.4s, v19.4s, v22.4s
-	WORD $0x4e37d694 // fadd v20.4s, v20.4s, v23.4s
-	WORD $0x6e32feb5 // fdiv v21.4s, v21.4s, v18.4s
-	WORD $0x6e33fed6 // fdiv v22.4s, v22.4s, v19.4s
-	WORD $0x6e34fef7 // fdiv v23.4s, v23.4s, v20.4s
-	WORD $0x6ea4e52c // fcmgt v12.4s, v9.4s, v4.4s
-	WORD $0x4e6c1eb5 // bic v21.16b, v21.16b, v12.16b
-	WORD $0x6ea4e549 // fcmgt v9.4s, v10.4s, v4.4s
-	WORD $0x4e691ed6 // bic v22.16b, v22.16b, v9.16b
-	WORD $0x6ea4e569 // fcmgt v9.4s, v11.4s, v4.4s
-	WORD $0x4e691ef7 // bic v23.16b, v23.16b, v9.16b
+	VADD V12.S4, V15.S4, V15.S4
+	WORD $0x4ea1b949 // fcvtzs v9.4s, v10.4s
+	VSHL $23, V9.S4, V9.S4
+	VADD V9.S4, V16.S4, V16.S4
+	WORD $0x4ea1b969 // fcvtzs v9.4s, v11.4s
+	VSHL $23, V9.S4, V9.S4
+	VADD V9.S4, V17.S4, V17.S4
+	WORD $0x4e32d5ef // fadd v15.4s, v15.4s, v18.4s
+	WORD $0x4e33d610 // fadd v16.4s, v16.4s, v19.4s
+	WORD $0x4e34d631 // fadd v17.4s, v17.4s, v20.4s
+	WORD $0x6e2ffe52 // fdiv v18.4s, v18.4s, v15.4s
+	WORD $0x6e30fe73 // fdiv v19.4s, v19.4s, v16.4s
+	WORD $0x6e31fe94 // fdiv v20.4s, v20.4s, v17.4s
+	WORD $0x6ea4e4c9 // fcmgt v9.4s, v6.4s, v4.4s
+	WORD $0x4e691e52 // bic v18.16b, v18.16b, v9.16b
+	WORD $0x6ea4e4e6 // fcmgt v6.4s, v7.4s, v4.4s
+	WORD $0x4e661e73 // bic v19.16b, v19.16b, v6.16b
+	WORD $0x6ea4e506 // fcmgt v6.4s, v8.4s, v4.4s
+	WORD $0x4e661e94 // bic v20.16b, v20.16b, v6.16b
+	WORD $0x3ce36826 // ldr q6, [x1,x3]
+	FMOVQ 16(R16), F7
+	FMOVQ 32(R16), F8
 	WORD $0x6e20dcc6 // fmul v6.4s, v6.4s, v0.4s
 	WORD $0x6e20dce7 // fmul v7.4s, v7.4s, v0.4s
 	WORD $0x6e20dd08 // fmul v8.4s, v8.4s, v0.4s
-	WORD $0x6e26deb5 // fmul v21.4s, v21.4s, v6.4s
-	WORD $0x6e27ded6 // fmul v22.4s, v22.4s, v7.4s
-	WORD $0x6e28def7 // fmul v23.4s, v23.4s, v8.4s
-	WORD $0x3ca36815 // str q21, [x0,x3]
+	WORD $0x6e26de52 // fmul v18.4s, v18.4s, v6.4s
+	WORD $0x6e27de73 // fmul v19.4s, v19.4s, v7.4s
+	WORD $0x6e28de94 // fmul v20.4s, v20.4s, v8.4s
+	WORD $0x3ca36812 // str q18, [x0,x3]
 	ADD R3<<0, R0, R16
-	FMOVQ F22, 16(R16)
-	FMOVQ F23, 32(R16)
+	FMOVQ F19, 16(R16)
+	FMOVQ F20, 32(R16)
 	ADD $48, R3, R3
 	ADD $-48, R2, R2
 	CMP $48, R2
@@ -1105,26 +1105,26 @@ skip1:
 
 loop4:
 	WORD $0x3ce36826 // ldr q6, [x1,x3]
-	WORD $0x6e21dcc7 // fmul v7.4s, v6.4s, v1.4s
-	WORD $0x4e25f4e8 // fmax v8.4s, v7.4s, v5.4s
-	WORD $0x4ea4f508 // fmin v8.4s, v8.4s, v4.4s
-	WORD $0x4e218909 // frintn v9.4s, v8.4s
-	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
-	VMOV V2.B16, V10.B16
-	WORD $0x4e28cd0a // fmla v10.4s, v8.4s, v8.4s
-	VMOV V10.B16, V11.B16
-	WORD $0x4ea8cc6b // fmls v11.4s, v3.4s, v8.4s
-	WORD $0x4e28cc6a // fmla v10.4s, v3.4s, v8.4s
-	WORD $0x4ea1b928 // fcvtzs v8.4s, v9.4s
+	WORD $0x6e21dcc6 // fmul v6.4s, v6.4s, v1.4s
+	WORD $0x4e25f4c6 // fmax v6.4s, v6.4s, v5.4s
+	WORD $0x4e2188c7 // frintn v7.4s, v6.4s
+	WORD $0x4ea7d4c8 // fsub v8.4s, v6.4s, v7.4s
+	VMOV V2.B16, V9.B16
+	WORD $0x4e28cd09 // fmla v9.4s, v8.4s, v8.4s
+	VMOV V9.B16, V10.B16
+	WORD $0x4ea8cc6a // fmls v10.4s, v3.4s, v8.4s
+	WORD $0x4e28cc69 // fmla v9.4s, v3.4s, v8.4s
+	WORD $0x4ea1b8e8 // fcvtzs v8.4s, v7.4s
 	VSHL $23, V8.S4, V8.S4
-	VADD V8.S4, V10.S4, V10.S4
-	WORD $0x4e2bd54a // fadd v10.4s, v10.4s, v11.4s
-	WORD $0x6e2afd6b // fdiv v11.4s, v11.4s, v10.4s
-	WORD $0x6ea4e4e8 // fcmgt v8.4s, v7.4s, v4.4s
-	WORD $0x4e681d6b // bic v11.16b, v11.16b, v8.16b
+	VADD V8.S4, V9.S4, V9.S4
+	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
+	WORD $0x6e29fd4a // fdiv v10.4s, v10.4s, v9.4s
+	WORD $0x6ea4e4c7 // fcmgt v7.4s, v6.4s, v4.4s
+	WORD $0x4e671d4a // bic v10.16b, v10.16b, v7.16b
+	WORD $0x3ce36826 // ldr q6, [x1,x3]
 	WORD $0x6e20dcc6 // fmul v6.4s, v6.4s, v0.4s
-	WORD $0x6e26dd6b // fmul v11.4s, v11.4s, v6.4s
-	WORD $0x3ca3680b // str q11, [x0,x3]
+	WORD $0x6e26dd4a // fmul v10.4s, v10.4s, v6.4s
+	WORD $0x3ca3680a // str q10, [x0,x3]
 	ADD $16, R3, R3
 	ADD $-16, R2, R2
 	CMP $16, R2
@@ -1141,31 +1141,36 @@ skip3:
 	TBZ $2, R2, 3(PC)
 	ADD $8, R16, R17
 	VLD1 (R17), V6.S[2]
-	WORD $0x6e21dcc1 // fmul v1.4s, v6.4s, v1.4s
-	WORD $0x4e25f425 // fmax v5.4s, v1.4s, v5.4s
-	WORD $0x4ea4f4a5 // fmin v5.4s, v5.4s, v4.4s
-	WORD $0x4e2188a7 // frintn v7.4s, v5.4s
-	WORD $0x4ea7d4a5 // fsub v5.4s, v5.4s, v7.4s
+	WORD $0x6e21dcc6 // fmul v6.4s, v6.4s, v1.4s
+	WORD $0x4e25f4c6 // fmax v6.4s, v6.4s, v5.4s
+	WORD $0x4e2188c1 // frintn v1.4s, v6.4s
+	WORD $0x4ea1d4c5 // fsub v5.4s, v6.4s, v1.4s
 	WORD $0x4e25cca2 // fmla v2.4s, v5.4s, v5.4s
-	VMOV V2.B16, V8.B16
-	WORD $0x4ea5cc68 // fmls v8.4s, v3.4s, v5.4s
+	VMOV V2.B16, V7.B16
+	WORD $0x4ea5cc67 // fmls v7.4s, v3.4s, v5.4s
 	WORD $0x4e25cc62 // fmla v2.4s, v3.4s, v5.4s
-	WORD $0x4ea1b8e3 // fcvtzs v3.4s, v7.4s
+	WORD $0x4ea1b823 // fcvtzs v3.4s, v1.4s
 	VSHL $23, V3.S4, V3.S4
 	VADD V3.S4, V2.S4, V2.S4
-	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	WORD $0x6e22fd08 // fdiv v8.4s, v8.4s, v2.4s
-	WORD $0x6ea4e422 // fcmgt v2.4s, v1.4s, v4.4s
-	WORD $0x4e621d08 // bic v8.16b, v8.16b, v2.16b
-	WORD $0x6e20dcc6 // fmul v6.4s, v6.4s, v0.4s
-	WORD $0x6e26dd08 // fmul v8.4s, v8.4s, v6.4s
-	ADD R3<<0, R0, R16
-	FMOVS F8, (R16)
+	WORD $0x4e27d442 // fadd v2.4s, v2.4s, v7.4s
+	WORD $0x6e22fce7 // fdiv v7.4s, v7.4s, v2.4s
+	WORD $0x6ea4e4c1 // fcmgt v1.4s, v6.4s, v4.4s
+	WORD $0x4e611ce7 // bic v7.16b, v7.16b, v1.16b
+	FMOVS (R16), F1
 	TBZ $3, R2, 5(PC)
-	FMOVD F8, (R16)
+	FMOVD (R16), F1
 	TBZ $2, R2, 3(PC)
 	ADD $8, R16, R17
-	VST1 V8.S[2], (R17)
+	VLD1 (R17), V1.S[2]
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	WORD $0x6e21dce7 // fmul v7.4s, v7.4s, v1.4s
+	ADD R3<<0, R0, R16
+	FMOVS F7, (R16)
+	TBZ $3, R2, 5(PC)
+	FMOVD F7, (R16)
+	TBZ $2, R2, 3(PC)
+	ADD $8, R16, R17
+	VST1 V7.S[2], (R17)
 
 skip5:
 	RET
@@ -1204,63 +1209,63 @@ loop2:
 	ADD R4<<0, R2, R16
 	FMOVQ 16(R16), F11
 	FMOVQ 32(R16), F12
-	WORD $0x6e22dd4d // fmul v13.4s, v10.4s, v2.4s
-	WORD $0x6e22dd6e // fmul v14.4s, v11.4s, v2.4s
-	WORD $0x6e22dd8f // fmul v15.4s, v12.4s, v2.4s
-	WORD $0x4e26f5b0 // fmax v16.4s, v13.4s, v6.4s
-	WORD $0x4e26f5d1 // fmax v17.4s, v14.4s, v6.4s
-	WORD $0x4e26f5f2 // fmax v18.4s, v15.4s, v6.4s
-	WORD $0x4ea5f610 // fmin v16.4s, v16.4s, v5.4s
-	WORD $0x4ea5f631 // fmin v17.4s, v17.4s, v5.4s
-	WORD $0x4ea5f652 // fmin v18.4s, v18.4s, v5.4s
-	WORD $0x4e218a13 // frintn v19.4s, v16.4s
-	WORD $0x4e218a34 // frintn v20.4s, v17.4s
-	WORD $0x4e218a55 // frintn v21.4s, v18.4s
-	WORD $0x4eb3d610 // fsub v16.4s, v16.4s, v19.4s
-	WORD $0x4eb4d631 // fsub v17.4s, v17.4s, v20.4s
-	WORD $0x4eb5d652 // fsub v18.4s, v18.4s, v21.4s
-	VMOV V3.B16, V22.B16
-	WORD $0x4e30ce16 // fmla v22.4s, v16.4s, v16.4s
-	VMOV V3.B16, V23.B16
-	WORD $0x4e31ce37 // fmla v23.4s, v17.4s, v17.4s
-	VMOV V3.B16, V24.B16
-	WORD $0x4e32ce58 // fmla v24.4s, v18.4s, v18.4s
-	VMOV V22.B16, V25.B16
-	WORD $0x4eb0cc99 // fmls v25.4s, v4.4s, v16.4s
-	VMOV V23.B16, V26.B16
-	WORD $0x4eb1cc9a // fmls v26.4s, v4.4s, v17.4s
-	VMOV V24.B16, V27.B16
-	WORD $0x4eb2cc9b // fmls v27.4s, v4.4s, v18.4s
-	WORD $0x4e30cc96 // fmla v22.4s, v4.4s, v16.4s
-	WORD $0x4e31cc97 // fmla v23.4s, v4.4s, v17.4s
-	WORD $0x4e32cc98 // fmla v24.4s, v4.4s, v18.4s
-	WORD $0x4ea1ba70 // fcvtzs v16.4s, v19.4s
+	WORD $0x6e22dd4a // fmul v10.4s, v10.4s, v2.4s
+	WORD $0x6e22dd6b // fmul v11.4s, v11.4s, v2.4s
+	WORD $0x6e22dd8c // fmul v12.4s, v12.4s, v2.4s
+	WORD $0x4e26f54a // fmax v10.4s, v10.4s, v6.4s
+	WORD $0x4e26f56b // fmax v11.4s, v11.4s, v6.4s
+	WORD $0x4e26f58c // fmax v12.4s, v12.4s, v6.4s
+	WORD $0x4e21894d // frintn v13.4s, v10.4s
+	WORD $0x4e21896e // frintn v14.4s, v11.4s
+	WORD $0x4e21898f // frintn v15.4s, v12.4s
+	WORD $0x4eadd550 // fsub v16.4s, v10.4s, v13.4s
+	WORD $0x4eaed571 // fsub v17.4s, v11.4s, v14.4s
+	WORD $0x4eafd592 // fsub v18.4s, v12.4s, v15.4s
+	VMOV V3.B16, V19.B16
+	WORD $0x4e30ce13 // fmla v19.4s, v16.4s, v16.4s
+	VMOV V3.B16, V20.B16
+	WORD $0x4e31ce34 // fmla v20.4s, v17.4s, v17.4s
+	VMOV V3.B16, V21.B16
+	WORD $0x4e32ce55 // fmla v21.4s, v18.4s, v18.4s
+	VMOV V19.B16, V22.B16
+	WORD $0x4eb0cc96 // fmls v22.4s, v4.4s, v16.4s
+	VMOV V20.B16, V23.B16
+	WORD $0x4eb1cc97 // fmls v23.4s, v4.4s, v17.4s
+	VMOV V21.B16, V24.B16
+	WORD $0x4eb2cc98 // fmls v24.4s, v4.4s, v18.4s
+	WORD $0x4e30cc93 // fmla v19.4s, v4.4s, v16.4s
+	WORD $0x4e31cc94 // fmla v20.4s, v4.4s, v17.4s
+	WORD $0x4e32cc95 // fmla v21.4s, v4.4s, v18.4s
+	WORD $0x4ea1b9b0 // fcvtzs v16.4s, v13.4s
 	VSHL $23, V16.S4, V16.S4
-	VADD V16.S4, V22.S4, V22.S4
-	WORD $0x4ea1ba90 // fcvtzs v16.4s, v20.4s
-	VSHL $23, V16.S4, V16.S4
-	VADD V16.S4, V23.S4, V23.S4
-	WORD $0x4ea1bab0 // fcvtzs v16.4s, v21.4s
-	VSHL $23, V16.S4, V16.S4
-	VADD V16.S4, V24.S4, V24.S4
-	WORD $0x4e39d6d6 // fadd v22.4s, v22.4s, v25.4s
-	WORD $0x4e3ad6f7 // fadd v23.4s, v23.4s, v26.4s
-	WORD $0x4e3bd718 // fadd v24.4s, v24.4s, v27.4s
-	WORD $0x6e36ff39 // fdiv v25.4s, v25.4s, v22.4s
-	WORD $0x6e37ff5a // fdiv v26.4s, v26.4s, v23.4s
-	WORD $0x6e38ff7b // fdiv v27.4s, v27.4s, v24.4s
-	WORD $0x6ea5e5b0 // fcmgt v16.4s, v13.4s, v5.4s
-	WORD $0x4e701f39 // bic v25.16b, v25.16b, v16.16b
-	WORD $0x6ea5e5cd // fcmgt v13.4s, v14.4s, v5.4s
-	WORD $0x4e6d1f5a // bic v26.16b, v26.16b, v13.16b
-	WORD $0x6ea5e5ed // fcmgt v13.4s, v15.4s, v5.4s
-	WORD $0x4e6d1f7b // bic v27.16b, v27.16b, v13.16b
-	VMOV V25.B16, V13.B16
-	WORD $0x4eb9cf2d // fmls v13.4s, v25.4s, v25.4s
-	VMOV V26.B16, V14.B16
-	WORD $0x4ebacf4e // fmls v14.4s, v26.4s, v26.4s
-	VMOV V27.B16, V15.B16
-	WORD $0x4ebbcf6f // fmls v15.4s, v27.4s, v27.4s
+	VADD V16.S4, V19.S4, V19.S4
+	WORD $0x4ea1b9cd // fcvtzs v13.4s, v14.4s
+	VSHL $23, V13.S4, V13.S4
+	VADD V13.S4, V20.S4, V20.S4
+	WORD $0x4ea1b9ed // fcvtzs v13.4s, v15.4s
+	VSHL $23, V13.S4, V13.S4
+	VADD V13.S4, V21.S4, V21.S4
+	WORD $0x4e36d673 // fadd v19.4s, v19.4s, v22.4s
+	WORD $0x4e37d694 // fadd v20.4s, v20.4s, v23.4s
+	WORD $0x4e38d6b5 // fadd v21.4s, v21.4s, v24.4s
+	WORD $0x6e33fed6 // fdiv v22.4s, v22.4s, v19.4s
+	WORD $0x6e34fef7 // fdiv v23.4s, v23.4s, v20.4s
+	WORD $0x6e35ff18 // fdiv v24.4s, v24.4s, v21.4s
+	WORD $0x6ea5e54d // fcmgt v13.4s, v10.4s, v5.4s
+	WORD $0x4e6d1ed6 // bic v22.16b, v22.16b, v13.16b
+	WORD $0x6ea5e56a // fcmgt v10.4s, v11.4s, v5.4s
+	WORD $0x4e6a1ef7 // bic v23.16b, v23.16b, v10.16b
+	WORD $0x6ea5e58a // fcmgt v10.4s, v12.4s, v5.4s
+	WORD $0x4e6a1f18 // bic v24.16b, v24.16b, v10.16b
+	WORD $0x3ce4684a // ldr q10, [x2,x4]
+	FMOVQ 16(R16), F11
+	FMOVQ 32(R16), F12
+	VMOV V22.B16, V13.B16
+	WORD $0x4eb6cecd // fmls v13.4s, v22.4s, v22.4s
+	VMOV V23.B16, V14.B16
+	WORD $0x4eb7ceee // fmls v14.4s, v23.4s, v23.4s
+	VMOV V24.B16, V15.B16
+	WORD $0x4eb8cf0f // fmls v15.4s, v24.4s, v24.4s
 	WORD $0x6e2addad // fmul v13.4s, v13.4s, v10.4s
 	WORD $0x6e2bddce // fmul v14.4s, v14.4s, v11.4s
 	WORD $0x6e2cddef // fmul v15.4s, v15.4s, v12.4s
@@ -1277,16 +1282,16 @@ loop2:
 	WORD $0x4e30cd47 // fmla v7.4s, v10.4s, v16.4s
 	WORD $0x4e31cd68 // fmla v8.4s, v11.4s, v17.4s
 	WORD $0x4e32cd89 // fmla v9.4s, v12.4s, v18.4s
-	WORD $0x4e2dcc19 // fmla v25.4s, v0.4s, v13.4s
-	WORD $0x4e2ecc1a // fmla v26.4s, v0.4s, v14.4s
-	WORD $0x4e2fcc1b // fmla v27.4s, v0.4s, v15.4s
-	WORD $0x6e30df39 // fmul v25.4s, v25.4s, v16.4s
-	WORD $0x6e31df5a // fmul v26.4s, v26.4s, v17.4s
-	WORD $0x6e32df7b // fmul v27.4s, v27.4s, v18.4s
-	WORD $0x3ca46819 // str q25, [x0,x4]
+	WORD $0x4e2dcc16 // fmla v22.4s, v0.4s, v13.4s
+	WORD $0x4e2ecc17 // fmla v23.4s, v0.4s, v14.4s
+	WORD $0x4e2fcc18 // fmla v24.4s, v0.4s, v15.4s
+	WORD $0x6e30ded6 // fmul v22.4s, v22.4s, v16.4s
+	WORD $0x6e31def7 // fmul v23.4s, v23.4s, v17.4s
+	WORD $0x6e32df18 // fmul v24.4s, v24.4s, v18.4s
+	WORD $0x3ca46816 // str q22, [x0,x4]
 	ADD R4<<0, R0, R16
-	FMOVQ F26, 16(R16)
-	FMOVQ F27, 32(R16)
+	FMOVQ F23, 16(R16)
+	FMOVQ F24, 32(R16)
 	ADD $48, R4, R4
 	ADD $-48, R3, R3
 	CMP $48, R3
@@ -1298,33 +1303,33 @@ skip1:
 
 loop4:
 	WORD $0x3ce4684a // ldr q10, [x2,x4]
-	WORD $0x6e22dd4b // fmul v11.4s, v10.4s, v2.4s
-	WORD $0x4e26f56c // fmax v12.4s, v11.4s, v6.4s
-	WORD $0x4ea5f58c // fmin v12.4s, v12.4s, v5.4s
-	WORD $0x4e21898d // frintn v13.4s, v12.4s
-	WORD $0x4eadd58c // fsub v12.4s, v12.4s, v13.4s
-	VMOV V3.B16, V14.B16
-	WORD $0x4e2ccd8e // fmla v14.4s, v12.4s, v12.4s
-	VMOV V14.B16, V15.B16
-	WORD $0x4eaccc8f // fmls v15.4s, v4.4s, v12.4s
-	WORD $0x4e2ccc8e // fmla v14.4s, v4.4s, v12.4s
-	WORD $0x4ea1b9ac // fcvtzs v12.4s, v13.4s
+	WORD $0x6e22dd4a // fmul v10.4s, v10.4s, v2.4s
+	WORD $0x4e26f54a // fmax v10.4s, v10.4s, v6.4s
+	WORD $0x4e21894b // frintn v11.4s, v10.4s
+	WORD $0x4eabd54c // fsub v12.4s, v10.4s, v11.4s
+	VMOV V3.B16, V13.B16
+	WORD $0x4e2ccd8d // fmla v13.4s, v12.4s, v12.4s
+	VMOV V13.B16, V14.B16
+	WORD $0x4eaccc8e // fmls v14.4s, v4.4s, v12.4s
+	WORD $0x4e2ccc8d // fmla v13.4s, v4.4s, v12.4s
+	WORD $0x4ea1b96c // fcvtzs v12.4s, v11.4s
 	VSHL $23, V12.S4, V12.S4
-	VADD V12.S4, V14.S4, V14.S4
-	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
-	WORD $0x6e2efdef // fdiv v15.4s, v15.4s, v14.4s
-	WORD $0x6ea5e56c // fcmgt v12.4s, v11.4s, v5.4s
-	WORD $0x4e6c1def // bic v15.16b, v15.16b, v12.16b
-	VMOV V15.B16, V11.B16
-	WORD $0x4eafcdeb // fmls v11.4s, v15.4s, v15.4s
+	VADD V12.S4, V13.S4, V13.S4
+	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
+	WORD $0x6e2dfdce // fdiv v14.4s, v14.4s, v13.4s
+	WORD $0x6ea5e54b // fcmgt v11.4s, v10.4s, v5.4s
+	WORD $0x4e6b1dce // bic v14.16b, v14.16b, v11.16b
+	WORD $0x3ce4684a // ldr q10, [x2,x4]
+	VMOV V14.B16, V11.B16
+	WORD $0x4eaecdcb // fmls v11.4s, v14.4s, v14.4s
 	WORD $0x6e2add6b // fmul v11.4s, v11.4s, v10.4s
 	WORD $0x3ce4682c // ldr q12, [x1,x4]
 	WORD $0x6e21dd8c // fmul v12.4s, v12.4s, v1.4s
 	WORD $0x6e2add6a // fmul v10.4s, v11.4s, v10.4s
 	WORD $0x4e2ccd47 // fmla v7.4s, v10.4s, v12.4s
-	WORD $0x4e2bcc0f // fmla v15.4s, v0.4s, v11.4s
-	WORD $0x6e2cddef // fmul v15.4s, v15.4s, v12.4s
-	WORD $0x3ca4680f // str q15, [x0,x4]
+	WORD $0x4e2bcc0e // fmla v14.4s, v0.4s, v11.4s
+	WORD $0x6e2cddce // fmul v14.4s, v14.4s, v12.4s
+	WORD $0x3ca4680e // str q14, [x0,x4]
 	ADD $16, R4, R4
 	ADD $-16, R3, R3
 	CMP $16, R3
@@ -1341,44 +1346,49 @@ skip3:
 	TBZ $2, R3, 3(PC)
 	ADD $8, R16, R17
 	VLD1 (R17), V10.S[2]
-	WORD $0x6e22dd42 // fmul v2.4s, v10.4s, v2.4s
-	WORD $0x4e26f446 // fmax v6.4s, v2.4s, v6.4s
-	WORD $0x4ea5f4c6 // fmin v6.4s, v6.4s, v5.4s
-	WORD $0x4e2188cb // frintn v11.4s, v6.4s
-	WORD $0x4eabd4c6 // fsub v6.4s, v6.4s, v11.4s
+	WORD $0x6e22dd4a // fmul v10.4s, v10.4s, v2.4s
+	WORD $0x4e26f54a // fmax v10.4s, v10.4s, v6.4s
+	WORD $0x4e218942 // frintn v2.4s, v10.4s
+	WORD $0x4ea2d546 // fsub v6.4s, v10.4s, v2.4s
 	WORD $0x4e26ccc3 // fmla v3.4s, v6.4s, v6.4s
-	VMOV V3.B16, V12.B16
-	WORD $0x4ea6cc8c // fmls v12.4s, v4.4s, v6.4s
+	VMOV V3.B16, V11.B16
+	WORD $0x4ea6cc8b // fmls v11.4s, v4.4s, v6.4s
 	WORD $0x4e26cc83 // fmla v3.4s, v4.4s, v6.4s
-	WORD $0x4ea1b964 // fcvtzs v4.4s, v11.4s
+	WORD $0x4ea1b844 // fcvtzs v4.4s, v2.4s
 	VSHL $23, V4.S4, V4.S4
 	VADD V4.S4, V3.S4, V3.S4
-	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
-	WORD $0x6e23fd8c // fdiv v12.4s, v12.4s, v3.4s
-	WORD $0x6ea5e443 // fcmgt v3.4s, v2.4s, v5.4s
-	WORD $0x4e631d8c // bic v12.16b, v12.16b, v3.16b
-	VMOV V12.B16, V2.B16
-	WORD $0x4eaccd82 // fmls v2.4s, v12.4s, v12.4s
-	WORD $0x6e2adc42 // fmul v2.4s, v2.4s, v10.4s
+	WORD $0x4e2bd463 // fadd v3.4s, v3.4s, v11.4s
+	WORD $0x6e23fd6b // fdiv v11.4s, v11.4s, v3.4s
+	WORD $0x6ea5e542 // fcmgt v2.4s, v10.4s, v5.4s
+	WORD $0x4e621d6b // bic v11.16b, v11.16b, v2.16b
+	FMOVS (R16), F2
+	TBZ $3, R3, 5(PC)
+	FMOVD (R16), F2
+	TBZ $2, R3, 3(PC)
+	ADD $8, R16, R17
+	VLD1 (R17), V2.S[2]
+	VMOV V11.B16, V3.B16
+	WORD $0x4eabcd63 // fmls v3.4s, v11.4s, v11.4s
+	WORD $0x6e22dc63 // fmul v3.4s, v3.4s, v2.4s
 	ADD R4<<0, R1, R16
-	FMOVS (R16), F3
+	FMOVS (R16), F4
 	TBZ $3, R3, 5(PC)
-	FMOVD (R16), F3
+	FMOVD (R16), F4
 	TBZ $2, R3, 3(PC)
 	ADD $8, R16, R17
-	VLD1 (R17), V3.S[2]
-	WORD $0x6e21dc63 // fmul v3.4s, v3.4s, v1.4s
-	WORD $0x6e2adc4a // fmul v10.4s, v2.4s, v10.4s
-	WORD $0x4e23cd47 // fmla v7.4s, v10.4s, v3.4s
-	WORD $0x4e22cc0c // fmla v12.4s, v0.4s, v2.4s
-	WORD $0x6e23dd8c // fmul v12.4s, v12.4s, v3.4s
+	VLD1 (R17), V4.S[2]
+	WORD $0x6e21dc84 // fmul v4.4s, v4.4s, v1.4s
+	WORD $0x6e22dc62 // fmul v2.4s, v3.4s, v2.4s
+	WORD $0x4e24cc47 // fmla v7.4s, v2.4s, v4.4s
+	WORD $0x4e23cc0b // fmla v11.4s, v0.4s, v3.4s
+	WORD $0x6e24dd6b // fmul v11.4s, v11.4s, v4.4s
 	ADD R4<<0, R0, R16
-	FMOVS F12, (R16)
+	FMOVS F11, (R16)
 	TBZ $3, R3, 5(PC)
-	FMOVD F12, (R16)
+	FMOVD F11, (R16)
 	TBZ $2, R3, 3(PC)
 	ADD $8, R16, R17
-	VST1 V12.S[2], (R17)
+	VST1 V11.S[2], (R17)
 
 skip5:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s

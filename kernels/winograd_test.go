@@ -1,14 +1,14 @@
 package kernels
 
-import "testing"
+import (
+	"math"
+	"testing"
+)
 
 // Each channel gets a filter of its own, so that the product between the transforms
 // is element-wise. The result and both gradients are held to direct sums.
 func TestWinograd(t *testing.T) {
 	conform(t, 100, func(t *trial) {
-		if t.special { // a transform spreads a NaN over its tile
-			return
-		}
 		height, width, channels := 1+t.IntN(2)*t.IntN(12), 1+t.IntN(20), 1+t.IntN(40)
 		w, n := NewWinograd(height, width, channels), height*width*channels
 		taps, x, dy, bias := t.matrix(w.fromTaps.Cols, channels), t.slice(n), t.slice(n), t.slice(channels)
@@ -30,8 +30,8 @@ func TestWinograd(t *testing.T) {
 		u, du := t.matrix(Frequencies, channels), t.matrix(Frequencies, channels)
 		w.Weights(u, taps)
 		clear(du.Data)
-		for first, tiles := 0, 0; first < w.Tiles(); first += tiles {
-			tiles = 1 + t.IntN(w.Tiles()-first)
+		for first := 0; first < w.Tiles(); {
+			tiles := 1 + t.IntN(w.Tiles()-first)
 			v, dv := t.matrix(Frequencies, tiles*channels), t.matrix(Frequencies, tiles*channels)
 			w.Input(v, x, first)
 			w.OutputGrad(dv, dy, first)
@@ -44,13 +44,30 @@ func TestWinograd(t *testing.T) {
 			}
 			w.Output(y, v, first, bias)
 			w.InputGrad(dx, dv, first)
+			first += tiles
 		}
 		dTaps := Matrix{t.slice(len(wantTaps)), taps.Rows, channels, channels}
 		w.WeightsGrad(dTaps, du)
+		if t.special {
+			spoilt(t, y, wantY)
+			spoilt(t, dx, wantDX)
+			spoilt(t, dTaps.Data, wantTaps)
+			return
+		}
 		agree(t, "y", y, wantY, 1e-5)
 		agree(t, "dx", dx, wantDX, 1e-5)
 		agree(t, "taps", dTaps.Data, wantTaps, 5e-5)
 	})
+}
+
+// spoilt requires that no NaN or infinity is lost. A transform may spread one over its tile.
+func spoilt(t *trial, got []float32, want []float64) {
+	t.Helper()
+	for i, w := range want {
+		if math.IsNaN(0*w) && !math.IsNaN(0*float64(got[i])) {
+			t.Fatalf("trial %d: value %d is %g, want %g", t.index, i, got[i], w)
+		}
+	}
 }
 
 func BenchmarkWinograd(b *testing.B) {

@@ -4,7 +4,7 @@ import "github.com/dynainfer-go/dynainfer/kernels"
 
 // blockTiles is how many tiles are transformed at a time. Fewer would fetch the
 // weights too often, and more would not stay in the second cache.
-var blockTiles = 36
+const blockTiles = 48
 
 // wideConv is a convolution between hidden fields, by Winograd's method in all
 // three passes.

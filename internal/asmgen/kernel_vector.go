@@ -131,33 +131,34 @@ func logistic(m *Machine, slope Vec) func(x Vec) Vec {
 	a, b := m.Const(25.0391149), m.Const(8.67784168)
 	high, low := m.Const(40), m.Const(-40)
 	return func(x Vec) Vec {
-		unbounded := x.Mul(toExponent)
-		t := unbounded.Max(low).Min(high)
+		t := x.Mul(toExponent).Max(low)
 		n := t.Round()
 		r := t.Sub(n)
 		even := a.PlusProduct(r, r)
 		below := even.MinusProduct(b, r)
 		above := even.PlusProduct(b, r)
-		return below.Div(above.Ldexp(n).Add(below)).ZeroIfLess(high, unbounded)
+		return below.Div(above.Ldexp(n).Add(below)).ZeroIfLess(high, t)
 	}
 }
+
+// The two swish kernels wait on latency, so they interleave vectors where the
+// registers allow, and read their input twice to spare one.
 
 func swish(m *Machine) {
 	dst, x, gain := m.Base("dst"), m.Base("x"), m.Float("gain")
 	sigmoid := logistic(m, m.Float("slope"))
-	m.Each(m.Len("x"), max(1, m.Registers/8-1), func(s Span) {
-		v := s.Load(x)
-		s.Store(dst, sigmoid(v).Mul(v.Mul(gain)))
+	m.Each(m.Len("x"), m.Registers/16+1, func(s Span) {
+		s.Store(dst, sigmoid(s.Load(x)).Mul(s.Load(x).Mul(gain)))
 	})
 }
 
 func swishGrad(m *Machine) {
 	dz, dy, z := m.Base("dz"), m.Base("dy"), m.Base("z")
 	slope, gain := m.Float("slope"), m.Float("gain")
-	sigmoid, sums := logistic(m, slope), m.Zeros(max(1, m.Registers/8-1))
+	sigmoid, sums := logistic(m, slope), m.Zeros(m.Registers/8-1)
 	m.Each(m.Len("z"), len(sums), func(s Span) {
+		p := sigmoid(s.Load(z))
 		v := s.Load(z)
-		p := sigmoid(v)
 		bend := p.MinusProduct(p, p).Mul(v)
 		g := s.Load(dy).Mul(gain)
 		sums[s.Slot].AddProduct(bend.Mul(v), g)

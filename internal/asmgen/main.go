@@ -37,10 +37,11 @@ const (
 
 var families = map[string][]kernel{}
 
-// family registers kernels that share the files NAME_GOARCH.s.
-func family(name string, kernels ...kernel) bool {
+// family registers kernels that share the files NAME_GOARCH.s. It has a result
+// only so that a declaration can call it.
+func family(name string, kernels ...kernel) struct{} {
 	families[name] = kernels
-	return true
+	return struct{}{}
 }
 
 // tier describes an instruction set.

@@ -119,7 +119,7 @@ func (r roundTable) timeOurs(o options, workloads []workload) ([]timing, benchma
 		seconds := func(stage string) float64 { return b.results[benchmark+"/"+w.Name+"/"+stage]["ns/op"] / 1e9 }
 		t := timing{Assign: seconds("assign"), Update: seconds("update")}
 		if t.Assign == 0 || t.Update == 0 {
-			return nil, b, fmt.Errorf("Benchmark%s gave no time for %s", benchmark, w.Name)
+			return nil, b, fmt.Errorf("no time for %s from Benchmark%s", w.Name, benchmark)
 		}
 		timings = append(timings, t)
 	}

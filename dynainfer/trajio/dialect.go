@@ -126,9 +126,10 @@ func hasRowNames(header []string, rows [][]string, delimiter rune) bool {
 	return delimiter != ','
 }
 
+// trimCells also makes no-break spaces ordinary, since they look the same.
 func trimCells(row []string) {
 	for i, cell := range row {
-		row[i] = strings.TrimSpace(cell)
+		row[i] = strings.TrimSpace(strings.ReplaceAll(cell, "\u00a0", " "))
 	}
 }
 
@@ -139,11 +140,12 @@ func trimEmpty(row []string) []string {
 	return row
 }
 
-var nameSpacing = strings.NewReplacer("_", "", "-", "", " ", "", "\u00a0", "")
+var nameSpacing = strings.NewReplacer("_", "", "-", "", " ", "")
 
 // sameName ignores letter case and how words are joined.
 func sameName(a, b string) bool {
-	return a != "" && strings.EqualFold(nameSpacing.Replace(a), nameSpacing.Replace(b))
+	a, b = nameSpacing.Replace(a), nameSpacing.Replace(b)
+	return a != "" && strings.EqualFold(a, b)
 }
 
 // withoutUnit turns "Time (h)" into "Time".

@@ -40,8 +40,8 @@ func startsWithNumber(cell string) bool {
 }
 
 var groupedNumber = map[byte]*regexp.Regexp{
-	'.': regexp.MustCompile(`^[+-]?[1-9]\d{0,2}([,'’ \x{a0}\x{202f}\x{2009}]\d{3})+(\.\d*)?$`),
-	',': regexp.MustCompile(`^[+-]?[1-9]\d{0,2}([.'’ \x{a0}\x{202f}\x{2009}]\d{3})+(,\d*)?$`),
+	'.': regexp.MustCompile(`^[+-]?[1-9]\d{0,2}([,'’ \x{202f}\x{2009}]\d{3})+(\.\d*)?$`),
+	',': regexp.MustCompile(`^[+-]?[1-9]\d{0,2}([.'’ \x{202f}\x{2009}]\d{3})+(,\d*)?$`),
 }
 
 // parseNumber reads a number with the given decimal mark, and thousands
@@ -167,7 +167,7 @@ func (t *table) numbers(column int, r *request) ([]float64, error) {
 }
 
 // quantityPattern matches a number that someone decorated, such as "<0.1" or "12 mm".
-var quantityPattern = regexp.MustCompile(`^[<>~≤≥$€£'(]? ?[-+−]?[\d.,]*\d[ \x{a0}]?(%|\)|[\pL\p{Sc}°/]{1,5})?$`)
+var quantityPattern = regexp.MustCompile(`^[<>~≤≥$€£'(]? ?[-+−]?[\d.,]*\d ?(%|\)|[\pL\p{Sc}°/]{1,5})?$`)
 
 // mostlyNumbers reports whether a column is meant to hold numbers, so that
 // any text in it is a mistake to report and not a reason to drop it.

@@ -178,7 +178,7 @@ func (t *table) holdsNoData(row []string) bool {
 func (t *table) checkWidth(row []string) error {
 	switch header := len(trimEmpty(t.names)); {
 	case len(row) < header:
-		return fmt.Errorf("it has %d cells, but the header has %d; every row needs them all, empty or NA where missing", len(row), header)
+		return fmt.Errorf("it has only %d of the header's %d cells; every row needs them all, empty or NA where missing", len(row), header)
 	case len(trimEmpty(row)) > len(t.names):
 		return fmt.Errorf("it has %d cells, but the header has %d; quote any cell that contains %q", len(row), header, t.delimiter)
 	}

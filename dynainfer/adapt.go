@@ -114,8 +114,11 @@ func (f *fit) learnNew(m *Model) *trial {
 		f.warmUp(t)
 		f.train(t, exploring)
 		f.train(t, releasing)
-		return f.count(t)
+		return f.count(t, from)
 	})
+	if len(m.arch.Grid) > 0 {
+		roaming.form.Horizon = m.form.Horizon
+	}
 	f.train(roaming, widening)
 
 	onShared := func(a architecture) *trial {

@@ -86,12 +86,16 @@ func (f *fit) calibrated(t *trial) *Model {
 	}
 	// On clean data an unseen trajectory can have many times the training error, so
 	// the limit lies halfway, in logarithms, to the error under a wrong label.
-	usual, leeway := max(quantile(own, 0.9), c.Variance), 100.0
-	if m.noisy() {
-		leeway = 1 / c.Discount
+	const leeway, negligible = 100, 0.005 // the second as a share of a typical change
+	usual, wrong := max(quantile(own, 0.9), c.Variance), quantile(rival, 0.5)
+	limit := leeway * usual
+	if finite(wrong) {
+		limit = max(math.Sqrt(usual*wrong), wrong/leeway)
 	}
-	const negligible = 0.003 // of a typical change
-	limit := clamp(math.Sqrt(usual*max(quantile(rival, 0.5), usual)), 1.3*usual, max(1.3, leeway)*usual)
+	if m.noisy() || c.Discount > 0.5 {
+		limit = min(limit, usual/c.Discount)
+	}
+	limit = max(limit, 1.3*usual)
 	c.Limit = max(limit, math.Pow(negligible*f.scaling.Change, 2)/t.form.Noise.typical()) / c.Variance
 	return m
 }

@@ -15,10 +15,14 @@ func (f *fit) discover() *trial {
 		f.settings.Envs = len(f.aside(f.data, inferring, nil, 0.5).names)
 		f.applyStrategy()
 	}
-	t := f.coverData(func(from sample) *trial { return f.count(f.search(from)) })
+	t := f.coverData(func(from sample) *trial { return f.count(f.search(from), from) })
+	f.dropSwitching(t)
 	t = f.widen(t)
 	if f.settings.Model == LEADS {
 		t = f.toLEADS(t)
+	}
+	if len(t.arch.Grid) > 0 && f.usesMarquardt(t, false) {
+		t.form.Horizon = fieldHorizon
 	}
 	f.train(t, polishing)
 	return t

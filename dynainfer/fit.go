@@ -39,6 +39,8 @@ type fit struct {
 	known    *labelling
 	// only, if set, is the one architecture to consider.
 	only *architecture
+	// runnersUp came close to the network that the search chose.
+	runnersUp []architecture
 
 	// What discovery leaves for the result.
 	trials    []Trial
@@ -127,6 +129,9 @@ func (f *fit) usesMarquardt(t *trial, final bool) bool {
 	if final && (s.Loss != Likelihood || s.NewOptimizer != nil || s.Optimizer != "" && s.Optimizer != optimizerLM) {
 		return false
 	}
+	if len(t.arch.Grid) > 0 && t.weights <= mostDifferenced {
+		return true
+	}
 	if final && s.Optimizer == optimizerLM {
 		if t.form.Noise == nil || t.marquardtWork() > possible {
 			check(badSetting("optimizer", "this model is too large for lm"))
@@ -168,11 +173,11 @@ func (f *fit) alternate(t *trial) {
 	}
 	switch marquardt, paper := f.usesMarquardt(t, true), s.Start == startRandom; {
 	case paper && marquardt:
-		p.steps, p.updater = 200, newMarquardt(f.engine, t, settling{noise: true, slack: searchSlack}, polishing.tolerance)
+		p.steps, p.updater = 200, marquardtFor(f.engine, t, settling{noise: true, slack: searchSlack}, polishing.tolerance)
 	case paper:
 		p.steps, p.batch, p.updater = 2000, s.Batch, newDescent(f.engine, t, descent)
 	case marquardt:
-		p.steps, p.updater = 30, guarded{f.engine, t, newMarquardt(f.engine, t, settling{}, polishing.tolerance).update}
+		p.steps, p.updater = 30, guarded{f.engine, t, marquardtFor(f.engine, t, settling{}, polishing.tolerance).update}
 	default:
 		p.steps, p.updater = 5, guarded{f.engine, t, f.burst(t, descent)}
 	}

@@ -170,7 +170,7 @@ func (in *inquiry) judge(block []verdict, units []unit) {
 			rest = rest[len(u.members):]
 		}
 		if m.form.Noise == nil {
-			return
+			break
 		}
 		in.engine.each(len(block), func(w *worker, i int) {
 			s, again := &block[i].s, false
@@ -187,6 +187,9 @@ func (in *inquiry) judge(block []verdict, units []unit) {
 			}
 			stale[i] = again && round < rounds
 		})
+	}
+	for i := range block {
+		block[i].Switches = m.switches(in.engine, scored[i], block[i].misfits[block[i].Env].squares)
 	}
 }
 
@@ -245,7 +248,7 @@ func (in *inquiry) decide(members []verdict, fixed int) {
 		count, m := max(v.s.explained(), 1), v.misfits[best]
 		v.odds, v.Assignment = odds, Assignment{
 			Env: best, Loss: in.m.form.meanSquare(m.squares, count), Margin: margin, Probability: probability,
-			Unexplained: c.unexplained(v.misfits, count), Switches: v.s.intervals() >= 2*len(m.parts) && c.switches(v.misfits),
+			Unexplained: c.unexplained(v.misfits, count),
 		}
 	}
 }
@@ -256,22 +259,4 @@ func (c *calibration) unexplained(misfits []misfit, count int) bool {
 	n := float64(count)
 	limit := max(c.Limit, 1+4.5*math.Sqrt(2/n)+10/n)
 	return !slices.ContainsFunc(misfits, func(m misfit) bool { return m.squares/c.Variance/n <= limit })
-}
-
-// switches reports whether two environments, one after the other, explain a
-// series far better than any one does.
-func (c *calibration) switches(misfits []misfit) bool {
-	const evidence, share = 20, 0.25
-	one, two := math.Inf(1), math.Inf(1)
-	for cut := 1; cut < len(misfits[0].parts); cut++ {
-		before, after := math.Inf(1), math.Inf(1)
-		for _, m := range misfits {
-			if finite(m.squares) {
-				head := kernels.Sum(m.parts[:cut])
-				one, before, after = min(one, m.squares), min(before, head), min(after, kernels.Sum(m.parts[cut:]))
-			}
-		}
-		two = min(two, before+after)
-	}
-	return c.Discount*(one-two)/c.Variance > evidence && one-two > share*one
 }

@@ -122,13 +122,7 @@ func (w *worker) whiten(s *series, jacobian []float32) (m misfit) {
 	}
 	m.logDet = b.factor()
 	b.whitenErrors()
-	for k := range b.n {
-		squares := 0.0
-		for _, v := range b.white[k*d:][:d] {
-			squares += v * v
-		}
-		m.add(squares, k, b.n)
-	}
+	m.add(kernels.Dot64(b.white[:b.n*d], b.white[:b.n*d]))
 	if !finite(m.cost()) {
 		return misfit{squares: math.Inf(1)}
 	}

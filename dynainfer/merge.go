@@ -1,6 +1,7 @@
 package dynainfer
 
 import (
+	"cmp"
 	"math"
 	"slices"
 )
@@ -141,7 +142,7 @@ func (t *trial) adopt(c *clusters) {
 
 // count merges the soft start's labels from the bottom up, refitting at each
 // level, and returns the level with the best evidence, or the one asked for.
-func (f *fit) count(t *trial) *trial {
+func (f *fit) count(t *trial, from sample) *trial {
 	f.evidence, f.scattered, f.continuum = nil, false, false
 	pinned := len(f.known.names)
 	free := f.survey(t, true)
@@ -185,10 +186,80 @@ func (f *fit) count(t *trial) *trial {
 		}
 		codes = f.refit(t, c)
 	}
-	if f.settings.Envs > 0 {
+	if best = f.rematch(best, from); f.settings.Envs > 0 {
 		return best
 	}
+	best = f.absorb(best, func(t *trial) float64 { return free.discount*f.deviance(t) + charge(t.sizes()) })
 	return f.allowScatter(best, free.codes)
+}
+
+// absorb tries to do without one label at a time. A trajectory that is alone in
+// some region bends the shared weights there, and so looks far from its own
+// environment until they have had time to bend back.
+func (f *fit) absorb(t *trial, score func(*trial) float64) *trial {
+	const tries, mostAbsorbed = 3, 4
+	pinned := len(f.known.names)
+	for range mostAbsorbed {
+		if t.envs <= max(1, pinned) || f.hurried() || !f.usesMarquardt(t, false) {
+			break
+		}
+		c, before := newClusters(t.labels, t.envs, pinned, f.survey(t, true).codes), t
+		toBeat := score(t)
+		for _, pair := range c.doubtful(float64(t.values())/float64(len(t.series)), tries) {
+			merged := before.clone()
+			merged.dissolve(pair[0], pair[1])
+			f.train(merged, absorbing)
+			if after := score(merged); after < toBeat {
+				// Scores after a change of network are put on the path's scale.
+				f.amendEvidence(before.envs, after-toBeat)
+				t = merged
+				break
+			}
+		}
+		if t == before {
+			break
+		}
+	}
+	return t
+}
+
+// amendEvidence sets the score of one environment fewer, relative to that of envs.
+func (f *fit) amendEvidence(envs int, change float64) {
+	at := slices.IndexFunc(f.evidence, func(e Evidence) bool { return e.Envs == envs })
+	if at+1 == len(f.evidence) || f.evidence[at+1].Envs != envs-1 {
+		f.evidence = slices.Insert(f.evidence, at+1, Evidence{Envs: envs - 1})
+	}
+	f.evidence[at+1].Score = f.evidence[at].Score + change
+}
+
+// doubtful lists the few labels that are cheapest to give up, each with the label
+// to take its series. The cost is logarithmic, as the deviance of a series is.
+func (c *clusters) doubtful(valuesPerSeries float64, most int) (pairs [][2]int) {
+	centres, costs := c.centres(), map[[2]int]float64{}
+	for from := c.pinned; from < len(centres); from++ {
+		for to, centre := range centres {
+			if to != from && (to < c.pinned || c.sizes[to] > c.sizes[from] || c.sizes[to] == c.sizes[from] && to < from) {
+				values := valuesPerSeries * float64(c.sizes[from])
+				pairs = append(pairs, [2]int{from, to})
+				costs[[2]int{from, to}] = values * math.Log1p(max(0, c.sums[from].at(centre)-c.sums[from].minimum())/values)
+			}
+		}
+	}
+	slices.SortStableFunc(pairs, func(a, b [2]int) int { return cmp.Compare(costs[a], costs[b]) })
+	return pairs[:min(most, len(pairs))]
+}
+
+// dissolve gives one environment's series to another, and drops it.
+func (t *trial) dissolve(env, into int) {
+	t.dynamics, t.damping = t.withEnvs(slices.Delete(upTo(t.envs), env, env+1)), 0
+	for i, label := range t.labels {
+		if label == env {
+			label = into
+		}
+		if t.labels[i] = label; label > env {
+			t.labels[i]--
+		}
+	}
 }
 
 // refit adopts merged clusters, and lets the paper's loop repair them. It returns

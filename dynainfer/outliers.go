@@ -41,12 +41,31 @@ func (s *series) screenSpikes(c int, sigma float64) {
 		}
 	}
 	threshold := outlierSize + outlierScore*sigma + 1.5*quantile(changes, 0.7)
-	for k := 1; k < knots-1; k++ {
+	for k := range knots {
 		var window [5]float64
 		reach := min(2, k, knots-1-k)
-		median := quantile(window[:copy(window[:], column[k-reach:k+reach+1])], 0.5)
+		n := copy(window[:], column[k-reach:k+reach+1])
+		if inward := 1 - 2*min(k, 1); reach == 0 {
+			// Tukey's rule for an end: the median with its neighbour and a steep extrapolation.
+			next, after := column[k+inward], column[k+2*inward]
+			window[1], window[2], n = next, 3*next-2*after, 3
+		}
+		median := quantile(window[:n], 0.5)
 		if off := column[k] - median; math.Abs(off) > threshold && !isMissing(s.x[k*d+c]) {
 			s.z[k*d+c], s.excess[k*d+c] = float32(median), float32(outlierScore*off*off)
+		}
+	}
+}
+
+// dropOutliers makes the outliers missing, without touching the shared values.
+func (s *series) dropOutliers() {
+	for cell, excess := range s.excess {
+		if cell == 0 {
+			s.x = slices.Clone(s.x)
+		}
+		if excess > 0 {
+			s.x[cell] = missing
+			s.observed--
 		}
 	}
 }

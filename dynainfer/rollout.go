@@ -131,7 +131,7 @@ func (w *worker) roll(rows []*stretch) {
 			if st.errors != nil {
 				residual = w.row(st.errors, k)
 			}
-			w.misfits[row].add(w.compare(w.row(w.state, row), st, k, residual), k, st.to-st.from)
+			w.misfits[row].add(w.compare(w.row(w.state, row), st, k, residual))
 		}
 	}
 }
@@ -189,7 +189,7 @@ func (w *worker) backpropagate(rows []*stretch, scale float32, grad []float32) b
 		for step := from; step < to; step++ {
 			advance(step)
 			for row, k := 0, step/substeps; (step+1)%substeps == 0 && row < len(rows); row++ {
-				w.misfits[row].add(w.compare(w.row(w.state, row), rows[row], k, w.row(residual(k), row)), k, longest)
+				w.misfits[row].add(w.compare(w.row(w.state, row), rows[row], k, w.row(residual(k), row)))
 			}
 		}
 		for step := to - 1; step >= from; step-- {

@@ -74,7 +74,7 @@ func (f *fit) newTrial(d *dynamics, from sample, labels []int) *trial {
 		tr := &f.data.Trajectories[from.members[i]]
 		_, end := measuredSpan(tr)
 		s := f.scaling.newSeries(tr, end, d.arch.Hidden, false)
-		t.series[i] = s.head(from.intervals)
+		t.series[i] = s.part(0, min(s.intervals(), from.intervals))
 		t.series[i].source = from.members[i]
 	})
 	for _, i := range from.members {

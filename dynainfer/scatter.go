@@ -86,6 +86,22 @@ func (c *codeCloud) fit(labels []int, envs int) (scatter []float64, score float6
 	return scatter, score
 }
 
+// distinct reports whether groups without scatter are too well filled and too far
+// apart to be slices of anything: those lie about four deviations apart.
+func (c *codeCloud) distinct(groups *clusters) bool {
+	const smallest, apart = 3, 5.5
+	centres := groups.centres()
+	nearest := filled(len(centres), math.Inf(1))
+	for a := range centres {
+		for b := range centres {
+			if off := combined(centres[a], -1, centres[b]); a != b {
+				nearest[a] = min(nearest[a], kernels.Dot64(off, apply(c.sharpness, off)))
+			}
+		}
+	}
+	return len(c.points) >= smallest*len(centres) && quantile(nearest, 0.5) > apart*apart
+}
+
 // mostBands is how many environments a continuum is cut into at most.
 const mostBands = 10
 
@@ -111,6 +127,9 @@ func (f *fit) allowScatter(t *trial, free []quadratic) *trial {
 		scatter, score := cloud.fit(c.labels, envs)
 		margin := entropy(c.sizes, len(free)) / 2
 		if kernels.Dot64(scatter, cloud.sharpness) < float64(t.code) {
+			if envs == t.envs && cloud.distinct(c) {
+				return t
+			}
 			margin = min(margin, math.Ln2*float64(len(free)))
 		}
 		score += margin

@@ -22,20 +22,17 @@ func whole(s *series, env int) stretch {
 
 // misfit is how badly an environment explains a stretch.
 type misfit struct {
-	squares float64    // summed squared error, whitened under a likelihood; +Inf on divergence
-	logDet  float64    // of the errors' covariance, under a likelihood
-	parts   [4]float32 // squares, by quarter of the stretch
+	squares float64 // summed squared error, whitened under a likelihood; +Inf on divergence
+	logDet  float64 // of the errors' covariance, under a likelihood
 }
 
 func (m *misfit) cost() float64 { return m.squares + m.logDet }
 
-// add counts the error of interval k of n.
-func (m *misfit) add(squares float64, k, n int) {
+func (m *misfit) add(squares float64) {
 	if math.IsNaN(squares) {
 		squares = math.Inf(1)
 	}
 	m.squares += squares
-	m.parts[len(m.parts)*k/n] += float32(squares)
 }
 
 // schedule divides stretches into tasks of one environment each. The division

@@ -19,7 +19,12 @@ type contender struct {
 // network that forecasts best that way.
 func (f *fit) search(from sample) *trial {
 	f.trials = nil
-	best := f.grow(f.bestOf(from, f.candidates()), goodForLabels)
+	labels, envs := f.softLabels(from)
+	if len(f.data.Grid) > 0 {
+		return f.searchField(from, labels, envs)
+	}
+	field := f.contest(from, labels, envs, f.candidates(), nil)
+	best := f.grow(field[0], goodForLabels)
 	const mostHidden = 2
 	for f.settings.Hidden == 0 && f.only == nil && best.arch.Hidden < mostHidden && best.lacksState(f.scaling) && !f.hurried() {
 		list := f.candidates()
@@ -29,33 +34,78 @@ func (f *fit) search(from sample) *trial {
 		}
 		// A hidden state makes forecasts need a longer prefix, so it must earn more.
 		const gain = 0.7
-		rival := f.bestOf(from, list)
-		if !rival.forecastsBetter(best, gain) {
+		rivals := f.contest(from, labels, envs, list, nil)
+		if !rivals[0].forecastsBetter(best, gain) {
 			break
 		}
-		best = f.grow(rival, goodForLabels)
+		field, best = rivals, f.grow(rivals[0], goodForLabels)
+	}
+	f.runnersUp = nil
+	for _, c := range field[1:] {
+		const near = 1.5 // in log error
+		if mean, _ := c.logRatio(best); mean < near && f.usesMarquardt(c.trial, false) {
+			a := c.arch
+			a.Code = best.arch.Code
+			f.runnersUp = append(f.runnersUp, a)
+		}
 	}
 	f.release(best)
 	f.train(best.trial, releasing)
 	return best.trial
 }
 
-func (f *fit) bestOf(from sample, list []architecture) (best *contender) {
-	labels, envs := f.softLabels(from)
+// contest trains each network afresh, and returns them with the best first. The
+// holder, if there is one, is the one to beat.
+func (f *fit) contest(from sample, labels []int, envs int, list []architecture, holder *contender) (field []*contender) {
+	if holder != nil {
+		field = append(field, holder)
+	}
 	for _, a := range list {
-		if best != nil && (best.within(exactForLabels, f.scaling) || f.hurried()) {
+		if len(field) > 0 && (field[0].within(exactForLabels, f.scaling) || f.hurried()) {
 			break
 		}
-		d := newDynamics(f.newBase(a), envs)
-		d.initialise(stream(f.settings.Seed, forWeights), softHyperStart, 0)
-		t := f.newTrial(d, from, labels)
-		f.holdOut(t)
-		f.warmUp(t)
-		if c := f.subdivide(f.judge(t, exploring), exactForLabels); best == nil || f.beats(c, best) {
-			best = c
+		c := f.subdivide(f.judge(f.begin(a, from, labels, envs), exploring), exactForLabels)
+		if field = append(field, c); len(field) > 1 && f.beats(c, field[0]) {
+			field[0], field[len(field)-1] = c, field[0]
 		}
 	}
-	return best
+	return field
+}
+
+// rematch compares the close runners-up again, now that environments share their
+// codes. A code for each trajectory can hide a network's faults.
+func (f *fit) rematch(t *trial, from sample) *trial {
+	if len(f.runnersUp) == 0 || f.hurried() {
+		return t
+	}
+	labels := make([]int, len(f.data.Trajectories))
+	for i := range t.series {
+		labels[t.series[i].source] = t.labels[i]
+	}
+	f.holdOut(t)
+	best := f.contest(from, labels, t.envs, f.runnersUp, f.judge(t, growing))[0]
+	f.release(best)
+	f.train(best.trial, absorbing)
+	return best.trial
+}
+
+// begin returns a new network on a sample, with stretches held out.
+func (f *fit) begin(a architecture, from sample, labels []int, envs int) *trial {
+	d := newDynamics(f.newBase(a), envs)
+	d.initialise(stream(f.settings.Seed, forWeights), softHyperStart, 0)
+	t := f.newTrial(d, from, labels)
+	f.holdOut(t)
+	f.warmUp(t)
+	return t
+}
+
+// recast returns a copy of t on another architecture, with all that the two share.
+func (f *fit) recast(t *trial, a architecture) *trial {
+	out := t.clone()
+	out.dynamics, out.damping = newDynamics(f.newBase(a), t.envs), 0
+	out.initialise(stream(f.settings.Seed, forWeights), softHyperStart, 0)
+	out.inherit(t.dynamics)
+	return out
 }
 
 // grow enlarges a network, one respect at a time, for as long as that helps and
@@ -76,10 +126,7 @@ func (f *fit) grow(best *contender, enough float64) *contender {
 // enlarged trains a larger network from where a contender is. It returns nil if
 // that would mean giving up Levenberg-Marquardt.
 func (f *fit) enlarged(c *contender, a architecture) *contender {
-	t := c.clone()
-	t.dynamics, t.damping = newDynamics(f.newBase(a), t.envs), 0
-	t.initialise(stream(f.settings.Seed, forWeights), softHyperStart, 0)
-	t.inherit(c.dynamics)
+	t := f.recast(c.trial, a)
 	if f.usesMarquardt(c.trial, false) && !f.usesMarquardt(t, false) {
 		return nil
 	}
@@ -165,21 +212,22 @@ func (f *fit) judge(t *trial, e effort) *contender {
 		if anyHeld {
 			stretches[i].from, stretches[i].to = s.heldFrom, s.heldTo
 		}
-		before := s.head(s.heldFrom)
+		before := s.part(0, s.heldFrom)
 		for step := 0; t.form.Noise != nil && step < 2; step++ {
 			w.load(t.labels[i])
 			if finite(w.whiten(&before, nil).squares) {
 				w.smooth(&before)
 			}
 		}
+		s.dropOutliers()
 	})
 	f.use(t.dynamics, lossForm{})
 	f.score(stretches)
 	// No better than guessing is as bad as it gets, and rounding as good.
 	const worst, least = 4, 1e-9
-	for _, st := range stretches {
+	for i, st := range stretches {
 		size := st.s.size()
-		if count := countMeasured(st.s.x[(st.from+1)*size : (st.to+1)*size]); count > 0 {
+		if count := countMeasured(t.series[i].x[(st.from+1)*size : (st.to+1)*size]); count > 0 {
 			c.errors = append(c.errors, min(st.squares/float64(count), worst)+least)
 		}
 	}
@@ -193,9 +241,9 @@ func (f *fit) judge(t *trial, e effort) *contender {
 // logRatio returns the mean log ratio of two contenders' errors, stretch by
 // stretch, and its standard error.
 func (c *contender) logRatio(other *contender) (mean, doubt float64) {
-	ratios := make([]float64, len(c.errors))
-	for i := range ratios {
-		ratios[i] = math.Log(c.errors[i] / other.errors[i])
+	var ratios []float64
+	for i := range c.errors {
+		ratios = append(ratios, math.Log(c.errors[i]/other.errors[i]))
 	}
 	mean, deviation := stat.PopMeanStdDev(ratios, nil)
 	return mean, deviation / math.Sqrt(float64(len(ratios)))
@@ -220,7 +268,10 @@ func (f *fit) beats(c, smaller *contender) bool {
 		return false
 	}
 	discount := f.survey(c.trial, false).discount
-	extra := max(float64(len(c.params)-len(smaller.params)), 10)
+	extra := float64(len(c.params) - len(smaller.params))
+	if extra >= 0 {
+		extra = max(extra, 10)
+	}
 	return discount*(smaller.deviance-c.deviance) > 3*extra
 }
 

@@ -138,17 +138,14 @@ func interpolate(values []float32, times []float64) {
 	}
 }
 
-// head returns a view of the first intervals.
-func (s *series) head(intervals int) series {
-	if intervals >= s.intervals() {
-		return *s
-	}
-	out, knots := *s, intervals+1
-	values := knots * s.size()
-	out.sample, out.dt, out.u = s.sample[:knots], s.dt[:intervals], s.u[:knots*len(s.u)/len(s.sample)]
-	out.x, out.z, out.restart = s.x[:values], s.z[:values], s.restart[:values]
-	if s.excess != nil {
-		out.excess = s.excess[:values]
+// part returns a view of some intervals, with none of them held out.
+func (s *series) part(from, to int) series {
+	out, size, inputs := *s, s.size(), len(s.u)/len(s.sample)
+	out.sample, out.dt, out.u = s.sample[from:to+1], s.dt[from:to], s.u[from*inputs:(to+1)*inputs]
+	for _, values := range []*[]float32{&out.x, &out.z, &out.restart, &out.excess} {
+		if *values != nil {
+			*values = (*values)[from*size : (to+1)*size]
+		}
 	}
 	out.observed, out.heldFrom, out.heldTo = countMeasured(out.x), 0, 0
 	return out

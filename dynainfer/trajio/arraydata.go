@@ -257,7 +257,7 @@ func (a *arrayData) pickChannels(r *request) error {
 	has := func(name string) bool { return indexOfName(all, name) >= 0 }
 	states, inputs := r.State, r.Input
 	if a.namedChannels || !slices.ContainsFunc(r.stored.State, func(name string) bool { return !has(name) }) && r.stored.Subset {
-		states, inputs = r.states(has), orElse(r.Input, r.stored.Input)
+		states, inputs = wanted(r.State, r.stored.State, "x", has), wanted(r.Input, r.stored.Input, "u", has)
 	}
 	if len(states) == 0 {
 		states = slices.DeleteFunc(slices.Clone(a.Channels), func(name string) bool { return indexOfName(inputs, name) >= 0 })

@@ -105,7 +105,7 @@ func pickRoles(t *table, r *request) (*roles, error) {
 	if r.Time != "" {
 		c.time = p.need("time", r.Time)[0]
 	}
-	c.state = p.need("state", r.states(t.has)...)
+	c.state = p.need("state", wanted(r.State, r.stored.State, "x", t.has)...)
 	c.input = p.need("input", orElse(r.Input, r.stored.Input)...)
 
 	if stored := r.stored.ID; c.id == nil && len(stored) > 0 && !slices.ContainsFunc(stored, func(name string) bool { return p.free(name) < 0 }) {

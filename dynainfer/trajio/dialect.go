@@ -16,8 +16,8 @@ const sampleRows = 300
 type dialect struct {
 	delimiter rune
 	header    []string
-	offset    int64 // of the first byte after the header
-	score     [3]int
+	offset    int64  // of the first byte after the header
+	score     [3]int // known names; 1 if no cell is a number; cells
 }
 
 func newCSVReader(r io.Reader, delimiter rune) *csv.Reader {
@@ -30,12 +30,19 @@ func newCSVReader(r io.Reader, delimiter rune) *csv.Reader {
 // findDialect picks the delimiter and the header row that make most sense of
 // the start of a file. known holds names that a header is likely to have.
 func findDialect(start []byte, known []string) (dialect, error) {
+	keys := map[string]bool{}
+	for _, name := range known {
+		keys[nameKey(name)] = nameKey(name) != ""
+	}
 	var best dialect
-	for _, delimiter := range "\t;,| " {
-		if delimiter == ' ' && best.score[0] > 0 {
-			break
+	for _, delimiter := range "\t;,|" {
+		if d := findHeader(start, delimiter, keys); slices.Compare(d.score[:], best.score[:]) > 0 {
+			best = d
 		}
-		if d := findHeader(start, delimiter, known); slices.Compare(d.score[:], best.score[:]) > 0 && (delimiter != ' ' || best.header == nil || d.score[0] > 0) {
+	}
+	// Spaces also occur inside names and titles, so they come last.
+	if best.score[0] == 0 {
+		if d := findHeader(start, ' ', keys); best.header == nil || d.score[0] > 0 {
 			best = d
 		}
 	}
@@ -50,7 +57,7 @@ func findDialect(start []byte, known []string) (dialect, error) {
 
 // findHeader returns the row that has most known names, then no numbers, then
 // most cells, among those that are as wide as the rows below them.
-func findHeader(start []byte, delimiter rune, known []string) (best dialect) {
+func findHeader(start []byte, delimiter rune, known map[string]bool) (best dialect) {
 	rows, offsets := splitSample(start, delimiter)
 	for i, row := range rows {
 		below := rows[i+1:]
@@ -62,7 +69,7 @@ func findHeader(start []byte, delimiter rune, known []string) (best dialect) {
 		score := [3]int{0, 1, width}
 		numbers := 0
 		for _, cell := range row {
-			if slices.ContainsFunc(known, func(name string) bool { return sameName(withoutUnit(cell), name) || sameName(cell, name) }) {
+			if known[nameKey(cell)] || known[nameKey(withoutUnit(cell))] {
 				score[0]++
 			}
 			if startsWithNumber(cell) {
@@ -142,11 +149,10 @@ func trimEmpty(row []string) []string {
 
 var nameSpacing = strings.NewReplacer("_", "", "-", "", " ", "")
 
-// sameName ignores letter case and how words are joined.
-func sameName(a, b string) bool {
-	a, b = nameSpacing.Replace(a), nameSpacing.Replace(b)
-	return a != "" && strings.EqualFold(a, b)
-}
+// nameKey drops letter case and how words are joined.
+func nameKey(name string) string { return strings.ToLower(nameSpacing.Replace(name)) }
+
+func sameName(a, b string) bool { return nameKey(a) != "" && nameKey(a) == nameKey(b) }
 
 // withoutUnit turns "Time (h)" into "Time".
 func withoutUnit(name string) string {

@@ -44,13 +44,13 @@ type request struct {
 
 func (r *request) step() float64 { return cmp.Or(r.DT, r.stored.DT) }
 
-// states returns the names to look for, or nil to guess. The x0, x1, ... of a
-// model fitted on bare arrays match any names, by position.
-func (r *request) states(has func(string) bool) []string {
-	if stored := r.stored.State; len(stored) > 0 && slices.Equal(stored, numbered("x", len(stored))) && !has("x0") {
-		return r.State
+// wanted returns the names to look for, or nil for the file's own. The x0, x1, ...
+// of a model fitted on unnamed channels match any names, by position.
+func wanted(given, stored []string, prefix string, has func(string) bool) []string {
+	if slices.Equal(stored, numbered(prefix, len(stored))) && !has(prefix+"0") {
+		return given
 	}
-	return orElse(r.State, r.stored.State)
+	return orElse(given, stored)
 }
 
 // Load reads one or more files as one data set, with the default options.

@@ -54,13 +54,14 @@ func newDateParser(order string) *dateParser {
 }
 
 func (p *dateParser) parse(text string) (time.Time, string, bool) {
+	text = strings.ToUpper(text)
 	for _, layout := range p.worked {
 		if date, err := time.Parse(layout, text); err == nil {
 			return date, layout, true
 		}
 	}
 	for _, layout := range p.layouts {
-		if date, err := time.Parse(layout, strings.ToUpper(text)); err == nil {
+		if date, err := time.Parse(layout, text); err == nil {
 			if !slices.Contains(p.worked, layout) {
 				p.worked = append(p.worked, layout)
 			}

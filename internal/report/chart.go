@@ -18,9 +18,9 @@ import (
 
 var (
 	// ink is drawn in the page's text colour, and so follows its theme.
-	ink      = color.NRGBA{1, 2, 3, 255}
-	themed   = strings.NewReplacer("#010203", "currentColor")
-	typeface = font.Font{Typeface: "Liberation", Variant: "Sans", Size: 11}
+	ink      = color.NRGBA{A: 255}
+	themed   = strings.NewReplacer("stroke:#000000", "stroke:currentColor", "<image ", `<image preserveAspectRatio="none" `)
+	typeface = font.Font{Typeface: "Liberation", Variant: "Sans", Size: 12}
 )
 
 type point struct{ x, y float64 }
@@ -120,7 +120,6 @@ func newChart(x, y axis) *chart {
 		}
 		to.Label.Text, to.Tick.Marker = shorten(from.name, 32), plot.ConstantTicks(from.ticks)
 		to.Label.TextStyle.Font, to.Tick.Label.Font = typeface, typeface
-		to.Label.TextStyle.Color, to.Tick.Label.Color = faded(ink, 0.85), faded(ink, 0.65)
 		to.Width, to.Tick.Width, to.Tick.Length, to.Padding, to.Label.Padding = 0, 0, 0, 4, 3
 	}
 	c.plot.Add(layer(func(canvas draw.Canvas, at func(point) vg.Point) {

@@ -21,6 +21,7 @@ type card struct {
 // example is a trajectory beside its forecast.
 type example struct {
 	dynainfer.Trajectory
+	source   int // position in the data
 	forecast dynainfer.Forecast
 }
 
@@ -49,7 +50,7 @@ func (b *builder) examples(ctx context.Context, env, n int) ([]example, error) {
 	forecasts, err := b.Model.Forecast(ctx, few, query)
 	examples := make([]example, len(forecasts))
 	for i, f := range forecasts {
-		examples[i] = example{few.Trajectories[i], f}
+		examples[i] = example{few.Trajectories[i], chosen[i], f}
 	}
 	return examples, err
 }
@@ -102,13 +103,20 @@ type view struct {
 func (b *builder) newView(examples []example, cards int) *view {
 	const mostCharts = 60
 	channels, points := len(b.data.Channels), b.data.Points()
-	v := &view{data: b.data, unit: 1, ranges: slices.Repeat([]span{emptySpan()}, channels), shown: spread(channels, max(2, min(mostCharts/cards, 7)))}
+	v := &view{data: b.data, unit: 1, ranges: slices.Repeat([]span{emptySpan()}, channels), shown: spread(channels, max(2, min(mostCharts/cards, 8)))}
+	// One wild value must not flatten every curve.
+	suspect := map[[2]int]bool{}
+	for _, s := range b.Suspects {
+		suspect[[2]int{s.Trajectory, s.Sample*channels + s.Channel}] = true
+	}
 	all, longest := emptySpan(), 0.0
 	for _, e := range examples {
 		all.include(e.Times...)
 		longest = max(longest, e.Times[len(e.Times)-1]-e.Times[0])
 		for i, value := range e.States {
-			v.ranges[i/points%channels].include(value)
+			if !suspect[[2]int{e.source, i}] {
+				v.ranges[i/points%channels].include(value)
+			}
 		}
 	}
 	v.clock = axis{name: cmp.Or(b.layout.Time, "time"), span: all}
@@ -184,5 +192,5 @@ func (v *view) curves(examples []example, env, x, y int) template.HTML {
 	for _, e := range examples {
 		c.dots(trace(&e, e.States, mostDots), faded(ink, 0.6), 3)
 	}
-	return c.svg(c.y.name+" against "+c.x.name, 250, 175)
+	return c.svg(c.y.name+" against "+c.x.name, 340, 190)
 }

@@ -128,13 +128,13 @@ func (b *builder) opening(followed string) string {
 	case strategy != dynainfer.Infer:
 		say("The environments were set by the %s strategy, and not inferred.", strategy)
 	case len(b.names) == 1:
-		say("One law of motion was fitted to all the trajectories.")
+		say("All the trajectories are modelled with the same dynamics.")
 	default:
-		say("The trajectories were sorted into %d environments of %s, each with its own law of motion.", len(b.names), sizes)
+		say("The trajectories were sorted into %d environments of %s, each with its own dynamics.", len(b.names), sizes)
 		if unsure == 0 {
 			say("Every label has a probability of at least %g.", sure)
 		} else {
-			say("The label of %s has a probability under %g.", count(unsure, "trajectory"), sure)
+			say("For %s the label is in doubt, with a probability under %g.", count(unsure, "trajectory"), sure)
 		}
 	}
 	if b.ARI != nil && *b.ARI == 1 {
@@ -164,7 +164,7 @@ func (b *builder) facts() [][2]string {
 	if len(b.data.Inputs) > 0 {
 		state += ", " + count(len(b.data.Inputs), "input")
 	}
-	facts := [][2]string{{state, "state"}, {b.summary.Network, "network, " + count(b.summary.Weights, "weight")}, {compact(b.TrainMSE, 3), "training mean squared error"}}
+	facts := [][2]string{{state, "state"}, {compact(b.TrainMSE, 3), "training MSE"}}
 	if b.ARI != nil {
 		facts = append(facts, [2]string{compact(*b.ARI, 3), "adjusted Rand index"})
 	}
@@ -175,7 +175,7 @@ func (b *builder) facts() [][2]string {
 	if noise != nil {
 		facts = append(facts, [2]string{listed(noise), "noise by channel"})
 	}
-	return facts
+	return append(facts, [2]string{b.summary.Network, "network, " + count(b.summary.Weights, "weight")})
 }
 
 func (b *builder) findings() (findings []finding) {

@@ -29,7 +29,7 @@ type cell struct {
 func cells(texts ...string) []cell {
 	row := make([]cell, len(texts))
 	for i, text := range texts {
-		row[i].Text = shorten(text, 80)
+		row[i].Text = shorten(text, 120)
 	}
 	return row
 }
@@ -39,10 +39,10 @@ func (b *builder) envCell(env int) cell {
 }
 
 func (b *builder) environments() table {
-	t := table{Head: cells("environment", "trajectories", "median loss", "for example")}
+	t := table{Title: "Members", Head: cells("environment", "trajectories", "median loss", "for example")}
 	for _, env := range b.largest(mostEnvs) {
 		e := b.summary.Environments[env]
-		t.Rows = append(t.Rows, append([]cell{b.envCell(env)}, cells(strconv.Itoa(e.Trajectories), compact(e.Loss, 3), listed(e.Examples))...))
+		t.Rows = append(t.Rows, append([]cell{b.envCell(env)}, cells(strconv.Itoa(e.Trajectories), compact(e.Loss, 3), listed(e.Examples[:min(len(e.Examples), 4)]))...))
 	}
 	if len(t.Rows) < len(b.names) {
 		t.Caption = fmt.Sprintf("The %d largest of %d. summary.json lists all.", len(t.Rows), len(b.names))

@@ -57,12 +57,9 @@ func (b *builder) evidence() figure {
 	}
 	slices.SortStableFunc(scores, func(a, b dynainfer.Evidence) int { return a.Envs - b.Envs })
 	best := slices.MinFunc(scores, func(a, b dynainfer.Evidence) int { return cmp.Compare(a.Score, b.Score) })
-	var points, chosen []point
+	var points []point
 	for _, e := range scores {
 		points = append(points, point{float64(e.Envs), math.Log10(1 + e.Score - best.Score)})
-		if e.Envs == len(b.names) {
-			chosen = points[len(points)-1:]
-		}
 	}
 	x, y := extent(points)
 	above := decadeAxis("score above the best", y)
@@ -70,13 +67,15 @@ func (b *builder) evidence() figure {
 	for i, t := range above.ticks[1:] {
 		above.ticks[i+1].Value = math.Log10(1 + math.Pow(10, t.Value))
 	}
+	chosen := float64(len(b.names))
+	x.include(chosen)
 	c := newChart(countAxis("environments", x), above)
+	c.line([]point{{chosen, above.low}, {chosen, above.high}}, colourOf(1))
 	c.line(points, colourOf(0))
 	c.dots(points, colourOf(0), 5)
-	c.dots(chosen, colourOf(1), 10)
 	return figure{
 		Title: "Evidence for each count", SVG: c.svg("Score by number of environments", figureWidth, figureHeight),
-		Caption: "Lower is better, and a deep, narrow dip means a clear count. The large dot is this model's.",
+		Caption: "Lower is better, and a deep, narrow dip means a clear count. The upright line is this model's.",
 	}
 }
 
@@ -124,8 +123,8 @@ func (b *builder) codes() figure {
 		}
 	}
 	for _, env := range b.largest(mostEnvs) {
-		if x, y := extent(groups[env]); len(groups[env]) > 0 {
-			c.label(point{(x.low + x.high) / 2, y.high}, b.names[env])
+		if len(groups[env]) > 0 {
+			c.label(slices.MaxFunc(groups[env], func(p, q point) int { return cmp.Compare(p.y, q.y) }), b.names[env])
 		}
 	}
 	f.SVG = c.svg("Codes, coloured by environment", figureWidth, figureHeight)
@@ -191,11 +190,11 @@ func (b *builder) moves() figure {
 	for _, x := range spread(len(columns), 6) {
 		across.ticks = append(across.ticks, plot.Tick{Value: float64(x) + 0.5, Label: strconv.Itoa(b.Moves[columns[x]].Step)})
 	}
-	c := newChart(across, axis{"trajectories, by final environment", span{0, 1}, []plot.Tick{}})
+	c := newChart(across, axis{"trajectories", span{0, 1}, []plot.Tick{}})
 	c.plot.Add(layer(func(canvas draw.Canvas, _ func(point) vg.Point) { canvas.DrawImage(canvas.Rectangle, pixels) }))
 	return figure{
 		Title: "How assignments moved", SVG: c.svg("Each trajectory's group during training", figureWidth, figureHeight),
-		Caption: "A row is a trajectory and a column a moment of training. A group has the colour of the environment that it becomes; pale groups are dissolved later.",
+		Caption: "A row is a trajectory and a column a moment of training. A group has the colour of the final environment that it is most like, and is faint if it is a lesser part of that one. A search for the count merges too far, then goes back.",
 	}
 }
 

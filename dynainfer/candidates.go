@@ -68,6 +68,15 @@ func (f *fit) candidates() []architecture {
 	return list
 }
 
+// candidatesWith gives the candidates a number of hidden states.
+func (f *fit) candidatesWith(hidden int) []architecture {
+	list := f.candidates()
+	for i := range list {
+		list[i].States, list[i].Hidden = f.scaling.Channels+hidden, hidden
+	}
+	return list
+}
+
 // larger lists the ways to enlarge a network that the settings leave open. Each
 // reports whether it applies.
 func (f *fit) larger(envs int) []func(*architecture) bool {

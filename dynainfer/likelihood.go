@@ -24,6 +24,7 @@ const (
 	mostEstimated = 16
 	// vagueVariance ties an unmeasured cell loosely to its last estimate.
 	vagueVariance = 4
+	guessVariance = 0.5
 )
 
 func (n *noise) clone() *noise {
@@ -112,7 +113,9 @@ func (w *worker) whiten(s *series, jacobian []float32) (m misfit) {
 		for c, held := 0, s.held(k); c < d; c++ {
 			cell := k*d + c
 			b.m[cell], b.v[cell] = 0, vagueVariance
-			if !held && !isMissing(s.x[cell]) {
+			if c >= d-w.d.arch.Hidden && !held {
+				b.m[cell], b.v[cell] = float64(s.guess[cell])-float64(s.z[cell]), guessVariance
+			} else if !held && !isMissing(s.x[cell]) {
 				b.m[cell], b.v[cell] = float64(s.x[cell])-float64(s.z[cell]), noise.Measurement[c]+float64(s.excess[cell])
 			}
 			if k < b.n {

@@ -27,6 +27,9 @@ func (s *series) startEstimates(hidden int, n *noise) {
 	for c := d - hidden; c < d; c++ {
 		s.differentiate(c, c-(d-hidden), n)
 	}
+	if hidden > 0 {
+		s.guess = slices.Clone(s.z)
+	}
 }
 
 func (s *series) screenSpikes(c int, sigma float64) {

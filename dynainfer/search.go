@@ -27,14 +27,9 @@ func (f *fit) search(from sample) *trial {
 	best := f.grow(field[0], goodForLabels)
 	const mostHidden = 2
 	for f.settings.Hidden == 0 && f.only == nil && best.arch.Hidden < mostHidden && best.lacksState(f.scaling) && !f.hurried() {
-		list := f.candidates()
-		for i := range list {
-			list[i].Hidden = best.arch.Hidden + 1
-			list[i].States += list[i].Hidden
-		}
 		// A hidden state makes forecasts need a longer prefix, so it must earn more.
 		const gain = 0.7
-		rivals := f.contest(from, labels, envs, list, nil)
+		rivals := f.contest(from, labels, envs, f.candidatesWith(best.arch.Hidden+1), nil)
 		if !rivals[0].forecastsBetter(best, gain) {
 			break
 		}

@@ -20,6 +20,9 @@ type series struct {
 	// excess is the variance that outliers have on top of the noise, laid out as
 	// x. It exists only where z is estimated.
 	excess []float32
+	// guess is the first z, where there are hidden states. Any invertible function of
+	// them would fit as well, so they are tied loosely to it.
+	guess []float32
 
 	observed int // values in x
 	// The intervals from heldFrom to heldTo are kept from training.
@@ -142,7 +145,7 @@ func interpolate(values []float32, times []float64) {
 func (s *series) part(from, to int) series {
 	out, size, inputs := *s, s.size(), len(s.u)/len(s.sample)
 	out.sample, out.dt, out.u = s.sample[from:to+1], s.dt[from:to], s.u[from*inputs:(to+1)*inputs]
-	for _, values := range []*[]float32{&out.x, &out.z, &out.restart, &out.excess} {
+	for _, values := range []*[]float32{&out.x, &out.z, &out.restart, &out.excess, &out.guess} {
 		if *values != nil {
 			*values = (*values)[from*size : (to+1)*size]
 		}

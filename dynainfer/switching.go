@@ -11,7 +11,7 @@ import (
 func (m *Model) switches(e *engine, s *series, squares float64) bool {
 	const (
 		shortest = 8
-		evidence = 14 // in deviance
+		evidence = 8 // in deviance
 	)
 	c, n := &m.calibration, float64(max(s.explained(), 1))
 	if m.envs == 1 || s.intervals() < shortest || squares/c.Variance/n < max(c.Limit/4, 1+math.Sqrt(2/n)) {

@@ -26,7 +26,7 @@ type effort struct {
 }
 
 // The least τ as a share of σ, while the model is rough and once it is not.
-const searchSlack, finalSlack = 0.1, 0.03
+const searchSlack, finalSlack = 0.1, 0.04
 
 var (
 	warming   = effort{stage: "soft start", share: 0.03, passes: 450, rate: 2e-2, length: 1}

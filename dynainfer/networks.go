@@ -64,7 +64,7 @@ func (a *architecture) layer() nn.Layer {
 	case netReaction:
 		l = nn.Sum(nn.Diffusion("diffusion", in, out, a.Grid, a.Walls), a.pointwise())
 	case netFNO:
-		operator := nn.FNO(nn.FNOConfig{In: in, Out: out, Width: a.Width, Modes: a.Modes, Head: a.Head, Grid: a.Grid, Act: nn.SiLU})
+		operator := nn.FNO(nn.FNOConfig{In: in, Out: out, Width: a.Width, Modes: a.Modes, Head: a.Head, Layers: 2, Grid: a.Grid, Act: nn.SiLU})
 		l = nn.Sum(nn.Common(operator), nn.Forcing("forcing", out, a.Grid))
 	case netPaperMLP:
 		l = nn.MLP(in, out, a.Width, 4, nn.Swish)

@@ -18,8 +18,8 @@ import (
 	"github.com/dynainfer-go/dynainfer/dynainfer"
 )
 
-// FileColumn, as the label, pin or group, stands for the name of the file
-// unless it has a column of that name. Data from several files has it as an attribute.
+// FileColumn stands for the file's name as the label, pin or group, unless the
+// file has a column of that name. Data from several files has it as an attribute.
 const FileColumn = "file"
 
 // Options says how to read data. What is left empty is chosen from the file.

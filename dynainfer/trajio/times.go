@@ -144,19 +144,19 @@ func (t *table) datesInEitherOrder(column int, stored string, l *Layout) ([]floa
 	dayFirst.Dates, monthFirst.Dates = "dmy", "mdy"
 	dmy, dmyRows, dmyErr := t.dates(column, newDateParser("dmy"), &dayFirst)
 	mdy, mdyRows, mdyErr := t.dates(column, newDateParser("mdy"), &monthFirst)
-	cell := t.cell(doubtful, column)
+	cell, fitsDMY, fitsMDY := t.cell(doubtful, column), dmyErr == nil, mdyErr == nil
 	switch {
-	case dmyErr != nil && mdyErr != nil && dmyRows >= mdyRows:
+	case !fitsDMY && !fitsMDY && dmyRows >= mdyRows:
 		return nil, dmyErr
-	case dmyErr != nil && mdyErr != nil:
+	case !fitsDMY && !fitsMDY:
 		return nil, mdyErr
 	case stored == "" && !yearPattern.MatchString(cell): // the year may come first, too
-	case dmyErr == nil && (mdyErr != nil || stored == "dmy"):
+	case fitsDMY && (!fitsMDY || stored == "dmy"):
 		*l = dayFirst
-		return dmy, nil
-	case mdyErr == nil && (dmyErr != nil || stored == "mdy"):
+		return dmy, dmyErr
+	case fitsMDY && (!fitsDMY || stored == "mdy"):
 		*l = monthFirst
-		return mdy, nil
+		return mdy, mdyErr
 	}
 	return nil, t.errorAt(doubtful, column, "the date %.40q is ambiguous; write it as year-month-day, or give --dates dmy or --dates mdy", cell)
 }

@@ -192,9 +192,9 @@ func (c *chart) svg(description string, width, height vg.Length) template.HTML {
 	c.plot.Draw(draw.Crop(draw.New(canvas), 2, -4, 2, -4))
 	var out strings.Builder
 	_, _ = canvas.WriteTo(&out) // a Builder cannot fail
-	body := out.String()
-	return template.HTML(fmt.Sprintf(`<svg viewBox="0 0 %g %g" role="img" aria-label="%s">%s`,
-		width, height, html.EscapeString(description), themed.Replace(body[strings.Index(body, "<g"):])))
+	_, body, _ := strings.Cut(out.String(), "<g") // past the XML prologue and the fixed size
+	return template.HTML(fmt.Sprintf(`<svg viewBox="0 0 %g %g" role="img" aria-label="%s"><g%s`,
+		width, height, html.EscapeString(description), themed.Replace(body)))
 }
 
 // shorten puts a name on one line of at most n characters.

@@ -191,7 +191,7 @@ func (c *chart) svg(description string, width, height vg.Length) template.HTML {
 	canvas := vgsvg.New(width, height)
 	c.plot.Draw(draw.Crop(draw.New(canvas), 2, -4, 2, -4))
 	var out strings.Builder
-	_, _ = canvas.WriteTo(&out) // a Builder cannot fail
+	_, _ = canvas.WriteTo(&out)                   // a Builder cannot fail
 	_, body, _ := strings.Cut(out.String(), "<g") // past the XML prologue and the fixed size
 	return template.HTML(fmt.Sprintf(`<svg viewBox="0 0 %g %g" role="img" aria-label="%s"><g%s`,
 		width, height, html.EscapeString(description), themed.Replace(body)))

@@ -27,7 +27,7 @@ func main() {
 	flag.BoolVar(&o.other, "other", false, "time three shapes that are not the paper's")
 	flag.BoolVar(&o.kernels, "kernels", false, "time the kernels, which needs no Python")
 	flag.BoolVar(&o.all, "all", false, "print every table of docs/performance.md")
-	flag.BoolVar(&o.everyPeer, "every-peer", false, "also time JAX on convolutions, which takes minutes")
+	flag.BoolVar(&o.everyPeer, "every-peer", false, "also time JAX on gs, which takes minutes")
 	flag.StringVar(&o.only, "only", "", "time only the rounds whose names start with this, such as lv or gs/coda")
 	flag.DurationVar(&o.budget, "time", time.Second, "least time to spend on each stage, on each side")
 	flag.Parse()

@@ -132,7 +132,7 @@ func (r roundTable) timePeer(o options, peer string, workloads []workload, data 
 		if err := w.simulate(data); err != nil {
 			return nil, err
 		}
-		if peer != "jax" || w.Net != "conv" || o.everyPeer {
+		if slow := peer == "jax" && w.Net == "conv" && w.Paper; !slow || o.everyPeer {
 			args = append(args, w.Name)
 		}
 	}

@@ -39,7 +39,7 @@ var families = map[string][]kernel{}
 
 // family registers kernels that share the files NAME_GOARCH.s. It has a result
 // only so that a declaration can call it.
-func family(name string, kernels ...kernel) struct{} {
+func family(name string, kernels ...kernel) struct{} { //nolint:unparam // see above
 	families[name] = kernels
 	return struct{}{}
 }

@@ -81,6 +81,11 @@ func (f *fit) calibrated(t *trial) *Model {
 	}
 	c := &m.calibration
 	c.Discount, c.Variance, c.Prefix = f.survey(&few, false).discount, 1, 2
+	// Only a model that is nearly exact can be trusted far from its data.
+	const near, far = 0.25, 10
+	if c.Reach = far; t.rough(f.scaling) {
+		c.Reach = near
+	}
 	if t.form.Noise == nil {
 		c.Variance = max(quantile(own, 0.5), leastVariance)
 	}
@@ -114,7 +119,7 @@ func (f *fit) choosePrefix(m *Model, t *trial) int {
 		gappy = gappy || t.form.Noise != nil && slices.ContainsFunc(f.data.Trajectories[s.source].States, math.IsNaN)
 	}
 	stride := f.scaling.Stride
-	if !m.noisy() && !gappy && t.arch.Hidden == 0 {
+	if !m.noisy() && !t.rough(f.scaling) && !gappy && t.arch.Hidden == 0 {
 		return 1 + stride
 	}
 	length := int(quantile(lengths, 0.5))

@@ -52,7 +52,7 @@ const (
 	checkpointVersion = 1
 )
 
-var checkpointInterval = 5 * time.Second
+const checkpointInterval = 5 * time.Second
 
 func (s *session) openJournal(identify func() []byte) {
 	s.journal = journal{arrays: Arrays{}, keeping: s.hooks.Checkpoint != nil, identify: identify, due: s.began.Add(checkpointInterval)}

@@ -94,7 +94,7 @@ func (f *fit) unite(t *trial, from sample, score func(*trial) float64) *trial {
 	for i := range t.series {
 		starts = append(starts, t.series[i].z[:t.arch.stateSize()])
 	}
-	if t.envs == 1 || len(f.known.names) > 1 || t.anchor != nil || f.hurried() || !f.usesMarquardt(t, false) || !startsPredictLabels(starts, t.labels) {
+	if t.envs == 1 || len(f.known.names) > 1 || t.anchor != nil || f.hurried() || !f.usesMarquardt(t, false) || t.rough(f.scaling) || !startsPredictLabels(starts, t.labels) {
 		return t
 	}
 	entries := len(f.trials)
@@ -103,7 +103,7 @@ func (f *fit) unite(t *trial, from sample, score func(*trial) float64) *trial {
 	f.release(one)
 	f.train(one.trial, widening)
 	change := score(one.trial) - score(t)
-	if change >= 0 && !one.within(3*goodForLabels, f.scaling) {
+	if change >= 0 && !one.within(goodForLabels, f.scaling) {
 		f.trials = chosen
 		return t
 	}

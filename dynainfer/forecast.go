@@ -103,7 +103,7 @@ func (in *inquiry) project(block []verdict, times func(source int) []float64, fr
 		paths[i].path = make([]float32, len(line.x))
 	})
 	in.use(m.dynamics, lossForm{Horizon: 1})
-	in.bound(m.scaling, m.arch.States)
+	in.bound(m.scaling, m.arch.States, m.calibration.Reach)
 	in.score(paths)
 	return paths
 }

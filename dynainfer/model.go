@@ -29,6 +29,8 @@ type calibration struct {
 	// unexplained.
 	Limit  float64 `json:"limit"`
 	Prefix int     `json:"prefix"`
+	// Reach is how many times the training range a forecast may go beyond it.
+	Reach float64 `json:"reach"`
 	// Spread is the root mean square error of a forecast in each channel.
 	Spread []float64 `json:"spread"`
 	// Scatter, if set, is the covariance of codes within an environment.

@@ -99,6 +99,8 @@ const maxWeights = 1 << 25
 func (a *architecture) check() error {
 	needsGrid := a.Net == netReaction || a.Net == netFNO || a.Net == netPaperConv || a.Net == netPaperFNO
 	switch {
+	case a.Net == netCustom && a.custom != nil && (a.Hidden == 0 || len(a.Grid) == 0):
+		return a.checkCustom()
 	case needsGrid && len(a.Grid) == 0:
 		return badSetting("net", "%s needs data on a grid", a.Net)
 	case a.Net == netWaves && len(a.Grid) > 0:
@@ -111,6 +113,25 @@ func (a *architecture) check() error {
 		return badSetting("degree", "a polynomial of degree %d in %d variables has too many terms", a.Degree, a.States+a.Inputs)
 	case a.Width*a.Width*a.Modes*a.Modes > maxWeights/16:
 		return badSetting("width", "width %d with %d modes needs more than %d weights", a.Width, a.Modes, maxWeights)
+	}
+	return nil
+}
+
+// checkCustom tries a user's network once, so that a wrong shape is an error.
+func (a *architecture) checkCustom() error {
+	l, in := a.layer(), a.States+a.Inputs
+	names := map[string]bool{}
+	for _, p := range l.Params() {
+		if names[p.Name] {
+			return fmt.Errorf("the custom network has two parameters named %q", p.Name)
+		}
+		names[p.Name] = true
+	}
+	op := l.New()
+	op.Load(make([]float32, nn.Size(l.Params())))
+	y := op.Forward(&nn.Tape{}, nn.Tensor{Data: make([]float32, in*gridPoints(a.Grid)), Rows: 1, Channels: in})
+	if len(y.Data) != a.stateSize() {
+		return fmt.Errorf("the custom network returns %d values for a state of %d", len(y.Data), a.stateSize())
 	}
 	return nil
 }

@@ -101,9 +101,9 @@ func (s *scorer) scoreSpan(worker, task int) {
 	}
 }
 
-// bound keeps recorded paths within a few times the training range.
-func (e *engine) bound(sc *scaling, states int) {
-	const ranges = 3
+// bound keeps recorded paths within the training range, widened on each side by a
+// multiple of itself.
+func (e *engine) bound(sc *scaling, states int, ranges float64) {
 	e.scorer.low, e.scorer.high = make([]float32, states), make([]float32, states)
 	for c := range states {
 		e.scorer.low[c], e.scorer.high[c] = sc.widened(c, ranges)

@@ -26,7 +26,7 @@ func (f *fit) search(from sample) *trial {
 	field := f.contest(from, labels, envs, f.candidates(), nil)
 	best := f.grow(field[0], goodForLabels)
 	const mostHidden = 2
-	for f.settings.Hidden == 0 && f.only == nil && best.arch.Hidden < mostHidden && best.lacksState(f.scaling) && !f.hurried() {
+	for f.settings.Hidden == 0 && f.only == nil && f.settings.Network == nil && best.arch.Hidden < mostHidden && best.arch.States < mostEstimated && best.rough(f.scaling) && !f.hurried() {
 		// A hidden state makes forecasts need a longer prefix, so it must earn more.
 		const gain = 0.7
 		rivals := f.contest(from, labels, envs, f.candidatesWith(best.arch.Hidden+1), nil)
@@ -285,21 +285,6 @@ func (c *contender) within(share float64, sc *scaling) bool {
 		return c.errors != nil && math.Sqrt(stat.Mean(c.errors, nil)) < max(share, 3e-3)*sc.Change
 	}
 	return math.Sqrt(c.form.Noise.typical()) < share*sc.Change
-}
-
-// lacksState reports whether the model's own error is large, both against the
-// noise and against a typical change, as it is when a state is not measured.
-func (c *contender) lacksState(sc *scaling) bool {
-	n := c.form.Noise
-	if n == nil || c.arch.States == mostEstimated {
-		return false
-	}
-	for channel := range sc.Channels {
-		if tau := math.Sqrt(n.Process[channel]); tau > 0.05*sc.Change && tau > 0.4*math.Sqrt(n.Measurement[channel]) {
-			return true
-		}
-	}
-	return false
 }
 
 // deviance is −2 log-likelihood, up to a constant, with a level of error for each

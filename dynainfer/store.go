@@ -147,7 +147,7 @@ func (meta *modelMeta) check() error {
 			len(sc.Low) == sc.Channels && len(sc.High) == sc.Channels,
 		"time scale": sc.TimeUnit > 0 && sc.Step > 0 && sc.MaxStep >= sc.Step && sc.Stride > 0,
 		"loss":       meta.Loss.Horizon >= 0 && (meta.Loss.Noise == nil || len(a.Grid) == 0 && a.States <= mostEstimated && !meta.Loss.Derivative),
-		"calibration": c.Variance > 0 && c.Discount > 0 && c.Prefix > 0 &&
+		"calibration": c.Variance > 0 && c.Discount > 0 && c.Prefix > 0 && c.Reach > 0 &&
 			(c.Scatter == nil || a.Model != LEADS && len(c.Scatter) == a.Code*a.Code),
 	} {
 		if !sound {

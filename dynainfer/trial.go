@@ -1,6 +1,9 @@
 package dynainfer
 
-import "slices"
+import (
+	"math"
+	"slices"
+)
 
 // trial is a model in training, with the series that it trains on.
 type trial struct {
@@ -88,6 +91,18 @@ func (t *trial) score(e *engine) (total misfit, each []stretch) {
 		total.logDet += each[i].logDet
 	}
 	return total, each
+}
+
+// rough reports whether the model's own error is a noticeable part of a typical
+// change, and more than the slack that noise leaves it.
+func (t *trial) rough(sc *scaling) bool {
+	const noticeable = 0.03
+	for c := 0; t.form.Noise != nil && c < sc.Channels; c++ {
+		if tau := math.Sqrt(t.form.Noise.Process[c]); tau > noticeable*sc.Change && tau > 3*searchSlack*t.form.Noise.sigma(c) {
+			return true
+		}
+	}
+	return false
 }
 
 // meanSquare turns summed squares over count values into scaled units.

@@ -1,0 +1,137 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+	"unicode"
+
+	"github.com/dynainfer-go/dynainfer/dynainfer"
+	"github.com/dynainfer-go/dynainfer/dynainfer/trajio"
+)
+
+// oneLine keeps a user's text from breaking a line or steering the terminal.
+func oneLine(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return ' '
+		}
+		return r
+	}, strings.TrimSpace(text))
+}
+
+func count(n int, one, many string) string {
+	if n == 1 {
+		return "1 " + one
+	}
+	return fmt.Sprintf("%d %s", n, many)
+}
+
+func trajectories(n int) string { return count(n, "trajectory", "trajectories") }
+
+func describeData(d *dynainfer.Dataset) string {
+	shortest, longest := dynainfer.MaxSamples, 0
+	for _, tr := range d.Trajectories {
+		shortest, longest = min(shortest, len(tr.Times)), max(longest, len(tr.Times))
+	}
+	samples := count(longest, "sample", "samples")
+	if shortest < longest {
+		samples = fmt.Sprintf("%d to %s", shortest, samples)
+	}
+	text := fmt.Sprintf("%s of %s in %s", trajectories(len(d.Trajectories)), samples, count(len(d.Channels), "channel", "channels"))
+	if len(d.Grid) > 0 {
+		text += ", on a grid of " + strings.ReplaceAll(strings.Trim(fmt.Sprint(d.Grid), "[]"), " ", "×")
+	}
+	return text
+}
+
+func newTable(w io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(w, 0, 0, 2, ' ', 0) }
+
+func printSummary(w io.Writer, s *trajio.Summary) {
+	ending := map[string]string{"steps": ", at its limit of steps", "max-time": ", at --max-time"}[s.Stopped]
+	fmt.Fprintf(w, "%s for %s. The fit ended after %.1f s%s.\n\n",
+		count(s.Envs, "environment", "environments"), trajectories(s.Trajectories), s.Seconds, ending)
+	table := newTable(w)
+	fmt.Fprintf(table, "Network\t%s (%d weights)\n", s.Network, s.Weights)
+	if s.Noise != nil {
+		fmt.Fprintf(table, "Noise\t%s\n", abridge(s.Noise, 8, func(v float64) string { return fmt.Sprintf("%.2g", v) }))
+	}
+	fmt.Fprintf(table, "Train MSE\t%.3g\n", s.TrainMSE)
+	printARI(table, s.ARI)
+	if h := s.Holdout; h != nil {
+		fmt.Fprintf(table, "Held-out MSE\t%.3g on %s; %.3g with one environment, %.3g by repeating the last value\n",
+			h.MSE, trajectories(h.Trajectories), h.AllInOneMSE, h.LastValueMSE)
+	}
+	table.Flush()
+	if len(s.Findings) > 0 {
+		fmt.Fprintln(w)
+		printFindings(w, s.Findings)
+	}
+	printEnvironments(w, s.Environments)
+}
+
+func printARI(w io.Writer, ari *float64) {
+	if ari != nil {
+		fmt.Fprintf(w, "ARI\t%.3f against the data's labels (1 is exact)\n", *ari)
+	}
+}
+
+func printFindings(w io.Writer, findings []trajio.Finding) {
+	for _, finding := range findings {
+		text := finding.Text
+		if len(finding.Trajectories) > 0 {
+			text += " (" + abridge(finding.Trajectories, 5, oneLine) + ")"
+		}
+		fmt.Fprintln(w, "Note:", oneLine(text))
+	}
+}
+
+func printEnvironments(w io.Writer, envs []trajio.Environment) {
+	const mostRows = 20
+	table := newTable(w)
+	fmt.Fprintln(table, "\nenv\ttrajectories\tloss\texamples")
+	for _, env := range envs[:min(len(envs), mostRows)] {
+		loss := "-"
+		if env.Trajectories > 0 {
+			loss = fmt.Sprintf("%.2e", env.Loss)
+		}
+		fmt.Fprintf(table, "%s\t%d\t%s\t%s\n", oneLine(env.Name), env.Trajectories, loss, abridge(env.Examples, len(env.Examples), oneLine))
+	}
+	table.Flush()
+	if len(envs) > mostRows {
+		fmt.Fprintf(w, "and %d more in %s\n", len(envs)-mostRows, trajio.SummaryFile)
+	}
+}
+
+// abridge lists the first items.
+func abridge[T any](items []T, most int, format func(T) string) string {
+	var words []string
+	for _, item := range items[:min(len(items), most)] {
+		words = append(words, format(item))
+	}
+	if len(items) > most {
+		words = append(words, "...")
+	}
+	return strings.Join(words, ", ")
+}
+
+func printScores(w io.Writer, s *dynainfer.Scores) error {
+	table := newTable(w)
+	fmt.Fprintf(table, "Prefix\t%s\nMSE\t%.3g\nMAPE\t%.3g%%\n", count(s.Prefix, "sample", "samples"), s.MSE, s.MAPE)
+	if s.AfterMSE != 0 || s.LastValueMSE != 0 {
+		fmt.Fprintf(table, "MSE after the prefix\t%.3g; %.3g by repeating the last value\n", s.AfterMSE, s.LastValueMSE)
+	}
+	printARI(table, s.ARI)
+	return table.Flush()
+}
+
+// printDoubts warns of trajectories whose results should not be trusted.
+func printDoubts(w io.Writer, unexplained, outOfRange int) {
+	if unexplained > 0 {
+		fmt.Fprintf(w, "Note: no environment explains %s; dynainfer adapt can add environments.\n", trajectories(unexplained))
+	}
+	if outOfRange > 0 {
+		fmt.Fprintf(w, "Note: %s the range of the training data.\n", count(outOfRange, "forecast leaves", "forecasts leave"))
+	}
+}

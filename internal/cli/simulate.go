@@ -1,0 +1,91 @@
+package cli
+
+import (
+	"fmt"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dynainfer-go/dynainfer/dynainfer/trajio"
+	"github.com/dynainfer-go/dynainfer/systems"
+)
+
+func listSystems() string {
+	var text strings.Builder
+	table := newTable(&text)
+	for _, name := range systems.Names() {
+		if b, err := systems.Lookup(name); err == nil {
+			fmt.Fprintf(table, "  %s\t%s\n", name, b.About)
+		}
+	}
+	table.Flush()
+	return text.String()
+}
+
+func (a *app) simulate() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "simulate SYSTEM --out DIR",
+		Short: "Write data from an equation whose environments are known",
+		Long: "Write SYSTEM_train, SYSTEM_test, SYSTEM_adapt_train and SYSTEM_adapt_test, with their true\n" +
+			"labels. The last two come from new environments. The systems:\n\n" + listSystems(),
+		Example: `  dynainfer simulate lv --out data
+  dynainfer simulate pendulum --noise 0.05 --format csv --out data
+  dynainfer simulate gs --size 30x50 --per-env 4 --out data`,
+		Args:      arguments("SYSTEM"),
+		ValidArgs: systems.Names(),
+	}
+	var o systems.Options
+	flags := command.Flags()
+	out := outFlag(command, "write the files to `FOLDER`")
+	flags.Uint64Var(&o.Seed, "seed", 0, "seed the starts and the noise with `N`")
+	flags.Float64Var(&o.Noise, "noise", 0, "add measurement noise, as a `SHARE` of each channel's deviation")
+	flags.IntVar(&o.PerEnv, "per-env", 0, "make `N` trajectories in each environment (default: the system's own)")
+	size := flags.String("size", "", "use a `GRID` such as 64 or 30x50 (default: the system's own)")
+	format := flags.String("format", "npz", "write files of `TYPE` npz, or csv for a system without a grid")
+	complete(command, "format", "npz", "csv")
+
+	command.RunE = func(command *cobra.Command, args []string) error {
+		b, err := systems.Lookup(args[0])
+		switch {
+		case err != nil:
+			return usagef("%q is not one of the systems %s", args[0], strings.Join(systems.Names(), ", "))
+		case *format != "npz" && (*format != "csv" || len(b.Grid) > 0):
+			return usagef("--format: %s cannot be written as %q", args[0], *format)
+		case flags.Changed("per-env") && o.PerEnv < 1:
+			return usagef("--per-env: %d is below 1", o.PerEnv)
+		}
+		if flags.Changed("size") {
+			if o.Size, err = parseSize(*size); err != nil {
+				return err
+			}
+		}
+		o.Threads = a.threads
+		for _, split := range systems.Splits() {
+			data, err := b.Simulate(command.Context(), split, o)
+			if err != nil {
+				return err
+			}
+			path := filepath.Join(*out, args[0]+"_"+split+"."+*format)
+			if err := trajio.SaveDataset(path, data); err != nil {
+				return err
+			}
+			fmt.Fprintf(a.stdout, "%s: %s\n", oneLine(path), describeData(data))
+		}
+		return nil
+	}
+	return command
+}
+
+func parseSize(text string) ([]int, error) {
+	var size []int
+	for side := range strings.SplitSeq(strings.NewReplacer("×", "x", "X", "x", ",", "x").Replace(text), "x") {
+		n, err := strconv.Atoi(strings.TrimSpace(side))
+		if err != nil {
+			return nil, usagef("--size: %q is not a grid such as 64 or 30x50", text)
+		}
+		size = append(size, n)
+	}
+	return size, nil
+}

@@ -1,0 +1,169 @@
+package sweep
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime"
+	"sync"
+
+	"github.com/dynainfer-go/dynainfer/dynainfer"
+	"github.com/dynainfer-go/dynainfer/dynainfer/trajio"
+	"github.com/dynainfer-go/dynainfer/internal/job"
+	"github.com/dynainfer-go/dynainfer/systems"
+)
+
+// outcome is what a cell leaves when it has finished or failed.
+type outcome struct {
+	Scores map[string]*float64 `json:"scores"` // nil where there is no finite figure
+	Error  string              `json:"error,omitempty"`
+}
+
+func (c *cell) path(dir string, name string) string {
+	return filepath.Join(dir, "cells", c.folder, name)
+}
+
+func (c *cell) outcomePath(dir string) string { return c.path(dir, "scores-"+c.scoring+".json") }
+
+// outcome returns nil for a cell that has yet to end.
+func (c *cell) outcome(dir string) *outcome {
+	var o outcome
+	text, err := os.ReadFile(c.outcomePath(dir))
+	if err != nil || json.Unmarshal(text, &o) != nil {
+		return nil
+	}
+	return &o
+}
+
+// pending returns the shard's cells that have not succeeded. Rows that come to
+// the same settings share their cells' folders, which are listed once.
+func (p *Plan) pending(dir string, shard job.Shard) []*cell {
+	var cells []*cell
+	seen := map[string]bool{}
+	for i, c := range p.cells {
+		if o := c.outcome(dir); shard.Deals(i) && !seen[c.folder] && (o == nil || o.Error != "") {
+			cells = append(cells, c)
+		}
+		seen[c.folder] = true
+	}
+	return cells
+}
+
+// Run runs the shard's unfinished cells on that many threads (0 for all), and
+// logs a line for each. It returns how many failed; an error means that the
+// sweep itself could not go on.
+func (p *Plan) Run(ctx context.Context, dir string, shard job.Shard, threads int, log io.Writer) (failed int, err error) {
+	if threads == 0 || threads > runtime.GOMAXPROCS(0) {
+		threads = runtime.GOMAXPROCS(0)
+	}
+	cells := p.pending(dir, shard)
+	fmt.Fprintf(log, "%d cells in the plan, %d to run here\n", len(p.cells), len(cells))
+	if len(cells) > 0 {
+		if err := removeTables(dir); err != nil {
+			return 0, err
+		}
+	}
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	queue := make(chan *cell, len(cells))
+	for _, c := range cells {
+		queue <- c
+	}
+	close(queue)
+
+	var (
+		group sync.WaitGroup
+		lock  sync.Mutex
+		ended int
+	)
+	workers := min(threads, len(cells))
+	for range workers {
+		group.Go(func() {
+			for c := range queue {
+				if ctx.Err() != nil {
+					return
+				}
+				verdict, ok, err := c.run(ctx, dir, threads/workers)
+				if err != nil {
+					stop(err)
+					return
+				}
+				lock.Lock()
+				if ended++; !ok {
+					failed++
+				}
+				fmt.Fprintf(log, "[%d/%d] %s: %s\n", ended, len(cells), p.describe(c), verdict)
+				lock.Unlock()
+			}
+		})
+	}
+	group.Wait()
+	return failed, context.Cause(ctx)
+}
+
+// run takes a cell to its end and records how it went.
+func (c *cell) run(ctx context.Context, dir string, threads int) (verdict string, ok bool, err error) {
+	if _, err := os.Stat(c.path(dir, filepath.Join("fit", trajio.CheckpointFile))); err == nil {
+		verdict = "resumed; "
+	}
+	o := outcome{Scores: map[string]*float64{}}
+	switch err := c.score(ctx, dir, threads, o.Scores); {
+	case err == nil:
+		verdict += fmt.Sprintf("test MSE %.3g, %.1f s", *o.Scores["test_mse"], *o.Scores["seconds"])
+	case ctx.Err() != nil:
+		return "", false, ctx.Err()
+	case errors.Is(err, trajio.ErrLocked):
+		return "left to the process that is running it", true, nil
+	default:
+		o.Error = err.Error()
+		verdict += "failed: " + o.Error
+	}
+	return verdict, o.Error == "", trajio.Save(c.outcomePath(dir), func(w io.Writer) error { return trajio.WriteJSON(w, o) })
+}
+
+// score fits, adapts if asked, and tests both.
+func (c *cell) score(ctx context.Context, dir string, threads int, scores map[string]*float64) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("internal error: %v", cause)
+		}
+	}()
+	var model *dynainfer.Model
+	stage := func(folder, train, test, mark string, settings dynainfer.Settings) error {
+		settings.Threads = threads
+		l, err := c.source.load(ctx, train, model, threads)
+		if err != nil {
+			return err
+		}
+		fit := job.Fit{Dir: c.path(dir, folder), Data: l.data, Layout: l.layout, Settings: settings, Base: model}
+		fit.Resume = true
+		summary, err := fit.Run(ctx)
+		if err != nil {
+			return err
+		}
+		if model, err = trajio.LoadModel(fit.Dir); err != nil {
+			return err
+		}
+		if l, err = c.source.load(ctx, test, model, threads); err != nil {
+			return err
+		}
+		tested, err := model.Evaluate(ctx, l.data, dynainfer.Query{Prefix: c.prefix, Threads: threads})
+		if err != nil {
+			return err
+		}
+		scores["envs"+mark], scores["ari"+mark], scores["seconds"+mark] = new(float64(summary.Envs)), summary.ARI, &summary.Seconds
+		scores["train_mse"+mark], scores["test_mse"+mark], scores["mape"+mark] = &summary.TrainMSE, &tested.MSE, &tested.MAPE
+		return nil
+	}
+	if err := stage("fit", systems.Train, systems.Test, "", c.fit); err != nil || c.adapt == nil {
+		return err
+	}
+	if err := stage("adapt-"+c.scoring, systems.AdaptTrain, systems.AdaptTest, adapted, *c.adapt); err != nil {
+		return fmt.Errorf("adaptation: %w", err)
+	}
+	return nil
+}

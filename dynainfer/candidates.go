@@ -42,9 +42,10 @@ func (f *fit) candidates() []architecture {
 	}
 	var list []architecture
 	if s.Net == netPoly || s.Net != netMLP && (s.Width == 0 || s.Degree > 0) && s.Start != startRandom {
-		const mostTerms = 1500
+		const mostTerms, mostQuadraticTerms = 1500, 10_000
 		for _, degree := range slices.Compact([]int{cmp.Or(s.Degree, 1), cmp.Or(s.Degree, 2), cmp.Or(s.Degree, 3)}) {
-			if poly := with(netPoly, 0, degree); len(list) == 0 || poly.monomials()*float64(a.States) < mostTerms {
+			poly := with(netPoly, 0, degree)
+			if terms := poly.monomials() * float64(a.States); len(list) == 0 || terms < mostTerms || degree == 2 && terms < mostQuadraticTerms {
 				list = append(list, poly)
 			}
 		}

@@ -3,7 +3,7 @@ package dynainfer
 import "cmp"
 
 // fieldCandidates lists the networks for data on a grid: diffusion with a
-// pointwise reaction, and an FNO with a forcing.
+// pointwise reaction, and an FNO with a forcing and without.
 func (f *fit) fieldCandidates(pointwise []architecture) (list []architecture) {
 	s := &f.settings
 	if s.Net != netFNO {
@@ -19,7 +19,9 @@ func (f *fit) fieldCandidates(pointwise []architecture) (list []architecture) {
 		a.Net, a.Degree, a.Width, a.Modes, a.Head = netFNO, 0, cmp.Or(s.Width, max(12, 3*a.States)), cmp.Or(s.Modes, 6), 32
 		// With two stages the forcing and the state can meet within a step.
 		a.Solver, a.Code = cmp.Or(s.Solver, "midpoint"), cmp.Or(s.Code, 3)
-		list = append(list, a)
+		forced := a
+		forced.Forced = true
+		list = append(list, forced, a)
 	}
 	return list
 }

@@ -65,8 +65,11 @@ func (f *fit) absorb(t *trial, score func(*trial) float64) *trial {
 	const tries, mostAbsorbed = 3, 4
 	pinned := len(f.known.names)
 	for range mostAbsorbed {
-		if t.envs <= max(1, pinned) || f.hurried() || !f.usesMarquardt(t, false) {
+		if t.envs <= max(1, pinned) || f.hurried() {
 			break
+		}
+		if !f.usesMarquardt(t, false) {
+			f.train(t, absorbing) // or more training alone would favour the merge
 		}
 		c, before := newClusters(t.labels, t.envs, pinned, f.survey(t, true).codes), t
 		toBeat := score(t)

@@ -21,6 +21,8 @@ type descentSettings struct {
 	// With pieces positive, a step takes that many random stretches of length
 	// intervals, and not the whole series of the round's batch.
 	pieces, length int
+	skip           func(series int) bool // if set, says which series give no pieces
+	prior          func(grad []float32, loss float64)
 }
 
 // descent updates a trial by one step of a first-order optimiser.
@@ -40,7 +42,9 @@ func newDescent(e *engine, t *trial, s descentSettings) *descent {
 	d := &descent{descentSettings: s, t: t, gradient: newGradient(e, s.penalties), optimiser: s.optimizer(t.trainableParams())}
 	d.rng = rand.New(&d.source)
 	for i := 0; s.pieces > 0 && i < len(t.series); i++ {
-		d.starts = appendPieces(d.starts, &t.series[i], i, s.length)
+		if s.skip == nil || !s.skip(i) {
+			d.starts = appendPieces(d.starts, &t.series[i], i, s.length)
+		}
 	}
 	return d
 }
@@ -94,6 +98,9 @@ func (d *descent) update(r round) outcome {
 	g.forced = d.drawForcing(r.step)
 	g.compute(d.batch, count)
 
+	if d.prior != nil && finite(g.loss) {
+		d.prior(g.values, g.loss)
+	}
 	grad := g.values[t.trainable():]
 	if norm := math.Sqrt(kernels.Dot(grad, grad)); finite(norm) {
 		if d.clip > 0 && norm > d.clip {

@@ -36,6 +36,8 @@ type architecture struct {
 	Head     int     `json:"head"`
 	Gain     float64 `json:"gain"`
 	Walls    bool    `json:"walls"`
+	Flux     bool    `json:"flux"`   // a reaction network also carries a quadratic of the state
+	Forced   bool    `json:"forced"` // an FNO's environments differ in a forcing, and not in the operator
 	Solver   string  `json:"solver"`
 	Substeps int     `json:"substeps"`
 	Model    string  `json:"model"`
@@ -63,9 +65,15 @@ func (a *architecture) layer() nn.Layer {
 		l = nn.Sum(a.pointwise(), a.waves())
 	case netReaction:
 		l = nn.Sum(nn.Diffusion("diffusion", in, out, a.Grid, a.Walls), a.pointwise())
+		if a.Flux {
+			l = nn.Sum(l, nn.Chain(nn.Monomials(in, 2), nn.Common(nn.Dense("flux", nn.MonomialCount(in, 2), out, nn.Linear)),
+				nn.Diffusion("transport", out, out, a.Grid, a.Walls)))
+		}
 	case netFNO:
-		operator := nn.FNO(nn.FNOConfig{In: in, Out: out, Width: a.Width, Modes: a.Modes, Head: a.Head, Layers: 2, Grid: a.Grid, Act: nn.SiLU})
-		l = nn.Sum(nn.Common(operator), nn.Forcing("forcing", out, a.Grid))
+		l = nn.FNO(nn.FNOConfig{In: in, Out: out, Width: a.Width, Modes: a.Modes, Head: a.Head, Layers: 2, Grid: a.Grid, Act: nn.SiLU})
+		if a.Forced {
+			l = nn.Sum(nn.Common(l), nn.Forcing("forcing", out, a.Grid))
+		}
 	case netPaperMLP:
 		l = nn.MLP(in, out, a.Width, 4, nn.Swish)
 	case netPaperConv:
@@ -156,11 +164,17 @@ func (a *architecture) String() string {
 		netMLP:       pointwise,
 		netWaves:     pointwise + " + sinusoids",
 		netReaction:  "diffusion + " + pointwise,
-		netFNO:       fmt.Sprintf("FNO of width %d with %d modes + forcing", a.Width, a.Modes),
+		netFNO:       fmt.Sprintf("FNO of width %d with %d modes", a.Width, a.Modes),
 		netPaperMLP:  fmt.Sprintf("the paper's MLP of width %d", a.Width),
 		netPaperConv: fmt.Sprintf("the paper's convolutional network of width %d", a.Width),
 		netPaperFNO:  fmt.Sprintf("the paper's FNO of width %d with %d modes", a.Width, a.Modes),
 	}[a.Net]
+	if a.Flux {
+		text += " + flux"
+	}
+	if a.Forced {
+		text += " + forcing"
+	}
 	if a.Walls {
 		text += ", walls"
 	}

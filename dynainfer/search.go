@@ -11,6 +11,8 @@ import (
 type contender struct {
 	*trial
 	errors   []float64 // mean squared, of each held-out stretch
+	guests   []float64 // the same of each guest
+	large    bool      // trained by first-order steps
 	deviance float64
 	entry    int // in fit.trials
 }
@@ -109,7 +111,7 @@ func (f *fit) grow(best *contender, enough float64) *contender {
 	for _, enlarge := range f.larger(best.envs) {
 		for a := best.arch; !best.within(enough, f.scaling) && !f.hurried() && enlarge(&a); {
 			rival := f.enlarged(best, a)
-			if rival == nil || !f.beats(rival, best) {
+			if best = f.level(best, growing); rival == nil || !f.beats(rival, best) {
 				break
 			}
 			best = rival
@@ -173,6 +175,7 @@ func (f *fit) widen(t *trial) *trial {
 func (f *fit) holdOut(t *trial) {
 	const shortestSeries, longestStretch = 4, 10
 	rng := stream(f.settings.Seed, forHeldOut)
+	t.hosting = true
 	for i := range t.series {
 		if s, n := &t.series[i], t.series[i].intervals(); n >= shortestSeries {
 			length, earliest := clamp((n+2)/6, 1, longestStretch), n/4
@@ -187,6 +190,7 @@ func (f *fit) release(c *contender) {
 	for i := range f.trials {
 		f.trials[i].Chosen = i == c.entry
 	}
+	c.hosting = false
 	for i := range c.series {
 		c.series[i].heldFrom, c.series[i].heldTo = 0, 0
 	}
@@ -229,7 +233,9 @@ func (f *fit) judge(t *trial, e effort) *contender {
 	if len(c.errors) == 0 {
 		c.errors = []float64{worst}
 	}
-	f.trials = append(f.trials, Trial{Network: t.arch.String(), Error: stat.Mean(c.errors, nil)})
+	c.guests, c.large = f.guestErrors(t), !f.usesMarquardt(t, false)
+	shown, _ := c.paired(c)
+	f.trials = append(f.trials, Trial{Network: t.arch.String(), Error: stat.Mean(shown, nil)})
 	return c
 }
 
@@ -237,8 +243,9 @@ func (f *fit) judge(t *trial, e effort) *contender {
 // stretch, and its standard error.
 func (c *contender) logRatio(other *contender) (mean, doubt float64) {
 	var ratios []float64
-	for i := range c.errors {
-		ratios = append(ratios, math.Log(c.errors[i]/other.errors[i]))
+	own, others := c.paired(other)
+	for i := range own {
+		ratios = append(ratios, math.Log(own[i]/others[i]))
 	}
 	mean, deviation := stat.PopMeanStdDev(ratios, nil)
 	return mean, deviation / math.Sqrt(float64(len(ratios)))
@@ -247,7 +254,8 @@ func (c *contender) logRatio(other *contender) (mean, doubt float64) {
 // forecastsBetter reports whether c's error is clearly below gain times other's.
 func (c *contender) forecastsBetter(other *contender, gain float64) bool {
 	mean, doubt := c.logRatio(other)
-	return mean < math.Log(gain) && mean < -2*doubt && stat.Mean(c.errors, nil) < 1.5*stat.Mean(other.errors, nil)
+	own, others := c.paired(other)
+	return mean < math.Log(gain) && mean < -2*doubt && stat.Mean(own, nil) < 1.5*stat.Mean(others, nil)
 }
 
 // beats reports whether the larger contender c should replace the smaller one.
@@ -259,7 +267,7 @@ func (f *fit) beats(c, smaller *contender) bool {
 		return true
 	}
 	mean, doubt := c.logRatio(smaller)
-	if mean > doubt/2 || c.form.Noise == nil {
+	if mean > doubt/2 || c.form.Noise == nil || c.large {
 		return false
 	}
 	discount := f.survey(c.trial, false).discount

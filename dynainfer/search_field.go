@@ -1,10 +1,14 @@
 package dynainfer
 
-import "cmp"
+import (
+	"cmp"
 
-// fieldSearch is the search among the networks for a grid. They cost far more to
-// train than those of a vector, so each is enlarged only while it is in the lead,
-// and the larger one starts from what the smaller has learned.
+	"github.com/dynainfer-go/dynainfer/nn"
+)
+
+// fieldSearch follows the best of one family of networks for a grid. They cost far
+// more to train than those of a vector, so only a family that is in the running is
+// enlarged, and the larger network starts from what the smaller has learned.
 type fieldSearch struct {
 	*fit
 	begin func(architecture) *trial
@@ -12,40 +16,73 @@ type fieldSearch struct {
 }
 
 func (f *fit) searchField(from sample, labels []int, envs int) *trial {
-	const longestCode, width, highestDegree = 6, 16, 5
-	s, given := fieldSearch{fit: f}, &f.settings
-	s.begin = func(a architecture) *trial { return f.begin(a, from, labels, envs) }
+	const hopeless = 3 // in log error
+	begin := func(a architecture) *trial { return f.begin(a, from, labels, envs) }
+	local, other := &fieldSearch{fit: f, begin: begin}, &fieldSearch{fit: f, begin: begin}
 	for _, a := range f.candidates() {
-		if s.best == nil || !s.done() {
-			s.offer(s.resolved(s.begin(a), exploring))
-		}
-		if a.Net == netReaction && given.Edges == "" && f.only == nil && !s.done() {
-			a.Walls = true
-			s.offer(s.resolved(s.begin(a), exploring))
+		if a.Net == netReaction {
+			local.open(a)
+		} else if !local.done() && !other.done() {
+			other.offer(f.judge(begin(a), exploring))
 		}
 	}
+	other.lengthenCodes()
+	if local.best != nil && other.best != nil {
+		if mean, _ := local.best.logRatio(other.best); mean > hopeless {
+			local.best = nil
+		}
+	}
+	local.lengthenCodes()
+	local.enrichReaction()
+	if other.best != nil {
+		local.offer(other.best)
+	}
+	f.release(local.best)
+	f.train(local.best.trial, releasing)
+	return local.best.trial
+}
+
+// open compares the cheap forms of a reaction network.
+func (s *fieldSearch) open(a architecture) {
+	s.offer(s.resolved(s.begin(a), exploring))
+	if s.only != nil {
+		return
+	}
+	if a.Walls = true; s.settings.Edges == "" && !s.done() {
+		s.offer(s.resolved(s.begin(a), exploring))
+	}
+	if a.Walls, a.Flux = s.best.arch.Walls, true; !s.done() && a.weightCount() <= mostDifferenced {
+		s.offer(s.resolved(s.begin(a), exploring))
+	}
+}
+
+func (s *fieldSearch) lengthenCodes() {
+	const longest = 6
 	for longer := true; longer; {
 		longer = s.try(growing, func(a *architecture) bool {
 			a.Code++
-			return given.Code == 0 && a.Code <= min(longestCode, s.best.envs-1)
+			return s.settings.Code == 0 && a.Code <= min(longest, s.best.envs-1)
 		})
 	}
+}
+
+func (s *fieldSearch) enrichReaction() {
+	const width, highestDegree = 16, 5
 	s.try(growing, func(a *architecture) bool {
 		cubic := a.Degree == 3
 		a.Degree = highestDegree
-		return cubic && given.Degree == 0 && a.monomials()*float64(a.States) < mostDifferenced/2
+		return cubic && s.settings.Degree == 0 && a.weightCount() <= mostDifferenced
 	})
 	s.try(exploring, func(a *architecture) bool {
 		polynomial := a.Degree > 0
-		a.Degree, a.Width = 0, cmp.Or(given.Width, width)
-		return polynomial && given.Degree == 0
+		a.Degree, a.Width = 0, cmp.Or(s.settings.Width, width)
+		return polynomial && s.settings.Degree == 0
 	})
-	f.release(s.best)
-	f.train(s.best.trial, releasing)
-	return s.best.trial
 }
 
-func (s *fieldSearch) done() bool { return s.best.within(exactForLabels, s.scaling) || s.hurried() }
+func (s *fieldSearch) done() bool {
+	return s.best != nil && (s.best.within(exactForLabels, s.scaling) || s.hurried())
+}
 
 func (s *fieldSearch) offer(rival *contender) (taken bool) {
 	if taken = s.best == nil || s.beats(rival, s.best); taken {
@@ -56,17 +93,19 @@ func (s *fieldSearch) offer(rival *contender) (taken bool) {
 
 // try offers the leader with a change, if change reports that it applies.
 func (s *fieldSearch) try(e effort, change func(*architecture) bool) (taken bool) {
-	a := s.best.arch
-	if s.done() || s.only != nil || !change(&a) {
+	if s.best == nil || s.done() || s.only != nil {
 		return false
 	}
-	larger := s.recast(s.best.trial, a)
-	if !s.usesMarquardt(s.best.trial, false) {
-		// First-order training is never finished, so the leader gets as much more.
-		s.best = s.judge(s.best.trial, e)
+	a := s.best.arch
+	if !change(&a) {
+		return false
 	}
-	return s.offer(s.resolved(larger, e))
+	rival := s.resolved(s.recast(s.best.trial, a), e)
+	s.best = s.level(s.best, e)
+	return s.offer(rival)
 }
+
+func (a *architecture) weightCount() int { return nn.Size(a.layer().Params()) }
 
 // resolved judges t, and then finds the substeps that it needs. Diffusion is stiff,
 // and a fit that runs into the solver's limit of stability bends its other weights

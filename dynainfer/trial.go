@@ -13,7 +13,9 @@ type trial struct {
 	labels []int
 	units  []unit
 	// frozen keeps the shared parameters as they are.
-	frozen  bool
+	frozen bool
+	// hosting is set while stretches and guests are held out.
+	hosting bool
 	damping float64 // Levenberg-Marquardt's, carried from stage to stage
 }
 

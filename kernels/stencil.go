@@ -6,11 +6,15 @@ package kernels
 // corners. dst must not overlap x.
 func Laplacian(dst, x []float32, width, points int, scale float32) {
 	need(points == 5 || points == 9, "kernels: a Laplacian has 5 or 9 points")
-	centre, edge, corner := -4*scale, scale, float32(0)
+	taps := squareTaps(-4*scale, scale, 0)
 	if points == 9 {
-		centre, edge, corner = -3*scale, scale/2, scale/4
+		taps = squareTaps(-3*scale, scale/2, scale/4)
 	}
-	Stencil(dst, x, width, &[9]float32{corner, edge, corner, edge, centre, edge, corner, edge, corner})
+	Stencil(dst, x, width, &taps)
+}
+
+func squareTaps(centre, edge, corner float32) [9]float32 {
+	return [9]float32{corner, edge, corner, edge, centre, edge, corner, edge, corner}
 }
 
 // Stencil sets dst[i][j] = Σ taps[3a+b]·x[i+a−1][j+b−1] on a periodic grid with
@@ -22,8 +26,7 @@ func Stencil(dst, x []float32, width int, taps *[9]float32) {
 	if band > bandValues { // a band of rows stays in cache while its strips are walked
 		band = max(8, bandValues/width) * width
 	}
-	even := taps[0] == taps[2] && taps[0] == taps[6] && taps[0] == taps[8] &&
-		taps[1] == taps[3] && taps[1] == taps[5] && taps[1] == taps[7]
+	even := *taps == squareTaps(taps[4], taps[1], taps[0])
 	for start := 0; start < len(x); start += band {
 		end := min(start+band, len(x))
 		above, below := x[len(x)-width:], x

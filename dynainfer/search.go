@@ -28,11 +28,12 @@ func (f *fit) search(from sample) *trial {
 	field := f.contest(from, labels, envs, f.candidates(), nil)
 	best := f.grow(field[0], goodForLabels)
 	const mostHidden = 2
-	for f.settings.Hidden == 0 && f.only == nil && f.settings.Network == nil && best.arch.Hidden < mostHidden && best.arch.States < mostEstimated && best.rough(f.scaling) && !f.hurried() {
+	for f.settings.Hidden == 0 && f.only == nil && f.settings.Network == nil && best.arch.Hidden < mostHidden && best.arch.States < mostEstimated && best.rough(f.scaling) && !best.large && !f.hurried() {
 		// A hidden state makes forecasts need a longer prefix, so it must earn more.
 		const gain = 0.7
 		rivals := f.contest(from, labels, envs, f.candidatesWith(best.arch.Hidden+1), nil)
-		if !rivals[0].forecastsBetter(best, gain) {
+		// A large network would use it to learn each trajectory by heart.
+		if rivals[0].large || !rivals[0].forecastsBetter(best, gain) {
 			break
 		}
 		field, best = rivals, f.grow(rivals[0], goodForLabels)

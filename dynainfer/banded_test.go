@@ -77,7 +77,10 @@ func TestMarquardtGradientMatchesFiniteDifferences(t *testing.T) {
 		for i := range m.cross.Rows {
 			gradient = append(gradient, 2*m.cross.Row(i)[m.cross.Cols-1])
 		}
-		checkSlope(t, tr.params, gradient, m.source.squares)
+		checkSlope(t, tr.params, gradient, func() float64 {
+			total, _ := tr.score(f.engine)
+			return total.squares
+		})
 	}
 }
 

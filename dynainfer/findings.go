@@ -68,7 +68,7 @@ func (f *fit) conclude(m *Model) *Result {
 	note(len(switching) > 0, "switching", switching, "In %s the two halves prefer different environments: conditions may have changed on the way.", of(switching))
 	note(len(unexplained) > 0, "unexplained", unexplained, "No environment explains %s as well as it does the others.", of(unexplained))
 	note(len(outOfRange) > 0, "out-of-range", outOfRange, "The forecast leaves the range of the training data for %s.", of(outOfRange))
-	note(suspects > 0, "outliers", nil, "The fit discounted %s as outliers.", plural(suspects, "value"))
+	note(suspects > 0, "outliers", nil, "The fit gave little weight to %s that the rest of the data contradicts.", plural(suspects, "value"))
 	note(m.arch.Hidden > 0, "hidden-state", nil, "The measured channels alone do not fix the future, so the model has %s.", plural(m.arch.Hidden, "hidden state"))
 	return r
 }

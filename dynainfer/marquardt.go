@@ -35,11 +35,14 @@ type marquardt struct {
 type errorSource interface {
 	rowsOf(series int) int
 	// slopes returns a series' errors, and writes their derivative in the weights.
-	slopes(w *worker, series int, jacobian []float32) (errors []float64, squares float64)
-	squares() float64
+	slopes(w *worker, series int, jacobian []float32) (errors []float64, cost float64)
+	// cost is the summed squares, and whatever else a step must not raise.
+	cost() float64
 }
 
-// whitened is the errorSource of the likelihood.
+// whitened is the errorSource of the likelihood. Its cost includes the log
+// determinant: where noisy series lie still, unstable dynamics would lower the
+// squares alone, by making room for any noise at all.
 type whitened struct {
 	*engine
 	t *trial
@@ -47,15 +50,15 @@ type whitened struct {
 
 func (s whitened) rowsOf(series int) int { return s.t.series[series].intervals() * s.t.arch.States }
 
-func (s whitened) slopes(w *worker, series int, jacobian []float32) (errors []float64, squares float64) {
+func (s whitened) slopes(w *worker, series int, jacobian []float32) (errors []float64, cost float64) {
 	w.load(s.t.labels[series])
-	squares = w.whiten(&s.t.series[series], jacobian).squares
-	return w.band.white, squares
+	m := w.whiten(&s.t.series[series], jacobian)
+	return w.band.white, m.cost()
 }
 
-func (s whitened) squares() float64 {
+func (s whitened) cost() float64 {
 	total, _ := s.t.score(s.engine)
-	return total.squares
+	return total.cost()
 }
 
 type jacobianScratch struct{ weights, params []float32 }
@@ -132,38 +135,40 @@ func (m *marquardt) update(r round) outcome {
 	how := m.how
 	how.patience -= r.step
 	noiseChange := t.settle(m.engine, how)
-	gain, objective, squares := m.descend()
-	count := t.values()
-	converged := gain < m.tolerance*max(float64(count), squares) && noiseChange < 0.05
+	gain, objective, _ := m.descend()
+	count, squares := t.values(), m.gram.Row(m.shared)[m.shared]
+	// A costly step has to gain more to be worth another.
+	const cheap = 5e8 // multiply-adds
+	converged := gain < m.tolerance*max(1, t.marquardtWork()/cheap)*max(float64(count), squares) && noiseChange < 0.05
 	return outcome{loss: t.form.meanSquare(squares, count), objective: objective, converged: converged}
 }
 
 // descend takes one step, with as much damping as it needs to lower the objective.
-func (m *marquardt) descend() (gain, after, squares float64) {
+func (m *marquardt) descend() (gain, after, cost float64) {
 	const attempts = 8
 	t := m.t
-	squares = m.accumulate()
-	before, start := squares+t.prior(m.precision), slices.Clone(t.params)
+	cost = m.accumulate()
+	before, start := cost+t.prior(m.precision), slices.Clone(t.params)
 	after = before
 	if t.damping == 0 {
 		t.damping = firstDamping
 	}
 	for range attempts {
 		if m.step(start) {
-			total := m.source.squares()
+			total := m.source.cost()
 			if objective := total + t.prior(m.precision); objective < before {
-				squares, after, t.damping = total, objective, max(t.damping/5, 1e-13)
+				cost, after, t.damping = total, objective, max(t.damping/5, 1e-13)
 				break
 			}
 		}
 		copy(t.params, start)
 		t.damping = min(t.damping*6, 1e3)
 	}
-	return before - after, after, squares
+	return before - after, after, cost
 }
 
-// accumulate forms the normal equations, and returns the summed squares.
-func (m *marquardt) accumulate() (squares float64) {
+// accumulate forms the normal equations, and returns the cost.
+func (m *marquardt) accumulate() (cost float64) {
 	t, width := m.t, m.own+m.shared+1
 	m.gram = matrixOf(zeroed(m.gram.Data, (m.shared+1)*(m.shared+1)), m.shared+1, m.shared+1)
 	m.cross = matrixOf(zeroed(m.cross.Data, t.envs*m.own*width), t.envs*m.own, width)
@@ -191,7 +196,7 @@ func (m *marquardt) accumulate() (squares float64) {
 			each[i] = m.fillRows(w, chunk[i], m.rows.Data[offsets[i]*width:offsets[i+1]*width])
 		})
 		for _, v := range each {
-			squares += min(v, divergedSquares)
+			cost += min(v, divergedSquares)
 		}
 		m.pool.Run(len(runs), func(_, i int) {
 			if run := runs[i]; run.to > run.from {
@@ -203,7 +208,7 @@ func (m *marquardt) accumulate() (squares float64) {
 			m.addGram(m.rows.Slice(0, m.own, rows, m.shared+1))
 		}
 	}
-	return squares
+	return cost
 }
 
 // addGram divides a narrow product by rows, since its columns give too few tasks.
@@ -226,14 +231,14 @@ func (m *marquardt) addGram(rows kernels.Matrix64) {
 }
 
 // fillRows writes one series' rows, which are zero if it diverges.
-func (m *marquardt) fillRows(w *worker, index int, rows []float64) (squares float64) {
+func (m *marquardt) fillRows(w *worker, index int, rows []float64) (cost float64) {
 	t, width, j := m.t, m.own+m.shared+1, &w.jacobian
 	n, own := len(rows)/width, t.ownPart(t.labels[index])
 	j.weights, j.params = resized(j.weights, n*t.weights), resized(j.params, t.own+t.shared)
-	errors, squares := m.source.slopes(w, index, j.weights)
-	if !finite(squares) || !finite(kernels.Sum(j.weights)) {
+	errors, cost := m.source.slopes(w, index, j.weights)
+	if !finite(cost) || !finite(kernels.Sum(j.weights)) {
 		clear(rows)
-		return squares
+		return cost
 	}
 	for row := range n {
 		clear(j.params)
@@ -243,7 +248,7 @@ func (m *marquardt) fillRows(w *worker, index int, rows []float64) (squares floa
 		kernels.Widen(rows[row*width:][:width-1], 1, j.params[:width-1])
 		rows[row*width+width-1] = errors[row]
 	}
-	return squares
+	return cost
 }
 
 // step moves the parameters from start by the damped Gauss-Newton step, and

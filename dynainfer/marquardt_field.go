@@ -225,7 +225,7 @@ func (f *fieldMarquardt) slopes(_ *worker, series int, jacobian []float32) (erro
 	return errors, kernels.Dot64(errors, errors)
 }
 
-func (f *fieldMarquardt) squares() (sum float64) {
+func (f *fieldMarquardt) cost() (sum float64) {
 	for i := range f.roots {
 		errors := f.errorsAt(i)
 		sum += kernels.Dot64(errors, errors)

@@ -141,6 +141,10 @@ func (f *fit) subdivide(best *contender, enough float64) *contender {
 			break
 		}
 		rival := f.enlarged(best, a)
+		if rival != nil && rival.forecastsBetter(best, gain) && a.Degree == 0 {
+			// A flexible network is rarely done learning, and can absorb the solver's error.
+			best = f.judge(best.trial, growing)
+		}
 		if rival == nil || !rival.forecastsBetter(best, gain) {
 			break
 		}

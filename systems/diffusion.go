@@ -4,6 +4,7 @@ import (
 	"math"
 	"math/rand/v2"
 
+	"github.com/dynainfer-go/dynainfer/kernels"
 	"github.com/dynainfer-go/dynainfer/ode"
 )
 
@@ -20,7 +21,7 @@ func grayScott() *Benchmark {
 		SharedStarts: true,
 		Equation: func(s Setup) (ode.Field[float64], float64) {
 			feed, kill, n := s.Params[0], s.Params[1], s.Grid[0]*s.Grid[1]
-			laplacian := newLaplacian(s.Grid, true)
+			laplacian := newLaplacian(s.Grid, 9)
 			return ode.Func[float64](func(dst, x []float64, _ float64) {
 				laplacian(dst, x)
 				for i, u := range x[:n] {
@@ -60,7 +61,7 @@ func fisher() *Benchmark {
 		Start:      threeColonies,
 		Equation: func(s Setup) (ode.Field[float64], float64) {
 			diffusion, growth := s.Params[0], s.Params[1]
-			laplacian := newLaplacian(s.Grid, false)
+			laplacian := newLaplacian(s.Grid, 5)
 			return ode.Func[float64](func(dst, x []float64, _ float64) {
 				laplacian(dst, x)
 				for i, u := range x {
@@ -120,19 +121,18 @@ func rippledSlope(rng *rand.Rand, _ []int, x []float64) {
 }
 
 // newLaplacian returns the periodic Laplacian of every channel, at spacing 1.
-func newLaplacian(grid []int, ninePoints bool) func(dst, x []float64) {
-	rows, cols := grid[0], grid[1]
-	edge, corner := 1.0, 0.0
-	if ninePoints {
-		edge, corner = 0.5, 0.25
-	}
+// The kernel works in float32, whose rounding is far below the solver's error.
+func newLaplacian(grid []int, stencilPoints int) func(dst, x []float64) {
+	n := grid[0] * grid[1]
+	in, out := make([]float32, n), make([]float32, n)
 	return func(dst, x []float64) {
-		for line := range len(x) / cols {
-			plane, r := x[line/rows*rows*cols:], line%rows
-			up, mid, down := plane[(r+rows-1)%rows*cols:], plane[r*cols:], plane[(r+1)%rows*cols:]
-			for c := range cols {
-				l, rt := (c+cols-1)%cols, (c+1)%cols
-				dst[line*cols+c] = edge*(up[c]+down[c]+mid[l]+mid[rt]) + corner*(up[l]+up[rt]+down[l]+down[rt]) - 4*(edge+corner)*mid[c]
+		for at := 0; at < len(x); at += n {
+			for i, v := range x[at:][:n] {
+				in[i] = float32(v)
+			}
+			kernels.Laplacian(out, in, grid[1], stencilPoints, 1)
+			for i, v := range out {
+				dst[at+i] = float64(v)
 			}
 		}
 	}

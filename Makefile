@@ -1,0 +1,78 @@
+# Only Go is needed for build, test, generate, bench, accuracy and the test-* targets
+# other than test-arm64 and test-slurm. ARGS goes to bench, compare and accuracy.
+GO_PACKAGES_WITH_TIERS := ./kernels ./nn ./internal/linalg
+PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+ALSO_BUILT_FOR := linux/riscv64 wasip1/wasm
+VERSION = $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+FUZZTIME := 1m
+
+.PHONY: build test lint generate bench compare accuracy dist cross fuzz clean \
+	test-generated test-tiers test-arm64 test-race test-kill test-install test-slurm
+
+build:
+	go build -o bin/ ./cmd/dynainfer
+
+test:
+	go test ./...
+
+lint:
+	go vet ./...
+	golangci-lint run ./...
+	cd internal/asmgen && go vet . && golangci-lint run ./...
+	ruff check --no-cache .
+	shellcheck .ci/run .ci/*.sh testdata/peers/run
+	go mod tidy -diff
+
+generate:
+	go generate ./kernels
+
+bench:
+	go test ./dynainfer ./kernels -run '^$$' -bench . $(ARGS)
+
+compare:
+	go run ./internal/compare $(ARGS)
+
+accuracy:
+	go run ./internal/accuracy $(ARGS)
+
+dist:
+	.ci/dist.sh dist $(VERSION) $(PLATFORMS)
+
+cross:
+	for platform in $(PLATFORMS) $(ALSO_BUILT_FOR); do \
+		CGO_ENABLED=0 GOOS=$${platform%/*} GOARCH=$${platform#*/} go build -trimpath -o /dev/null ./cmd/dynainfer || exit; \
+	done
+
+fuzz:
+	for target in Table Arrays Model; do go test ./dynainfer/trajio -run '^$$' -fuzz Fuzz$$target -fuzztime $(FUZZTIME) || exit; done
+
+test-generated:
+	go test -C internal/asmgen -count=1 .
+
+# The test cache does not see DYNAINFER_ISA, hence -count=1.
+test-tiers: build
+	for tier in generic avx2 avx512 neon; do \
+		export DYNAINFER_ISA=$$tier; \
+		bin/dynainfer --version || continue; \
+		go test -count=1 $(GO_PACKAGES_WITH_TIERS) && go test -count=1 ./dynainfer -run 'Golden|SameBitsAtAny' || exit; \
+	done
+
+test-arm64:
+	GOARCH=arm64 go test -trimpath -exec qemu-aarch64-static $(GO_PACKAGES_WITH_TIERS)
+	GOARCH=arm64 go test -trimpath -exec qemu-aarch64-static ./dynainfer -run Golden
+
+test-race:
+	go test -race ./internal/parallel ./internal/sweep
+	go test -race ./dynainfer -run 'SameBitsAtAny|Concurren|Golden|InputsDrive'
+
+test-kill:
+	go test -count=1 -timeout 1h -v ./internal/cli -run KilledFits -kills 50 -kill-steps 4000
+
+test-install:
+	.ci/install.sh
+
+test-slurm: build
+	.ci/slurm.sh bin/dynainfer
+
+clean:
+	rm -rf bin dist

@@ -15,7 +15,13 @@ type dynamics struct {
 	params []float32 // the shared parameters, then each environment's own
 }
 
+// maxParams limits a whole model.
+const maxParams = 1 << 27
+
 func newDynamics(b *base, envs int) *dynamics {
+	if size := b.shared + envs*b.own; size > maxParams {
+		check(badSetting("envs", "%d environments of this network need %d weights; the limit is %d", envs, size, maxParams))
+	}
 	return &dynamics{base: b, envs: envs, params: make([]float32, b.shared+envs*b.own)}
 }
 

@@ -14,6 +14,7 @@ type workload struct {
 	arch          architecture
 	envs, samples int
 	dt            float32
+	perEnv        int
 }
 
 // readWorkloads returns the rounds that are the paper's, or those that are not.
@@ -43,7 +44,7 @@ func readWorkloads(t testing.TB, paper bool) (all []workload) {
 			arch.Model = LEADS
 		}
 		if r.Paper == paper {
-			all = append(all, workload{r.Name, arch, r.Envs, r.Samples, r.DT})
+			all = append(all, workload{r.Name, arch, r.Envs, r.Samples, r.DT, 4})
 		}
 	}
 	return all
@@ -51,7 +52,7 @@ func readWorkloads(t testing.TB, paper bool) (all []workload) {
 
 // trial draws weights as the peers do, and a distinct start for every trajectory.
 func (w workload) trial() *trial {
-	const perEnv = 4
+	perEnv := w.perEnv
 	w.arch.Code, w.arch.Substeps = 2, 1
 	d, rng := newDynamics(newBase(w.arch), w.envs), stream(1, 0)
 	for i := range d.params {

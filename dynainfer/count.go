@@ -55,7 +55,7 @@ func (f *fit) count(t *trial, from sample) *trial {
 		return best
 	}
 	score := func(t *trial) float64 { return free.discount*f.deviance(t) + charge(t.sizes()) }
-	return f.allowScatter(f.unite(f.absorb(best, score), from, score), free.codes)
+	return f.allowScatter(f.unite(f.absorb(best, score), from, score))
 }
 
 // absorb tries to do without one label at a time. A trajectory that is alone in

@@ -89,7 +89,7 @@ func (c *codeCloud) fit(labels []int, envs int) (scatter []float64, score float6
 // distinct reports whether groups without scatter are too well filled and too far
 // apart to be slices of anything: those lie about four deviations apart.
 func (c *codeCloud) distinct(groups *clusters) bool {
-	const smallest, apart = 3, 5.5
+	const smallest, apart = 3.5, 6
 	centres := groups.centres()
 	nearest := filled(len(centres), math.Inf(1))
 	for a := range centres {
@@ -99,20 +99,21 @@ func (c *codeCloud) distinct(groups *clusters) bool {
 			}
 		}
 	}
-	return len(c.points) >= smallest*len(centres) && quantile(nearest, 0.5) > apart*apart
+	return float64(len(c.points)) >= smallest*float64(len(centres)) && quantile(nearest, 0.5) > apart*apart
 }
 
 // mostBands is how many environments a continuum is cut into at most.
 const mostBands = 10
 
 // allowScatter asks whether fewer environments, each with some scatter, explain the
-// soft start's codes better than t's do. If a single one does, the trajectories
+// series' own codes better than t's do. If a single one does, the trajectories
 // differ by degrees, and t's environments are kept as bands of that continuum.
-func (f *fit) allowScatter(t *trial, free []quadratic) *trial {
+func (f *fit) allowScatter(t *trial) *trial {
 	pinned := len(f.known.names)
 	if t.envs <= max(2, pinned) {
 		return t
 	}
+	free := f.survey(t, true).codes
 	cloud := newCodeCloud(free)
 	alike := make([]quadratic, len(free))
 	for i, point := range cloud.points {
@@ -148,7 +149,7 @@ func (f *fit) allowScatter(t *trial, free []quadratic) *trial {
 		best = min(t.envs, mostBands)
 	}
 	if best < t.envs {
-		t.adopt(newClusters(levels[best], best, pinned, f.survey(t, true).codes))
+		t.adopt(newClusters(levels[best], best, pinned, free))
 		f.train(t, merging)
 	}
 	return t

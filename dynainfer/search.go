@@ -305,8 +305,16 @@ func (c *contender) within(share float64, sc *scaling) bool {
 func (f *fit) deviance(t *trial) (sum float64) {
 	// Errors below this share of a typical change all count as none.
 	const resolution = 0.003
-	floor := (square(resolution*f.scaling.Change) + leastVariance) / t.form.Noise.typical()
-	_, each := t.score(f.engine)
+	floor, blurred := square(resolution*f.scaling.Change)+leastVariance, *t
+	if n := t.form.Noise.clone(); n != nil {
+		whitened, measured := 0.0, f.scaling.Channels
+		for c := range measured {
+			n.Process[c] += floor
+			whitened += floor / (n.Process[c] + n.Measurement[c]) / float64(measured)
+		}
+		floor, blurred.form.Noise = whitened, n
+	}
+	_, each := blurred.score(f.engine)
 	for _, st := range each {
 		if n := float64(st.s.explained()); n > 0 {
 			sum += n*math.Log(min(st.squares, divergedSquares)/n+floor) + st.logDet

@@ -14,7 +14,7 @@ func (m *Model) switches(e *engine, s *series, squares float64) bool {
 		evidence = 8 // in deviance
 	)
 	c, n := &m.calibration, float64(max(s.explained(), 1))
-	if m.envs == 1 || s.intervals() < shortest || squares/c.Variance/n < max(math.Sqrt(c.Limit), 1+math.Sqrt(2/n)) {
+	if m.envs == 1 || s.intervals() < shortest || squares/c.Variance/n < max(math.Pow(c.Limit, 0.25), 1+math.Sqrt(2/n)) {
 		return false
 	}
 	var parts []stretch

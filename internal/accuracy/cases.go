@@ -41,6 +41,7 @@ func cases() []testCase {
 		exact("LV, 5% noise, one environment", source{system: "lv", noise: 0.05, change: sized(24)}),
 		nearly("LV, 5% noise, 1% spikes", noisyLV.with(spikes)),
 		nearly("Sel'kov, scatter 0.025", source{system: "selkov", change: scattered}),
+		nearly("Sel'kov, scatter 0.025, 2% noise", source{system: "selkov", noise: 0.02, change: scattered}),
 		nearly("Pendulum, angle only", source{system: "pendulum"}.with(firstChannelOnly)),
 		nearly("Pendulum, angle only, 2% noise", source{system: "pendulum", noise: 0.02}.with(firstChannelOnly)),
 		exact("Pendulum, two distant regions", source{system: "pendulum", change: twoRegions}),

@@ -144,8 +144,7 @@ func interruptible(parent context.Context) (context.Context, context.CancelFunc)
 	return ctx, stop
 }
 
-// arguments requires those that the command's Use line names, of which "DATA..."
-// may repeat.
+// arguments requires the named arguments. The last may repeat if it ends in "...".
 func arguments(names ...string) cobra.PositionalArgs {
 	return func(_ *cobra.Command, args []string) error {
 		if len(args) < len(names) {

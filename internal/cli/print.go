@@ -9,6 +9,7 @@ import (
 
 	"github.com/dynainfer-go/dynainfer/dynainfer"
 	"github.com/dynainfer-go/dynainfer/dynainfer/trajio"
+	"github.com/dynainfer-go/dynainfer/internal/job"
 )
 
 // oneLine keeps a user's text from breaking a line or steering the terminal.
@@ -41,7 +42,7 @@ func describeData(d *dynainfer.Dataset) string {
 	}
 	text := fmt.Sprintf("%s of %s in %s", trajectories(len(d.Trajectories)), samples, count(len(d.Channels), "channel", "channels"))
 	if len(d.Grid) > 0 {
-		text += ", on a grid of " + strings.ReplaceAll(strings.Trim(fmt.Sprint(d.Grid), "[]"), " ", "×")
+		text += ", on a grid of " + (*job.Size)(&d.Grid).String()
 	}
 	return text
 }
@@ -81,7 +82,7 @@ func printFindings(w io.Writer, findings []trajio.Finding) {
 	for _, finding := range findings {
 		text := finding.Text
 		if len(finding.Trajectories) > 0 {
-			text += " (" + abridge(finding.Trajectories, 5, oneLine) + ")"
+			text += " See " + abridge(finding.Trajectories, 5, oneLine)
 		}
 		fmt.Fprintln(w, "Note:", oneLine(text))
 	}
@@ -91,16 +92,18 @@ func printEnvironments(w io.Writer, envs []trajio.Environment) {
 	const mostRows = 20
 	table := newTable(w)
 	fmt.Fprintln(table, "\nenv\ttrajectories\tloss\texamples")
-	for _, env := range envs[:min(len(envs), mostRows)] {
-		loss := "-"
-		if env.Trajectories > 0 {
-			loss = fmt.Sprintf("%.2e", env.Loss)
+	shown := 0
+	for _, env := range envs {
+		if env.Trajectories > 0 && shown < mostRows {
+			fmt.Fprintf(table, "%s\t%d\t%.2e\t%s\n", oneLine(env.Name), env.Trajectories, env.Loss, abridge(env.Examples, len(env.Examples), oneLine))
+			shown++
 		}
-		fmt.Fprintf(table, "%s\t%d\t%s\t%s\n", oneLine(env.Name), env.Trajectories, loss, abridge(env.Examples, len(env.Examples), oneLine))
 	}
 	table.Flush()
-	if len(envs) > mostRows {
-		fmt.Fprintf(w, "and %d more in %s\n", len(envs)-mostRows, trajio.SummaryFile)
+	if shown == mostRows && len(envs) > shown {
+		fmt.Fprintf(w, "and %d more in %s\n", len(envs)-shown, trajio.SummaryFile)
+	} else if len(envs) > shown {
+		fmt.Fprintf(w, "and %d more with none of these trajectories\n", len(envs)-shown)
 	}
 }
 

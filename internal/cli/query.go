@@ -32,7 +32,7 @@ func shardFlag(command *cobra.Command, shard *job.Shard, of string) {
 func (a *app) asking(command *cobra.Command, q *question, prefixHelp string, answer func() error) *cobra.Command {
 	command.Flags().IntVar(&q.Prefix, "prefix", 0, prefixHelp)
 	columns := a.columnFlags(command)
-	command.Args = cobra.MatchAll(arguments("RUN", "DATA..."), command.Args)
+	command.Args = arguments("RUN", "DATA...")
 	command.RunE = func(command *cobra.Command, args []string) (err error) {
 		if command.Flags().Changed("prefix") && q.Prefix < 1 {
 			return usagef("--prefix: %d is below 1", q.Prefix)
@@ -69,7 +69,6 @@ func (a *app) assign() *cobra.Command {
 		Long:  "Print the environment that explains each trajectory best, as CSV with the columns of labels.csv.",
 		Example: `  dynainfer assign run new.csv > labels.csv
   dynainfer assign run archive/*.csv --shard 0/8 > labels-0.csv`,
-		Args: cobra.ArbitraryArgs,
 	}
 	shardFlag(command, &q.shard, "trajectories")
 	return a.asking(command, &q, "look only at the first `K` samples (default all)", func() (err error) {
@@ -108,7 +107,7 @@ place for future inputs.`,
 	flags.StringVar(&q.Env, "env", "", "forecast under the environment named `E`")
 	flags.Float64Var(&q.Band, "band", 0, "add bands that cover this `SHARE` of samples; 0 for none (default 0.9, but none for fields)")
 	shardFlag(command, &q.shard, "trajectories")
-	command.Args = func(_ *cobra.Command, args []string) error {
+	checkOut := func(_ *cobra.Command, args []string) error {
 		if *out == "-" || *out == "" {
 			return nil
 		}
@@ -117,7 +116,7 @@ place for future inputs.`,
 		}
 		return trajio.CheckOutput(*out)
 	}
-	return a.asking(command, &q, forecastPrefixHelp, func() (err error) {
+	a.asking(command, &q, forecastPrefixHelp, func() (err error) {
 		if flags.Changed("until") {
 			end, err := q.layout.ParseTime(*until)
 			if err != nil {
@@ -137,6 +136,8 @@ place for future inputs.`,
 		}
 		return a.writeForecasts(*out, &q, forecasts)
 	})
+	command.Args = cobra.MatchAll(command.Args, checkOut)
+	return command
 }
 
 func sameFile(a, b string) bool {
@@ -174,7 +175,6 @@ func (a *app) eval() *cobra.Command {
 		Long: `Pick each trajectory's environment from its first samples, forecast from its start, and score
 all samples in the data's own units.`,
 		Example: "  dynainfer eval run test.csv --prefix 2 --json",
-		Args:    cobra.ArbitraryArgs,
 	}
 	asJSON := command.Flags().Bool("json", false, "print the scores as one JSON object")
 	return a.asking(command, &q, forecastPrefixHelp, func() error {

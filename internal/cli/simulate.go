@@ -3,12 +3,12 @@ package cli
 import (
 	"fmt"
 	"path/filepath"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/dynainfer-go/dynainfer/dynainfer/trajio"
+	"github.com/dynainfer-go/dynainfer/internal/job"
 	"github.com/dynainfer-go/dynainfer/systems"
 )
 
@@ -42,7 +42,7 @@ func (a *app) simulate() *cobra.Command {
 	flags.Uint64Var(&o.Seed, "seed", 0, "seed the starts and the noise with `N`")
 	flags.Float64Var(&o.Noise, "noise", 0, "add measurement noise, as a `SHARE` of each channel's deviation")
 	flags.IntVar(&o.PerEnv, "per-env", 0, "make `N` trajectories in each environment (default: the system's own)")
-	size := flags.String("size", "", "use a `GRID` such as 64 or 30x50 (default: the system's own)")
+	flags.Var((*job.Size)(&o.Size), "size", "use a `GRID` such as 64 or 30x50 (default: the system's own)")
 	format := flags.String("format", "npz", "write files of `TYPE` npz, or csv for a system without a grid")
 	complete(command, "format", "npz", "csv")
 
@@ -55,11 +55,6 @@ func (a *app) simulate() *cobra.Command {
 			return usagef("--format: %s cannot be written as %q", args[0], *format)
 		case flags.Changed("per-env") && o.PerEnv < 1:
 			return usagef("--per-env: %d is below 1", o.PerEnv)
-		}
-		if flags.Changed("size") {
-			if o.Size, err = parseSize(*size); err != nil {
-				return err
-			}
 		}
 		o.Threads = a.threads
 		for _, split := range systems.Splits() {
@@ -76,16 +71,4 @@ func (a *app) simulate() *cobra.Command {
 		return nil
 	}
 	return command
-}
-
-func parseSize(text string) ([]int, error) {
-	var size []int
-	for side := range strings.SplitSeq(strings.NewReplacer("×", "x", "X", "x", ",", "x").Replace(text), "x") {
-		n, err := strconv.Atoi(strings.TrimSpace(side))
-		if err != nil {
-			return nil, usagef("--size: %q is not a grid such as 64 or 30x50", text)
-		}
-		size = append(size, n)
-	}
-	return size, nil
 }

@@ -102,6 +102,9 @@ func locate(err error) error {
 	}
 	if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, _ := syntax.Position()
+		if kind, _, ok := strings.Cut(err.Error(), " into "); ok { // the rest names Go types
+			return fmt.Errorf("line %d: the key does not take this kind of value (%s)", line, kind[strings.LastIndex(kind, " ")+1:])
+		}
 		return fmt.Errorf("line %d: %w", line, err)
 	}
 	return err

@@ -39,11 +39,11 @@ type source struct {
 
 // simulated holds the flags of simulate.
 type simulated struct {
-	System string  `toml:"system"`
-	Seed   uint64  `toml:"seed"`
-	Noise  float64 `toml:"noise"`
-	PerEnv int     `toml:"per-env"`
-	Size   []int   `toml:"size"`
+	System string   `toml:"system"`
+	Seed   uint64   `toml:"seed"`
+	Noise  float64  `toml:"noise"`
+	PerEnv int      `toml:"per-env"`
+	Size   job.Size `toml:"size"`
 }
 
 // columns holds the flags that say how to read a file.

@@ -200,6 +200,7 @@ func TestBadPlansNameTheCause(t *testing.T) {
 		"":                                    "no [[data]]",
 		"seeds = [1\n" + lv:                   "line 2",
 		lv + "sytsem = 1":                     `line 3: a plan has no key "data.sytsem"`,
+		lv + "per-env = '3'":                  "line 3: the key does not take this kind of value (string)",
 		lv + lv:                               "same name",
 		"seeds = [1, 1]\n" + lv:               "twice",
 		lv + "settings = {stpes = 1}":         "stpes",
@@ -222,6 +223,14 @@ func TestPlansAsPeopleSaveThem(t *testing.T) {
 	for _, text := range []string{"\ufeff" + small, strings.ReplaceAll(small, "\n", "\r\n"), strings.Replace(small, "steps = 10", "steps = 1e1", 1)} {
 		if got := plan(t, text).cells[3].folder; got != want {
 			t.Errorf("%q gives %s, not %s", text, got, want)
+		}
+	}
+}
+
+func TestSizeIsANumberAListOrText(t *testing.T) {
+	for text, want := range map[string]job.Size{"8": {8}, "[6, 8]": {6, 8}, "'6x8'": {6, 8}} {
+		if got := plan(t, "[[data]]\nsystem = 'gs'\nsize = "+text).cells[0].source.Size; !reflect.DeepEqual(got, want) {
+			t.Errorf("%s gives %v", text, got)
 		}
 	}
 }

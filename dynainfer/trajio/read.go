@@ -134,6 +134,10 @@ func read(r *request, paths []string) (*dynainfer.Dataset, *Layout, error) {
 	if err != nil {
 		return nil, nil, err
 	}
+	// Channels without names of their own take the model's.
+	if len(d.Channels) == len(r.stored.State) && !slices.ContainsFunc(parts, func(p *part) bool { return p.namedChannels }) {
+		d.Channels, l.State = r.stored.State, r.stored.State
+	}
 	l.Decimal, l.Dates = cmp.Or(r.Decimal, r.stored.Decimal), cmp.Or(l.Dates, r.stored.Dates)
 	if r.DT != 0 && !slices.ContainsFunc(parts, func(p *part) bool { return p.layout.DT != 0 }) {
 		l.Skipped = append(l.Skipped, "--dt (the data has its own times)")

@@ -108,6 +108,10 @@ func TestReadForFollowsTheModel(t *testing.T) {
 	check(t, err)
 	same(t, d.Trajectories[0].States, []float64{2, 1, 4, 3, 6, 5})
 
+	d, _, err = ReadFor(m, Options{}, tempFile(t, "new.npy", npyBytes("|u1", false, "(1, 1, 2)", []uint8{1, 2})))
+	check(t, err)
+	same(t, d.Channels, []string{"x", "y"})
+
 	_, _, err = ReadFor(m, Options{}, tempFile(t, "new.csv", "day,x,z\n0,1,2\n"))
 	refused(t, err, `"y"`)
 	_, _, err = ReadFor(m, Options{}, tempFile(t, "new.csv", "day,x,y\n2024-01-01,1,2\n"))

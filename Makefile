@@ -1,8 +1,8 @@
 # Only Go is needed for build, test, generate, bench, accuracy and the test-* targets
-# other than test-arm64 and test-slurm. ARGS goes to bench, compare and accuracy.
+# other than test-arm64, test-race and test-slurm. ARGS goes to bench, compare and accuracy.
 GO_PACKAGES_WITH_TIERS := ./kernels ./nn ./internal/linalg
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
-ALSO_BUILT_FOR := linux/riscv64 wasip1/wasm
+CROSS := darwin/arm64 windows/amd64 linux/riscv64 wasip1/wasm
 VERSION = $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 FUZZTIME := 1m
 
@@ -39,7 +39,7 @@ dist:
 	.ci/dist.sh dist $(VERSION) $(PLATFORMS)
 
 cross:
-	for platform in $(PLATFORMS) $(ALSO_BUILT_FOR); do \
+	for platform in $(CROSS); do \
 		CGO_ENABLED=0 GOOS=$${platform%/*} GOARCH=$${platform#*/} go build -trimpath -o /dev/null ./cmd/dynainfer || exit; \
 	done
 
@@ -62,8 +62,8 @@ test-arm64:
 	GOARCH=arm64 go test -trimpath -exec qemu-aarch64-static ./dynainfer -run Golden
 
 test-race:
-	go test -race ./internal/parallel ./internal/sweep
-	go test -race ./dynainfer -run 'SameBitsAtAny|Concurren|Golden|InputsDrive'
+	CGO_ENABLED=1 go test -race ./internal/parallel ./internal/sweep
+	CGO_ENABLED=1 go test -race ./dynainfer -run 'SameBitsAtAny|Concurren|Golden|InputsDrive'
 
 test-kill:
 	go test -count=1 -timeout 1h -v ./internal/cli -run KilledFits -kills 50 -kill-steps 4000

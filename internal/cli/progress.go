@@ -57,7 +57,7 @@ func (p *progress) update(at dynainfer.Progress) {
 		p.next = now.Add(min(max(2*time.Second, elapsed/5), time.Minute))
 		return
 	}
-	room := max(0, p.width-barWidth-10) // a line that wraps cannot be redrawn
+	room := max(0, p.width-barWidth-12) // a line that wraps cannot be redrawn
 	p.bar.Describe(fmt.Sprintf("%.*s", room, text))
 	_ = p.bar.Set(percent)
 	p.next = now.Add(100 * time.Millisecond)

@@ -98,7 +98,7 @@ func (f *Fit) request() string {
 		base = f.Base.Notes[requestNote]
 	}
 	digest := sha256.New()
-	io.WriteString(digest, Digest(f.Settings, f.Settings.MaxTime, base, f.Data.Channels, f.Data.Inputs, f.Data.Grid))
+	fmt.Fprint(digest, Digest(f.Settings, f.Settings.MaxTime, base, f.Data.Channels, f.Data.Inputs, f.Data.Grid))
 	var buffer []byte
 	for _, tr := range f.Data.Trajectories {
 		if f.Settings.Strategy != dynainfer.Oracle {

@@ -119,7 +119,7 @@ func hashFile(digest io.Writer, path string) error {
 		return err
 	}
 	defer file.Close()
-	io.WriteString(digest, filepath.Base(path)) // which may be the label
+	fmt.Fprint(digest, filepath.Base(path)) // which may be the label
 	_, err = io.Copy(digest, file)
 	return err
 }

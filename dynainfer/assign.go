@@ -62,7 +62,7 @@ func (a *assigner) tabulate(t *trial, batch []int) {
 			current := t.labelOf(u)
 			for env := range t.envs {
 				rival := env != current
-				for i := 0; !(rival && u.pinned) && (rival && prune) == rivals && i < len(u.members); i++ {
+				for i := 0; (!rival || !u.pinned) && (rival && prune) == rivals && i < len(u.members); i++ {
 					visit(&t.series[u.members[i]], env, a.costs[row*t.envs:], current)
 				}
 			}

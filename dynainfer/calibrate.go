@@ -101,7 +101,7 @@ func (f *fit) calibrated(t *trial) *Model {
 		limit = min(limit, usual/c.Discount)
 	}
 	limit = max(limit, 1.3*usual)
-	c.Limit = max(limit, math.Pow(negligible*f.scaling.Change, 2)/t.form.Noise.typical()) / c.Variance
+	c.Limit = max(limit, square(negligible*f.scaling.Change)/t.form.Noise.typical()) / c.Variance
 	return m
 }
 

@@ -88,7 +88,8 @@ func appendPieces(pieces []stretch, s *series, index, length int) []stretch {
 func (d *descent) update(r round) outcome {
 	t, g := d.t, d.gradient
 	d.source.Seed(r.seed, mix(uint64(r.step)))
-	form, count := lossForm{Horizon: t.form.Horizon, Derivative: t.form.Derivative}, 0
+	form := lossForm{Horizon: t.form.Horizon, Derivative: t.form.Derivative}
+	var count int
 	if d.pieces > 0 {
 		form.Horizon, count = 0, d.drawPieces()
 	} else {

@@ -32,10 +32,13 @@ func (f *fit) conclude(m *Model) *Result {
 			if source < len(starts) {
 				starts[source] = slices.Clone(v.s.z[:m.scaling.Channels*m.scaling.Points])
 			}
-			for list, applies := range map[*[]int]bool{&switching: v.Switches, &unexplained: v.Unexplained && !v.Switches, &outOfRange: t.outOfRange} {
-				if applies {
-					*list = append(*list, source)
-				}
+			if v.Switches {
+				switching = append(switching, source)
+			} else if v.Unexplained {
+				unexplained = append(unexplained, source)
+			}
+			if t.outOfRange {
+				outOfRange = append(outOfRange, source)
 			}
 			found := f.suspectsIn(&v.s)
 			r.Suspects, suspects = append(r.Suspects, found[:min(len(found), mostSuspects-len(r.Suspects))]...), suspects+len(found)
@@ -62,7 +65,7 @@ func (f *fit) conclude(m *Model) *Result {
 		"Forecasts from the first third of a trajectory are no better than repeating the last value (mean squared error %.3g against %.3g), so the dynamics were not learned.", skill.AfterMSE, skill.LastValueMSE)
 	note(f.continuum, "continuum", nil,
 		"The trajectories differ by degrees and do not fall into groups. The %d environments are bands of a continuum, and their number means little.", m.envs)
-	note(f.scattered && !f.continuum, "scatter", nil, "Trajectories also differ a little within each environment.")
+	note(f.scattered && !f.continuum, "scatter", nil, "Trajectories also differ a little within each environment. The count allows for that, so it is lower than the evidence for identical trajectories suggests.")
 	note(f.settings.Strategy == Infer && startsPredictLabels(starts, envs), "starts-predict-labels", nil,
 		"The starting states alone predict the labels, so the environments may be different regions of one system.")
 	note(len(switching) > 0, "switching", switching, "In %s the two halves prefer different environments: conditions may have changed on the way.", of(switching))

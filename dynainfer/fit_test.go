@@ -60,7 +60,8 @@ func TestDefaultsSeeThroughNoiseGapsAndSpikes(t *testing.T) {
 	var noise float64
 	for k := 0; k < 20; k += 2 {
 		for i, tr := range clean.Trajectories {
-			noise += math.Pow(data.Trajectories[i].States[k]-tr.States[k], 2) / 120
+			off := data.Trajectories[i].States[k] - tr.States[k]
+			noise += off * off / 120
 		}
 	}
 	if ratio := r.Model.Info().Noise[0] / math.Sqrt(noise); ratio < 0.75 || ratio > 1.25 {

@@ -135,7 +135,7 @@ func (m *marquardt) update(r round) outcome {
 	how := m.how
 	how.patience -= r.step
 	noiseChange := t.settle(m.engine, how)
-	gain, objective, _ := m.descend()
+	gain, objective := m.descend()
 	count, squares := t.values(), m.gram.Row(m.shared)[m.shared]
 	// A costly step has to gain more to be worth another.
 	const cheap = 5e8 // multiply-adds
@@ -144,11 +144,10 @@ func (m *marquardt) update(r round) outcome {
 }
 
 // descend takes one step, with as much damping as it needs to lower the objective.
-func (m *marquardt) descend() (gain, after, cost float64) {
+func (m *marquardt) descend() (gain, after float64) {
 	const attempts = 8
 	t := m.t
-	cost = m.accumulate()
-	before, start := cost+t.prior(m.precision), slices.Clone(t.params)
+	before, start := m.accumulate()+t.prior(m.precision), slices.Clone(t.params)
 	after = before
 	if t.damping == 0 {
 		t.damping = firstDamping
@@ -157,14 +156,14 @@ func (m *marquardt) descend() (gain, after, cost float64) {
 		if m.step(start) {
 			total := m.source.cost()
 			if objective := total + t.prior(m.precision); objective < before {
-				cost, after, t.damping = total, objective, max(t.damping/5, 1e-13)
+				after, t.damping = objective, max(t.damping/5, 1e-13)
 				break
 			}
 		}
 		copy(t.params, start)
 		t.damping = min(t.damping*6, 1e3)
 	}
-	return before - after, after, cost
+	return before - after, after
 }
 
 // accumulate forms the normal equations, and returns the cost.

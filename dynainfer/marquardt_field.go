@@ -108,7 +108,7 @@ func (f *fieldMarquardt) update(round) outcome {
 		f.damp(damping)
 		t.damping = 0
 		for range innerSteps {
-			if gain, _, _ := inner.descend(); gain < innerTolerance*before {
+			if gain, _ := inner.descend(); gain < innerTolerance*before {
 				break
 			}
 		}

@@ -1,7 +1,6 @@
 package dynainfer
 
 import (
-	"math"
 	"slices"
 
 	"github.com/dynainfer-go/dynainfer/kernels"
@@ -51,7 +50,7 @@ func (f *fit) survey(t *trial, codes bool) surveyed {
 	}
 	// Errors this small beside a typical change are not taken for noise at all.
 	const leastNoise = 0.03
-	out.discount *= min(1, t.form.meanSquare(total[0], t.values())/math.Pow(leastNoise*max(f.scaling.Change, 1e-9), 2))
+	out.discount *= min(1, t.form.meanSquare(total[0], t.values())/square(leastNoise*max(f.scaling.Change, 1e-9)))
 	out.discount = min(1, max(out.discount, leastEvidence*float64(len(t.series))/count))
 
 	level := 1.0

@@ -200,7 +200,8 @@ var (
 	}, systems.EvenTimes(30, 0.5), [][2]float64{{0.1, 1}, {0.5, 4}}, []float64{0.5, 0.5}, []float64{0.8, 0.5}, []float64{0.8, 2}, []float64{1.2, 1})
 	repressilator = custom(func(dst, x, p []float64) {
 		for i := range dst {
-			dst[i] = p[0]/(1+math.Pow(x[(i+2)%3], 3)) - p[1]*x[i]
+			repressor := x[(i+2)%3]
+			dst[i] = p[0]/(1+repressor*repressor*repressor) - p[1]*x[i]
 		}
 	}, systems.EvenTimes(40, 0.3), [][2]float64{{0, 3}, {0, 3}, {0, 3}}, []float64{3, 1}, []float64{5, 1}, []float64{3, 0.6})
 )

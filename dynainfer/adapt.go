@@ -183,6 +183,7 @@ func (m *Model) extend(t *trial, f *fit) {
 	if old.envs+t.envs > MaxEnvs {
 		check(badSetting("envs", "the model would have %d environments; the limit is %d", old.envs+t.envs, MaxEnvs))
 	}
+	m.calibration.Ranges = append(slices.Clip(m.calibration.Ranges), m.scaling.rangeWith(f.data, old.envs))
 	m.dynamics = newDynamics(wider, old.envs+t.envs)
 	copy(m.params, old.sharedPart())
 	for env := range old.envs {

@@ -62,7 +62,7 @@ func (w *worker) ensemble(m *Model, v *verdict, line *series, env int, rng *rand
 		}
 		defer func() { w.kick = nil }()
 	}
-	rows := make([]*stretch, members)
+	rows, bounds := make([]*stretch, members), m.boundsOf(env, m.calibration.Reach)
 	for i := range rows {
 		own, z := *line, prefix.z
 		if members > 1 {
@@ -70,7 +70,7 @@ func (w *worker) ensemble(m *Model, v *verdict, line *series, env int, rng *rand
 		}
 		own.follow(&prefix, z, m.followsPrefix(v))
 		st := whole(&own, env)
-		st.path, rows[i] = make([]float32, len(line.x)), &st
+		st.path, st.bounds, rows[i] = make([]float32, len(line.x)), bounds, &st
 	}
 	if m.calibration.Scatter != nil && members > 1 {
 		perCode = sharingACode

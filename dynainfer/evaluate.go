@@ -68,7 +68,7 @@ func (in *inquiry) tallies(block []verdict) []tally {
 				t.lastValue.add(square(want - last[j%size]))
 			}
 		}
-		t.outOfRange = m.leavesRange(forecasts[i].path)
+		t.outOfRange = m.leavesRange(&forecasts[i])
 		out[i] = t
 	})
 	return out

@@ -30,7 +30,7 @@ func (m *Model) Forecast(ctx context.Context, data *Dataset, q Query) ([]Forecas
 			in.use(m.dynamics, m.form)
 			in.engine.each(len(block), func(w *worker, i int) {
 				f, p := &out[block[i].s.source], &paths[i]
-				f.Assignment, f.States, f.OutOfRange = block[i].Assignment, m.restore(p.s, p.path), m.leavesRange(p.path)
+				f.Assignment, f.States, f.OutOfRange = block[i].Assignment, m.restore(p.s, p.path), m.leavesRange(p)
 				if q.Band > 0 {
 					lower, upper := w.bands(m, &block[i], p, q.Band)
 					f.Lower, f.Upper = m.restore(p.s, lower), m.restore(p.s, upper)
@@ -100,10 +100,9 @@ func (in *inquiry) project(block []verdict, times func(source int) []float64, fr
 		line := m.scaling.newSeries(&tr, samples, m.arch.Hidden, true)
 		line.follow(&v.s, v.s.z, !fromStart && m.followsPrefix(v))
 		paths[i] = whole(&line, v.Env)
-		paths[i].path = make([]float32, len(line.x))
+		paths[i].path, paths[i].bounds = make([]float32, len(line.x)), m.boundsOf(v.Env, m.calibration.Reach)
 	})
 	in.use(m.dynamics, lossForm{Horizon: 1})
-	in.bound(m.scaling, m.arch.States, m.calibration.Reach)
 	in.score(paths)
 	return paths
 }
@@ -139,18 +138,4 @@ func (m *Model) restore(line *series, path []float32) []float64 {
 		}
 	}
 	return out
-}
-
-func (m *Model) leavesRange(path []float32) bool {
-	const tolerance = 0.1 // of the range
-	points := m.scaling.Points
-	for at := 0; at < len(path); at += points {
-		if c := at / points % m.arch.States; c < m.scaling.Channels {
-			low, high := m.scaling.widened(c, tolerance)
-			if slices.Min(path[at:][:points]) < low || slices.Max(path[at:][:points]) > high {
-				return true
-			}
-		}
-	}
-	return false
 }

@@ -80,9 +80,8 @@ func checkGolden(t *testing.T, path string, a architecture) {
 	batch, count := wholeBatch(tr)
 	paths, each := make([]float32, len(x)), len(x)/len(batch)
 	for i := range batch {
-		batch[i].path = paths[i*each:][:each]
+		batch[i].path, batch[i].bounds = paths[i*each:][:each], &bounds{[]float32{-1e30}, []float32{1e30}}
 	}
-	e.scorer.low, e.scorer.high = filled[float32](a.States, -1e30), filled[float32](a.States, 1e30)
 	e.score(batch)
 	match("rollout", widen(paths))
 

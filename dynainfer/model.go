@@ -31,6 +31,8 @@ type calibration struct {
 	Prefix int     `json:"prefix"`
 	// Reach is how many times the training range a forecast may go beyond it.
 	Reach float64 `json:"reach"`
+	// Ranges holds the wider range of each adaptation's environments.
+	Ranges []trainingRange `json:"ranges"`
 	// Spread is the root mean square error of a forecast in each channel.
 	Spread []float64 `json:"spread"`
 	// Scatter, if set, is the covariance of codes within an environment.

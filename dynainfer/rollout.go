@@ -106,7 +106,7 @@ func (w *worker) roll(rows []*stretch) {
 			state, sofar := w.row(w.state, row), w.misfits[row].squares
 			w.restart(state, st, k, false)
 			if st.path != nil {
-				w.record(state, st.path, k)
+				w.record(state, st, k)
 			}
 			if st.from+k == st.to || st.path == nil && (sofar > st.limit || math.IsInf(sofar, 1)) {
 				st.misfit = w.misfits[row]
@@ -137,15 +137,15 @@ func (w *worker) roll(rows []*stretch) {
 }
 
 // record stores state k of a path. A value that overflowed keeps its last one.
-func (w *worker) record(state, path []float32, k int) {
-	points := w.size / len(w.scorer.low)
+func (w *worker) record(state []float32, st *stretch, k int) {
+	path, points := st.path, w.size/len(st.bounds.low)
 	for j := 0; k > 0 && j < w.size; j++ {
 		last := path[(k-1)*w.size+j]
 		if isMissing(state[j]) {
 			state[j] = last
 		}
 		// A start outside the bounds may come back, but not run further away.
-		state[j] = clamp(state[j], min(w.scorer.low[j/points], last), max(w.scorer.high[j/points], last))
+		state[j] = clamp(state[j], min(st.bounds.low[j/points], last), max(st.bounds.high[j/points], last))
 	}
 	copy(w.row(path, k), state)
 }

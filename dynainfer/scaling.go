@@ -47,7 +47,7 @@ func measureScaling(d *Dataset, s *Settings) (*scaling, error) {
 		return nil, err
 	}
 	for c, name := range d.Channels {
-		values, low, high := sc.survey(d, c, sc.Channels, func(tr *Trajectory) []float64 { return tr.States })
+		values, low, high := sc.survey(d, c, sc.Channels, statesOf)
 		if len(values) == 0 {
 			return nil, fmt.Errorf("channel %q has no measured value; leave it out", name)
 		}
@@ -220,14 +220,3 @@ func (sc *scaling) restore(v float64, c int) float64 {
 
 // inputs is the number of input channels that the network sees.
 func (sc *scaling) inputs() int { return len(sc.Mean) - sc.Channels }
-
-// widened returns channel c's training range, widened on each side by a
-// multiple of itself. A hidden channel has a nominal range.
-func (sc *scaling) widened(c int, by float64) (low, high float32) {
-	l, h := -5.0, 5.0
-	if c < sc.Channels {
-		l, h = sc.Low[c], sc.High[c]
-	}
-	room := by * max(h-l, 1e-3)
-	return float32(l - room), float32(h + room)
-}

@@ -9,8 +9,9 @@ type stretch struct {
 	env      int
 	// limit lets a rollout stop once its cost has passed it.
 	limit float64
-	// path, if set, receives the state at each knot, kept within the engine's bounds.
-	path []float32
+	// path, if set, receives the state at each knot, kept within bounds.
+	path   []float32
+	bounds *bounds
 	// errors, if set, receives the error at the end of each interval.
 	errors []float32
 	misfit
@@ -75,8 +76,6 @@ type scorer struct {
 	*engine
 	schedule
 	task func(worker, task int)
-	// low and high bound each channel of a recorded path.
-	low, high []float32
 }
 
 // score fills in the misfit of every stretch, under the loss in use.
@@ -98,14 +97,5 @@ func (s *scorer) scoreSpan(worker, task int) {
 	}
 	for _, st := range s.order[span.from:span.to] {
 		st.misfit = w.whiten(st.s, nil)
-	}
-}
-
-// bound keeps recorded paths within the training range, widened on each side by a
-// multiple of itself.
-func (e *engine) bound(sc *scaling, states int, ranges float64) {
-	e.scorer.low, e.scorer.high = make([]float32, states), make([]float32, states)
-	for c := range states {
-		e.scorer.low[c], e.scorer.high[c] = sc.widened(c, ranges)
 	}
 }

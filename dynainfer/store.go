@@ -145,6 +145,7 @@ func (meta *modelMeta) check() error {
 		"scaling": sc.Channels == len(meta.Channels) && sc.Inputs == len(meta.Inputs) && sc.Points == gridPoints(a.Grid) &&
 			len(sc.Mean) == sc.Channels+a.Inputs && len(sc.Scale) == len(sc.Mean) && slices.Min(sc.Scale) > 0 &&
 			len(sc.Low) == sc.Channels && len(sc.High) == sc.Channels,
+		"range":      !slices.ContainsFunc(c.Ranges, func(r trainingRange) bool { return len(r.Low) != sc.Channels || len(r.High) != sc.Channels }),
 		"time scale": sc.TimeUnit > 0 && sc.Step > 0 && sc.MaxStep >= sc.Step && sc.Stride > 0,
 		"loss":       meta.Loss.Horizon >= 0 && (meta.Loss.Noise == nil || len(a.Grid) == 0 && a.States <= mostEstimated && !meta.Loss.Derivative),
 		"calibration": c.Variance > 0 && c.Discount > 0 && c.Prefix > 0 && c.Reach > 0 &&

@@ -32,7 +32,7 @@ func TestForecastMatchesAClosedForm(t *testing.T) {
 	}
 }
 
-func TestForecastSeesNothingPastThePrefix(t *testing.T) {
+func TestConcurrentForecastsSeeNothingPastThePrefix(t *testing.T) {
 	m := must(dynainfer.Fit(t.Context(), smallLV(t, systems.Train, 0.03), dynainfer.Settings{})).Model
 	test, q := smallLV(t, systems.Test, 0.03), dynainfer.Query{Prefix: 7, Band: 0.9}
 	want := must(m.Forecast(t.Context(), test, q))
@@ -77,7 +77,7 @@ func TestAdaptJoinsExtendsAndKeepsOldBits(t *testing.T) {
 		for _, strategy := range []string{dynainfer.Infer, dynainfer.Oracle} {
 			r := must(old.Adapt(t.Context(), fresh, dynainfer.Settings{Strategy: strategy}))
 			scores := must(r.Model.Evaluate(t.Context(), smallLV(t, systems.AdaptTest, 0), dynainfer.Query{}))
-			if len(r.Model.Envs()) != 5 || *r.ARI != 1 || r.Assignments[8].Env != 1 || r.Assignments[0].Env != 3 || scores.MSE > 1e-5 {
+			if len(r.Model.Envs()) != 5 || *r.ARI != 1 || r.Assignments[8].Env != 1 || r.Assignments[0].Env != 3 || scores.MSE > 1e-5 || len(r.Findings) > 0 {
 				t.Errorf("%s, %s: %v, %+v, %+v", model, strategy, r.Model.Envs(), r.Assignments, scores)
 			}
 			loaded, q := must(dynainfer.FromArrays(r.Model.Arrays(), nil)), dynainfer.Query{Env: "1"}

@@ -28,7 +28,10 @@ func (f *fit) search(from sample) *trial {
 	field := f.contest(from, labels, envs, f.candidates(), nil)
 	best := f.grow(field[0], goodForLabels)
 	const mostHidden = 2
-	for f.settings.Hidden == 0 && f.only == nil && f.settings.Network == nil && best.arch.Hidden < mostHidden && best.arch.States < mostEstimated && best.rough(f.scaling) && !best.large && !f.hurried() {
+	// Under labels that ignore the environments, a hidden state would stand in for them.
+	s := &f.settings
+	open := s.Hidden == 0 && f.only == nil && s.Network == nil && s.Strategy != AllInOne && s.Strategy != Random
+	for open && best.arch.Hidden < mostHidden && best.arch.States < mostEstimated && best.rough(f.scaling) && !best.large && !f.hurried() {
 		// A hidden state makes forecasts need a longer prefix, so it must earn more.
 		const gain = 0.7
 		rivals := f.contest(from, labels, envs, f.candidatesWith(best.arch.Hidden+1), nil)

@@ -57,7 +57,10 @@ func (m *Model) sortOut(f *fit) (novel []int) {
 	f.known, err = newLabelling(f.data, nil, group, nothing)
 	check(err)
 	verdicts := make([]Assignment, len(f.data.Trajectories))
-	joining := s.Start != startRandom && (s.Strategy == Infer || s.Strategy == Oracle)
+	// A baseline's environments explain nearly anything equally badly, so given labels
+	// join only those that were inferred or given themselves.
+	meaningful := m.settings.Strategy == Infer || m.settings.Strategy == Oracle
+	joining := s.Start != startRandom && (s.Strategy == Infer || s.Strategy == Oracle && meaningful)
 	if joining {
 		f.inquire(m, allSamples).each(func(block []verdict) {
 			for _, v := range block {
@@ -66,6 +69,7 @@ func (m *Model) sortOut(f *fit) (novel []int) {
 		})
 	}
 	var unpinned []int
+	joined := map[int]bool{} // by a label, which two cannot share
 	for u, unit := range f.known.units {
 		pin, unexplained := pinned.fixed[unit.members[0]], 0
 		if pin != absent && pin < m.envs {
@@ -77,8 +81,11 @@ func (m *Model) sortOut(f *fit) (novel []int) {
 				unexplained++
 			}
 		}
-		if unpinned = append(unpinned, unit.members...); !joining || pin != absent || 2*unexplained >= len(unit.members) {
+		env := verdicts[unit.members[0]].Env
+		if unpinned = append(unpinned, unit.members...); !joining || pin != absent || joined[env] || 2*unexplained >= len(unit.members) {
 			novel = append(novel, unit.members...)
+		} else {
+			joined[env] = s.Strategy == Oracle
 		}
 	}
 	if len(novel) < s.Envs {

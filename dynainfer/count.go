@@ -21,15 +21,19 @@ func (f *fit) count(t *trial, from sample) *trial {
 	// The charge is twice the Bayesian information criterion's, since the model's
 	// error makes the likelihood optimistic.
 	perLabel := float64(t.code) * math.Log(1+free.discount*float64(t.values()))
+	perDirection := free.discount * t.noiseFitted()
 	charge := func(sizes []int) float64 { return 2 * (perLabel*float64(len(sizes)) + entropy(sizes, len(t.series))) }
+	score := func(t *trial) float64 {
+		return free.discount*f.deviance(t) + charge(t.sizes()) + 2*perDirection*float64(min(t.envs-1, t.code))
+	}
 
 	var best *trial
 	bestScore, worseLevels, fewest, codes := math.Inf(1), 0, max(1, pinned, f.settings.Envs), free.codes
 	for {
-		score := free.discount*f.deviance(t) + charge(t.sizes())
-		f.evidence = append(f.evidence, Evidence{t.envs, score})
-		if worseLevels++; score < bestScore || f.settings.Envs > 0 {
-			best, bestScore, worseLevels = t.clone(), score, 0
+		own := score(t)
+		f.evidence = append(f.evidence, Evidence{t.envs, own})
+		if worseLevels++; own < bestScore || f.settings.Envs > 0 {
+			best, bestScore, worseLevels = t.clone(), own, 0
 		}
 		if t.envs <= fewest {
 			break
@@ -54,7 +58,6 @@ func (f *fit) count(t *trial, from sample) *trial {
 	if best = f.rematch(best, from); f.settings.Envs > 0 {
 		return best
 	}
-	score := func(t *trial) float64 { return free.discount*f.deviance(t) + charge(t.sizes()) }
 	return f.allowScatter(f.unite(f.absorb(best, score), from, score))
 }
 
@@ -68,10 +71,11 @@ func (f *fit) absorb(t *trial, score func(*trial) float64) *trial {
 		if t.envs <= max(1, pinned) || f.hurried() {
 			break
 		}
+		c, before := newClusters(t.labels, t.envs, pinned, f.survey(t, true).codes), t
 		if !f.usesMarquardt(t, false) {
+			t = t.clone()
 			f.train(t, absorbing) // or more training alone would favour the merge
 		}
-		c, before := newClusters(t.labels, t.envs, pinned, f.survey(t, true).codes), t
 		toBeat := score(t)
 		for _, pair := range c.doubtful(float64(t.values())/float64(len(t.series)), tries) {
 			merged := before.clone()
@@ -83,7 +87,7 @@ func (f *fit) absorb(t *trial, score func(*trial) float64) *trial {
 				break
 			}
 		}
-		if t == before {
+		if t.envs == before.envs {
 			break
 		}
 	}

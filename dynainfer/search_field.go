@@ -67,7 +67,7 @@ func (s *fieldSearch) lengthenCodes() {
 }
 
 func (s *fieldSearch) enrichReaction() {
-	const width, highestDegree = 16, 5
+	const width, highestDegree, white = 16, 5, 0.4
 	s.try(growing, func(a *architecture) bool {
 		cubic := a.Degree == 3
 		a.Degree = highestDegree
@@ -76,7 +76,7 @@ func (s *fieldSearch) enrichReaction() {
 	s.try(exploring, func(a *architecture) bool {
 		polynomial := a.Degree > 0
 		a.Degree, a.Width = 0, cmp.Or(s.settings.Width, width)
-		return polynomial && s.settings.Degree == 0
+		return polynomial && s.settings.Degree == 0 && s.survey(s.best.trial, false).whiteness < white
 	})
 }
 

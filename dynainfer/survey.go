@@ -12,7 +12,9 @@ type surveyed struct {
 	// Errors that are the model's own come in runs, and one more label always buys
 	// a little of them back.
 	discount float64
-	codes    []quadratic // each series' deviance in its own code
+	// whiteness is near 1 if the errors are noise, and near 0 if they are the model's.
+	whiteness float64
+	codes     []quadratic // each series' deviance in its own code
 }
 
 // leastEvidence is how many independent values a trajectory is worth at least.
@@ -51,6 +53,14 @@ func (f *fit) survey(t *trial, codes bool) surveyed {
 	// Errors this small beside a typical change are not taken for noise at all.
 	const leastNoise = 0.03
 	out.discount *= min(1, t.form.meanSquare(total[0], t.values())/square(leastNoise*max(f.scaling.Change, 1e-9)))
+	out.whiteness = out.discount
+	if !f.usesMarquardt(t, false) {
+		// A large network can buy back far more of its own error. Noise stays as it is.
+		out.discount *= out.discount
+	}
+	// Over many points, a bias far below the noise would count as evidence.
+	const mostPerField = 256
+	out.discount *= min(1, mostPerField/float64(gridPoints(t.arch.Grid)))
 	out.discount = min(1, max(out.discount, leastEvidence*float64(len(t.series))/count))
 
 	level := 1.0

@@ -175,3 +175,12 @@ func (f *fit) level(c *contender, e effort) *contender {
 	}
 	return f.judge(c.trial, e)
 }
+
+// noiseFitted is how many values of noise a forcing absorbs with each further
+// direction that the codes span.
+func (t *trial) noiseFitted() float64 {
+	if !t.arch.Forced {
+		return 0
+	}
+	return float64(t.arch.stateSize())
+}

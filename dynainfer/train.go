@@ -48,6 +48,8 @@ func (f *fit) train(t *trial, e effort) {
 		f.descendInCycles(t, e)
 		f.seatGuests(t)
 	}
+	// A large network would never learn the cells that it had once dismissed.
+	e.how.outliers = false
 	const settlingSteps = 6
 	for i := 0; t.form.Noise != nil && i < settlingSteps; i++ {
 		t.settle(f.engine, e.how)

@@ -53,8 +53,29 @@ func (f *fit) descend(t *trial, e effort) {
 		how.penalties.hyper, how.penalties.code = cmp.Or(how.penalties.hyper, 1e-8), cmp.Or(how.penalties.code, 1e-8)
 	} else {
 		how.prior, how.skip = newDescentPrior(t).add, t.isGuest
+		if estimated := t.series; t.form.Noise != nil {
+			t.series = startingFromData(estimated)
+			defer func() { t.series = estimated }()
+		}
 	}
 	f.loop(t, plan{stage: e.stage, share: e.share, steps: e.passes, updater: newDescent(f.engine, t, how)})
+}
+
+// startingFromData returns copies whose steps start from what was measured, outliers
+// aside. Estimated states lean toward the model that estimated them, and training
+// from them would hold it where it is.
+func startingFromData(estimated []series) []series {
+	out := make([]series, len(estimated))
+	for i := range out {
+		out[i] = estimated[i].clone()
+		out[i].dropOutliers()
+		for cell, v := range out[i].x {
+			if !isMissing(v) {
+				out[i].z[cell] = v
+			}
+		}
+	}
+	return out
 }
 
 func (t *trial) piecesPerStep() int {

@@ -81,10 +81,8 @@ func (f *fit) calibrated(t *trial) *Model {
 	}
 	c := &m.calibration
 	c.Discount, c.Variance, c.Prefix = f.survey(&few, false).discount, 1, 2
-	// Only a model that is nearly exact can be trusted far from its data.
-	const near, far = 0.25, 10
-	if c.Reach = far; t.rough(f.scaling) {
-		c.Reach = near
+	if c.Reach = farReach; t.rough(f.scaling) {
+		c.Reach = nearReach
 	}
 	if t.form.Noise == nil {
 		c.Variance = max(quantile(own, 0.5), leastVariance)

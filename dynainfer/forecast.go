@@ -104,6 +104,7 @@ func (in *inquiry) project(block []verdict, times func(source int) []float64, fr
 	})
 	in.use(m.dynamics, lossForm{Horizon: 1})
 	in.score(paths)
+	in.engine.each(len(paths), func(_ *worker, i int) { m.tame(&paths[i]) })
 	return paths
 }
 

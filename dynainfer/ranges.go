@@ -34,6 +34,29 @@ func (m *Model) boundsOf(env int, by float64) *bounds {
 	return b
 }
 
+// How many times the training range a forecast may go beyond it: under a model that
+// is nearly exact, and under a rough one or after running away.
+const farReach, nearReach = 10, 0.25
+
+// tame holds a path that ran away to its bounds near the training range instead,
+// since nothing beyond that can be trusted.
+func (m *Model) tame(st *stretch) {
+	size, points, ranAway := st.s.size(), m.scaling.Points, false
+	for j := size; j < len(st.path) && !ranAway; j++ {
+		c := j % size / points
+		ranAway = st.path[j] == st.bounds.low[c] || st.path[j] == st.bounds.high[c]
+	}
+	if !ranAway {
+		return
+	}
+	near := m.boundsOf(st.env, nearReach)
+	for j := size; j < len(st.path); j++ {
+		if c, last := j%size/points, st.path[j-size]; isMissing(st.s.restart[j]) {
+			st.path[j] = clamp(st.path[j], min(near.low[c], last), max(near.high[c], last))
+		}
+	}
+}
+
 // leavesRange reports whether a path's measured channels leave the training range.
 func (m *Model) leavesRange(st *stretch) bool {
 	const tolerance = 0.1 // of the range

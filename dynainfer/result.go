@@ -134,8 +134,8 @@ type Forecast struct {
 	States       []float64 // [time, channel, grid...]
 	Lower, Upper []float64 // laid out as States, if a band was asked for
 	// OutOfRange is set if the forecast leaves the range of the training data.
-	// One that runs away is held at a bound: ten times that range beyond it, or a
-	// quarter of it where the model fits only roughly.
+	// It is held within a quarter of that range beyond it if it would run away to
+	// ten times the range, or if the model fits only roughly.
 	OutOfRange bool
 }
 

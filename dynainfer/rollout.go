@@ -136,13 +136,13 @@ func (w *worker) roll(rows []*stretch) {
 	}
 }
 
-// record stores state k of a path. A value that overflowed keeps its last one.
+// record stores state k of a path. A value that overflowed goes to a bound.
 func (w *worker) record(state []float32, st *stretch, k int) {
 	path, points := st.path, w.size/len(st.bounds.low)
 	for j := 0; k > 0 && j < w.size; j++ {
 		last := path[(k-1)*w.size+j]
 		if isMissing(state[j]) {
-			state[j] = last
+			state[j] = float32(math.Copysign(math.MaxFloat32, float64(last)))
 		}
 		// A start outside the bounds may come back, but not run further away.
 		state[j] = clamp(state[j], min(st.bounds.low[j/points], last), max(st.bounds.high[j/points], last))

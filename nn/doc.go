@@ -3,7 +3,7 @@
 //
 // A [Layer] is an architecture and holds no weights. The weights of a whole
 // network are one flat []float32 that the caller owns, described by
-// [Layer.Params] and filled by [Initialize]. Each goroutine makes its own [Op]
+// [Layer.Params], which also says how they start. Each goroutine makes its own [Op]
 // from the layer, loads weights into it, and evaluates it on its own [Tape].
 // Once both have seen their largest job, nothing allocates.
 //

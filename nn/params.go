@@ -19,6 +19,8 @@ func affineParams(name string, in, out int) []Param {
 }
 
 // Initialize fills the flat vector dst with starting values, by each array's role.
+//
+//nolint:misspell // identifiers follow Go's spelling
 func Initialize(dst []float32, params []Param, rng *rand.Rand) {
 	for _, p := range params {
 		values := dst[:p.Size()]

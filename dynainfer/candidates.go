@@ -50,7 +50,7 @@ func (f *fit) candidates() []architecture {
 			}
 		}
 	}
-	const mostPeriodic = 8
+	const mostPeriodic = 64
 	if s.Net == "" && s.Width == 0 && s.Degree == 0 && len(grid) == 0 && a.States+a.Inputs <= mostPeriodic {
 		list = append(list, with(netWaves, 0, 1))
 	}

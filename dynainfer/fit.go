@@ -117,7 +117,13 @@ func (f *fit) startRandomly(b *base, frozen bool) *trial {
 func (t *trial) takeDataAsIs() {
 	t.form.Noise = nil
 	for i := range t.series {
-		t.series[i].restart, t.series[i].excess = t.series[i].x, nil
+		s := &t.series[i]
+		s.restart, s.excess = s.x, nil
+		for cell, v := range s.x {
+			if !isMissing(v) {
+				s.z[cell] = v
+			}
+		}
 	}
 }
 

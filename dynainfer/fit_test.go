@@ -234,3 +234,15 @@ func TestARI(t *testing.T) {
 		t.Errorf("ARI is %v", got)
 	}
 }
+
+// The first sample here looks like a spike, which only the defaults may set aside.
+func TestPresetsTrainOnTheDataAsItIs(t *testing.T) {
+	data := smallLV(t, systems.Train, 0)
+	data.Trajectories[0].States[0] += 3
+	s := shortPreset("")
+	s.Steps, s.Batch, s.Forcing, s.Rate = 1, 0, 0, 1e-12
+	r := must(dynainfer.Fit(t.Context(), data, s))
+	if loss := r.History[0].Loss; math.Abs(loss/r.TrainMSE-1) > 1e-4 {
+		t.Errorf("the training loss is %g, but the error %g", loss, r.TrainMSE)
+	}
+}

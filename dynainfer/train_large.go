@@ -96,7 +96,7 @@ type descentPrior struct {
 
 func newDescentPrior(t *trial) *descentPrior {
 	const strength = 1.5
-	p := &descentPrior{t: t, precision: convert[float32](t.precisionOf(CoDAL2)), pull: make([]float32, len(t.params))}
+	p := &descentPrior{t: t, precision: convert[float32](t.precisionOf(t.arch.Model)), pull: make([]float32, len(t.params))}
 	kernels.Scale(p.precision, strength/float32(t.values()), p.precision)
 	return p
 }

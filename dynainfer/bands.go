@@ -39,7 +39,7 @@ func (w *worker) bands(m *Model, v *verdict, forecast *stretch, share float64) (
 }
 
 // ensemble forecasts under one environment. Its members draw the prefix's states,
-// the model's error in each step and, where environments have scatter, the code. A
+// the model's error in each step and, where it is in doubt, the code. A
 // model without noise levels has one member, and its training error.
 func (w *worker) ensemble(m *Model, v *verdict, line *series, env int, rng *rand.Rand) component {
 	const ensembleSize, sharingACode = 48, 4

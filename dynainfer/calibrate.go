@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"math"
 	"slices"
+
+	"github.com/dynainfer-go/dynainfer/kernels"
 )
 
 // model turns the final trial into a model.
@@ -18,11 +20,30 @@ func (f *fit) model(t *trial) *Model {
 	if a.Walls {
 		s.Edges = edgesWalls
 	}
-	if f.scattered && t.code > 0 {
-		m.calibration.Scatter, _ = newCodeCloud(f.survey(t, true).codes).fit(t.labels, t.envs)
+	if t.code > 0 && (f.scattered || m.noisy()) {
+		m.calibration.Scatter = f.codeDoubt(t)
 	}
 	m.calibration.Prefix = cmp.Or(s.Prefix, f.choosePrefix(m, t))
 	return m
+}
+
+// codeDoubt returns the covariance of a new trajectory's code about its
+// environment's: the scatter, or else how little the noise lets that code be known.
+func (f *fit) codeDoubt(t *trial) []float64 {
+	codes := f.survey(t, true).codes
+	if f.scattered {
+		scatter, _ := newCodeCloud(codes).fit(t.labels, t.envs)
+		return scatter
+	}
+	// The code's doubt also stands in for that of the shared weights.
+	const forSharedWeights = 3
+	doubt := make([]float64, t.code*t.code)
+	for _, sum := range newClusters(t.labels, t.envs, 0, codes).sums {
+		if own, _ := invert(sum.h); sum.h[0] > 0 {
+			kernels.Axpy64(doubt, forSharedWeights/float64(t.envs), own)
+		}
+	}
+	return doubt
 }
 
 // numberByAppearance orders the free environments as the data first meets them,

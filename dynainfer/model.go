@@ -35,7 +35,7 @@ type calibration struct {
 	Ranges []trainingRange `json:"ranges"`
 	// Spread is the root mean square error of a forecast in each channel.
 	Spread []float64 `json:"spread"`
-	// Scatter, if set, is the covariance of codes within an environment.
+	// Scatter, if set, is the covariance of a trajectory's code about its environment's.
 	Scatter []float64 `json:"scatter"`
 }
 

@@ -21,7 +21,7 @@ import (
 type Options struct {
 	Seed uint64
 	// Noise is the deviation of Gaussian measurement noise, as a share of each
-	// channel's own. It leaves the trajectories beneath it unchanged.
+	// channel's own in the Train split. It leaves the trajectories beneath it unchanged.
 	Noise   float64
 	PerEnv  int   // trajectories in each environment
 	Size    []int // of the grid; one number serves for both axes
@@ -84,7 +84,16 @@ func (b *Benchmark) Simulate(ctx context.Context, split string, o Options) (*dyn
 		}
 	}
 	if o.Noise > 0 {
-		s.addNoise()
+		// One instrument measures every split, so the training split sets the level.
+		reference := s.data
+		if clean := o; split != Train {
+			var err error
+			clean.Noise = 0
+			if reference, err = b.Simulate(ctx, Train, clean); err != nil {
+				return nil, err
+			}
+		}
+		s.addNoise(reference)
 	}
 	return s.data, s.data.Validate()
 }
@@ -232,10 +241,10 @@ func (s *simulation) integrate(ctx context.Context, setup Setup, start, times []
 	return states
 }
 
-func (s *simulation) addNoise() {
+func (s *simulation) addNoise(reference *dynainfer.Dataset) {
 	points, channels := s.data.Points(), len(s.Channels)
 	count, mean, squares := make([]float64, channels), make([]float64, channels), make([]float64, channels)
-	for _, tr := range s.data.Trajectories {
+	for _, tr := range reference.Trajectories {
 		for j, v := range tr.States {
 			c := j / points % channels
 			count[c]++

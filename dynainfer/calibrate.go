@@ -23,7 +23,11 @@ func (f *fit) model(t *trial) *Model {
 	if t.code > 0 && (f.scattered || m.noisy()) {
 		m.calibration.Scatter = f.codeDoubt(t)
 	}
-	m.calibration.Prefix = cmp.Or(s.Prefix, f.choosePrefix(m, t))
+	if s.Prefix > 0 {
+		m.calibration.Prefix = s.Prefix
+	} else {
+		m.calibration.Prefix = f.choosePrefix(m, t)
+	}
 	return m
 }
 

@@ -187,3 +187,5 @@ func (s *session) pause(t *trial, u updater, step int) {
 	}
 	check(cancelled)
 }
+
+func (s *session) pauseBetweenRuns() { s.pause(nil, nil, 0) }

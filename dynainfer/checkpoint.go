@@ -3,15 +3,23 @@ package dynainfer
 import (
 	"bytes"
 	"crypto/sha256"
-	"encoding/binary"
 	"encoding/gob"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"time"
+
+	"github.com/dynainfer-go/dynainfer/kernels"
+)
+
+// Reasons why a checkpoint or a model is refused, for [errors.Is].
+var (
+	// ErrOtherFit means other data, settings, kernels or release; the message says which.
+	ErrOtherFit = errors.New("the checkpoint is of another fit")
+	// ErrDamaged means that a checkpoint or a model is not as it was written.
+	ErrDamaged = errors.New("damaged")
 )
 
 // journal makes a fit resumable. A fit is a deterministic sequence of runs of the
@@ -39,6 +47,7 @@ type runState struct {
 type checkpointMeta struct {
 	Version  int
 	Identity []byte
+	Tier     string
 	Runs     []runState
 	Steps    int
 	History  []Step
@@ -48,8 +57,8 @@ type checkpointMeta struct {
 
 const (
 	finished = -1
-	// checkpointVersion changes whenever a recipe's sequence of runs does.
-	checkpointVersion = 1
+	// checkpointVersion changes whenever a recipe's sequence of runs or the identity does.
+	checkpointVersion = 2
 )
 
 const checkpointInterval = 5 * time.Second
@@ -62,45 +71,33 @@ func (s *session) openJournal(identify func() []byte) {
 	var meta checkpointMeta
 	encoded, _ := s.hooks.Resume["meta"].Data.([]uint8)
 	if err := gob.NewDecoder(bytes.NewReader(encoded)).Decode(&meta); err != nil {
-		check(fmt.Errorf("the checkpoint is damaged: %w", err))
+		check(fmt.Errorf("the checkpoint is %w: %w", ErrDamaged, err))
 	}
 	if meta.Version != checkpointVersion {
-		check(errors.New("the checkpoint was written by another release; finish it with that release, or start afresh"))
+		check(fmt.Errorf("%w: it was written by another release", ErrOtherFit))
 	}
 	s.journal.identity = identify()
 	if len(meta.Identity) != 2*sha256.Size || !bytes.Equal(meta.Identity[:sha256.Size], s.journal.identity[:sha256.Size]) {
-		check(errors.New("the checkpoint was made from other data"))
+		check(fmt.Errorf("%w: it was made from other data", ErrOtherFit))
 	}
 	if !bytes.Equal(meta.Identity, s.journal.identity) {
-		check(errors.New("the checkpoint was made with other settings"))
+		check(fmt.Errorf("%w: it was made with other settings", ErrOtherFit))
+	}
+	if meta.Tier != kernels.Tier() {
+		check(fmt.Errorf("%w: it was made with the %s kernels, and these are %s", ErrOtherFit, meta.Tier, kernels.Tier()))
 	}
 	s.journal.arrays, s.journal.runs = maps.Clone(s.hooks.Resume), meta.Runs
 	s.steps, s.history, s.moves, s.stopped = meta.Steps, meta.History, meta.Moves, meta.Stopped
 }
 
-// identity digests everything that a fit's result depends on: first the data and
-// the model being adapted, if any, then the settings.
+// identity digests everything but the tier that a fit's result depends on: first
+// the data and the model being adapted, if any, then the settings.
 func identity(d *Dataset, s Settings, adapted []float32) []byte {
-	hash := sha256.New()
-	var buffer []byte
-	for i := range d.Trajectories {
-		tr := &d.Trajectories[i]
-		buffer = fmt.Appendf(buffer[:0], "%d %q %q", len(tr.Times), tr.Pin, tr.Group)
-		if s.Strategy == Oracle {
-			buffer = append(buffer, tr.Label...)
-		}
-		for _, values := range [][]float64{tr.Times, tr.States, tr.Inputs} {
-			for _, v := range values {
-				buffer = binary.LittleEndian.AppendUint64(buffer, math.Float64bits(v))
-			}
-		}
-		hash.Write(buffer)
-	}
-	fmt.Fprint(hash, d.Grid, adapted)
 	settings, err := json.Marshal(s)
 	check(err)
-	digest := sha256.Sum256(fmt.Append(settings, s.Network != nil, s.Rule != nil, s.NewOptimizer != nil))
-	return append(hash.Sum(nil), digest[:]...)
+	first := sha256.Sum256(fmt.Append(nil, d.Digest(), adapted))
+	second := sha256.Sum256(fmt.Append(settings, s.Network != nil, s.Rule != nil, s.NewOptimizer != nil))
+	return append(first[:], second[:]...)
 }
 
 func (j *journal) replaying() bool { return j.next < len(j.runs) }
@@ -148,7 +145,7 @@ func (j *journal) resume(t *trial, u updater) (step int, converged bool) {
 	}
 	if len(values) != size || len(labels) != len(t.labels) || slices.Min(labels) < 0 || slices.Max(labels) >= int64(t.envs) ||
 		state.Step < finished || (state.Noise == nil) != (t.form.Noise == nil) || state.Noise.check(t.arch.States) != nil {
-		check(errors.New("the checkpoint does not match this fit: it is damaged, or was made on another kind of processor"))
+		check(fmt.Errorf("the checkpoint is %w: its arrays do not match this fit", ErrDamaged))
 	}
 	for _, part := range parts {
 		values = values[copy(part, values):]
@@ -160,7 +157,7 @@ func (j *journal) resume(t *trial, u updater) (step int, converged bool) {
 	}
 	saved, _ := j.arrays[j.key("updater")].Data.([]float32)
 	if err := u.restore(saved); err != nil {
-		check(fmt.Errorf("the checkpoint is damaged: %w", err))
+		check(fmt.Errorf("the checkpoint is %w: %w", ErrDamaged, err))
 	}
 	return state.Step, false
 }
@@ -179,7 +176,7 @@ func (s *session) pause(t *trial, u updater, step int) {
 			j.identity = j.identify()
 		}
 		var meta bytes.Buffer
-		check(gob.NewEncoder(&meta).Encode(checkpointMeta{checkpointVersion, j.identity, j.runs, s.steps, s.history, s.moves, s.stopped}))
+		check(gob.NewEncoder(&meta).Encode(checkpointMeta{checkpointVersion, j.identity, kernels.Tier(), j.runs, s.steps, s.history, s.moves, s.stopped}))
 		j.arrays["meta"] = vector(meta.Bytes())
 		check(s.hooks.Checkpoint(maps.Clone(j.arrays)))
 		const timeForEachSaved = 50 // keeps saving under 2% of the time

@@ -155,11 +155,11 @@ func TestResumeGivesTheSameBits(t *testing.T) {
 			}
 		}
 		s.Seed++
-		if _, err := dynainfer.Fit(t.Context(), data, s); err == nil || !strings.Contains(err.Error(), "other settings") {
+		if _, err := dynainfer.Fit(t.Context(), data, s); !errors.Is(err, dynainfer.ErrOtherFit) || !strings.Contains(err.Error(), "other settings") {
 			t.Errorf("changed settings give %v", err)
 		}
 		data.Trajectories[0].States[0]++
-		if _, err := dynainfer.Fit(t.Context(), data, s); err == nil || !strings.Contains(err.Error(), "other data") {
+		if _, err := dynainfer.Fit(t.Context(), data, s); !errors.Is(err, dynainfer.ErrOtherFit) || !strings.Contains(err.Error(), "other data") {
 			t.Errorf("changed data gives %v", err)
 		}
 	})

@@ -48,6 +48,7 @@ func (m *Model) Info() Info {
 	info := Info{
 		Settings: m.settings, Network: m.arch.String(), Weights: len(m.params), Prefix: m.calibration.Prefix,
 		Channels: slices.Clone(m.channels), Inputs: slices.Clone(m.inputs), Grid: slices.Clone(m.arch.Grid),
+		Step: m.scaling.Step / float64(m.scaling.Stride),
 	}
 	for env := 0; m.code > 0 && env < m.envs; env++ {
 		info.Codes = append(info.Codes, m.codeOf(env))

@@ -1,6 +1,7 @@
 package dynainfer_test
 
 import (
+	"errors"
 	"math"
 	"reflect"
 	"slices"
@@ -123,6 +124,16 @@ func TestNewerOrDamagedModelsAreRefused(t *testing.T) {
 		spoil(arrays)
 		if _, err := dynainfer.FromArrays(arrays, nil); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("want %q, got %v", cause, err)
+		} else if errors.Is(err, dynainfer.ErrDamaged) != strings.Contains(err.Error(), "damaged") {
+			t.Errorf("%v is not ErrDamaged", err)
 		}
+	}
+}
+
+func TestInfoGivesTheStepOfTheData(t *testing.T) {
+	data := smallLV(t, systems.Train, 0)
+	times := data.Trajectories[0].Times
+	if got := must(dynainfer.Fit(t.Context(), data, shortPreset(""))).Model.Info().Step; math.Abs(got-(times[1]-times[0])) > 1e-9 {
+		t.Errorf("the step is %v for times %v", got, times)
 	}
 }

@@ -105,6 +105,7 @@ type Info struct {
 	Channels []string
 	Inputs   []string
 	Grid     []int
+	Step     float64     // typical time between samples of the training data, in its units
 	Prefix   int         // samples that a forecast starts from by default
 	Noise    []float64   // deviation of measurement noise in each channel, in the data's units (relative under Log); nil for clean data
 	Codes    [][]float64 // of each environment; nil under LEADS

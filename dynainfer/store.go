@@ -78,7 +78,7 @@ func FromArrays(arrays Arrays, custom Network) (*Model, error) {
 		m.dynamics, err = readDynamics(newBase(meta.Architecture), len(meta.Envs), arrays, "")
 	}
 	if err != nil {
-		return nil, fmt.Errorf("the model is damaged: %s", err.Error()) // not a setting of the caller's
+		return nil, fmt.Errorf("the model is %w: %s", ErrDamaged, err.Error()) // not a setting of the caller's
 	}
 	return m, nil
 }

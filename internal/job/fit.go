@@ -3,14 +3,11 @@ package job
 import (
 	"context"
 	"crypto/sha256"
-	"encoding/binary"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
-	"math"
 	"path/filepath"
 
 	"github.com/dynainfer-go/dynainfer/dynainfer"
@@ -86,7 +83,7 @@ func (f *Fit) finished() (*trajio.Summary, error) {
 		return nil, err
 	}
 	if model.Notes[requestNote] != f.request() {
-		return nil, fmt.Errorf("%s holds a finished run of other data or settings, so it cannot be resumed", f.Dir)
+		return nil, fmt.Errorf("%s holds a finished run of other data or settings, or of another release, so it cannot be resumed", f.Dir)
 	}
 	return trajio.ReadSummary(f.Dir)
 }
@@ -97,22 +94,7 @@ func (f *Fit) request() string {
 	if f.Base != nil {
 		base = f.Base.Notes[requestNote]
 	}
-	digest := sha256.New()
-	fmt.Fprint(digest, Digest(f.Settings, f.Settings.MaxTime, base, f.Data.Channels, f.Data.Inputs, f.Data.Grid))
-	var buffer []byte
-	for _, tr := range f.Data.Trajectories {
-		if f.Settings.Strategy != dynainfer.Oracle {
-			tr.Label = ""
-		}
-		buffer = fmt.Appendf(buffer[:0], "%q%q%q%d;", tr.Label, tr.Pin, tr.Group, len(tr.Times))
-		for _, values := range [][]float64{tr.Times, tr.States, tr.Inputs} {
-			for _, v := range values {
-				buffer = binary.LittleEndian.AppendUint64(buffer, math.Float64bits(v))
-			}
-		}
-		digest.Write(buffer)
-	}
-	return hex.EncodeToString(digest.Sum(nil))
+	return Digest(f.Settings, f.Settings.MaxTime, base, f.Data.Digest())
 }
 
 // Digest returns a hash of plain, finite values.

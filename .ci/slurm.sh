@@ -106,9 +106,13 @@ system = "lv"
 seeds = [1, 2, 3]
 PLAN
 out="it's \$(on) slurm 100%"
-"$dynainfer" sweep plan.toml --out "$out" --slurm --tasks 3 -- --time=10 --comment='passed through' | tee submitted.txt
+# The submitting program is gone before the jobs end, as under go run.
+cp "$dynainfer" fleeting
+./fleeting sweep plan.toml --out "$out" --slurm --tasks 3 --max-running 2 -- --time=10 --comment='passed through' | tee submitted.txt
+rm fleeting
 array=$(sed -n 's/^Submitted job \([0-9]*\),.*/\1/p' submitted.txt)
 [[ $(squeue -h -o %k | sort -u) == 'passed through' ]] || fail "sbatch did not get the extra options"
+[[ $(scontrol show job "$array") == *ArrayTaskThrottle=2* ]] || fail "the array has no limit on its running tasks"
 
 await "the first task" compgen -G "$out/cells/long_*/fit/.lock"
 sleep 1

@@ -1,7 +1,6 @@
 package trajio
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 
@@ -16,7 +15,7 @@ func SaveModel(path string, m *dynainfer.Model) error { return WriteArrays(path,
 func LoadModel(path string) (*dynainfer.Model, error) {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
 		if !exists(filepath.Join(path, ModelFile)) && exists(filepath.Join(path, CheckpointFile)) {
-			return nil, fmt.Errorf("%s: its fit has not finished; continue it with --resume", path)
+			return nil, inFile(path, ErrUnfinished)
 		}
 		path = filepath.Join(path, ModelFile)
 	}

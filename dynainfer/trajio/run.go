@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"github.com/gofrs/flock"
 
@@ -24,98 +25,135 @@ const (
 
 	// lockFile stays behind: removing it would let two fits lock different files.
 	lockFile = ".lock"
+	// runTemporaryPrefix sets a fit's temporary files apart from those of other commands in its folder.
+	runTemporaryPrefix = temporaryPrefix + "run-"
 )
 
-// Reasons why [OpenRun] refuses a folder.
+// ResultFiles lists the files of a finished run.
+func ResultFiles() []string {
+	return []string{ModelFile, LabelsFile, HistoryFile, ReportFile, SummaryFile}
+}
+
+// Reasons why [OpenRun] refuses a folder, besides those of a [Guard].
 var (
-	ErrFinished = errors.New("it holds a finished run; choose another folder, or replace the run with --force")
-	ErrLocked   = errors.New("another fit is running in this folder")
+	ErrFinished   = errors.New("it holds a finished run")
+	ErrUnfinished = errors.New("its fit has not finished")
+	ErrLocked     = errors.New("another fit is running in this folder")
 )
 
 // RunOptions says what may happen to a folder that has been used before.
 type RunOptions struct {
-	Force  bool // replace a finished run, once the new one has finished
-	Resume bool // continue an unfinished one
+	Force  bool   // replace what is there, once the new run has finished
+	Resume bool   // continue an unfinished run
+	Inputs Inputs // never replaced
 }
 
 // Run is the folder of one fit, locked until Close.
 type Run struct {
-	dir         string
-	lock        *flock.Flock
-	placeholder bool // the checkpoint is the empty one that OpenRun wrote
+	dir   string
+	guard Guard
+	lock  *flock.Flock
 }
 
 // OpenRun makes and locks a run folder, and removes what a killed fit left half written.
 func OpenRun(dir string, o RunOptions) (*Run, error) {
+	r := &Run{dir: dir, guard: Guard{o.Inputs, o.Force}}
+	if !exists(r.path(lockFile)) { // so that a refusal leaves no trace in a folder of the user's
+		if err := r.claim(o); err != nil && !exists(r.path(lockFile)) {
+			return nil, err
+		}
+	}
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return nil, inFile(dir, err)
 	}
-	r := &Run{dir: dir, lock: flock.New(filepath.Join(dir, lockFile), flock.SetFlag(os.O_CREATE|os.O_RDWR), flock.SetPermissions(0o666))}
-	// Some platforms and cluster file systems have no locks.
-	if locked, err := r.lock.TryLock(); err != nil && !errors.Is(err, errors.ErrUnsupported) {
+	r.lock = flock.New(r.path(lockFile), flock.SetFlag(os.O_CREATE|os.O_RDWR), flock.SetPermissions(0o666))
+	if locked, err := tryLock(r.lock); err != nil && !lacksLocks(err) {
 		return nil, inFile(dir, err)
 	} else if err == nil && !locked {
 		return nil, inFile(dir, ErrLocked)
 	}
-	if err := r.prepare(o); err != nil {
+	r.tidy()
+	if err := r.claim(o); err != nil {
 		_ = r.Close()
 		return nil, err
 	}
 	return r, nil
 }
 
-func (r *Run) prepare(o RunOptions) error {
-	if err := r.removeTemporaries(); err != nil {
-		return inFile(r.dir, err)
-	}
-	switch {
-	case o.Resume && exists(r.path(CheckpointFile)):
-		return nil
-	case !exists(r.path(SummaryFile)) && !exists(r.path(ModelFile)):
-		return nil
-	case !o.Force:
-		return inFile(r.dir, ErrFinished)
-	case exists(r.path(CheckpointFile)):
-		return nil
-	}
-	// If this fit is killed at once, a resume must not take the old results for its own.
-	r.placeholder = true
-	return WriteArrays(r.path(CheckpointFile), nil)
+// tryLock is replaced by tests, which have no file system without locks.
+var tryLock = (*flock.Flock).TryLock
+
+// lacksLocks recognises a platform without locks, NFS without its lock daemon,
+// and cluster file systems that let Linux's internal ENOTSUPP through.
+func lacksLocks(err error) bool {
+	const enotsupp = syscall.Errno(524)
+	return errors.Is(err, errors.ErrUnsupported) || errors.Is(err, syscall.ENOLCK) || errors.Is(err, enotsupp)
 }
 
-func (r *Run) removeTemporaries() error {
-	entries, err := os.ReadDir(r.dir)
+// tidy removes what is harmless if it stays.
+func (r *Run) tidy() {
+	entries, _ := os.ReadDir(r.dir)
 	for _, entry := range entries {
-		if strings.HasPrefix(entry.Name(), temporaryPrefix) {
-			_ = os.Remove(r.path(entry.Name())) // harmless if it stays
+		if strings.HasPrefix(entry.Name(), runTemporaryPrefix) {
+			_ = os.Remove(r.path(entry.Name()))
 		}
 	}
-	return err
+	if exists(r.path(SummaryFile)) && recorded(r.dir, CheckpointFile) { // the empty one of replace
+		_ = remove(r.dir, CheckpointFile)
+	}
+}
+
+// claim leaves it to the fit to say whether a checkpoint is its own. If so, an
+// earlier call under Force has already given up any finished run beside it.
+func (r *Run) claim(o RunOptions) error {
+	if err := (Guard{o.Inputs, true}).Claim(r.dir, append(ResultFiles(), CheckpointFile)...); err != nil || o.Force {
+		return err
+	}
+	_, err := os.Lstat(r.path(CheckpointFile))
+	switch unfinished := err == nil; {
+	case unfinished && !o.Resume:
+		return inFile(r.dir, ErrUnfinished)
+	case !unfinished && (recorded(r.dir, SummaryFile) || holdsModel(r.dir)):
+		return inFile(r.dir, ErrFinished)
+	}
+	return r.guard.Claim(r.dir, ResultFiles()...)
+}
+
+func holdsModel(dir string) bool {
+	arrays, err := ReadArrays(filepath.Join(dir, ModelFile))
+	return err == nil && arrays["format_version"].Data != nil
 }
 
 func (r *Run) path(name string) string { return filepath.Join(r.dir, name) }
 
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
-}
-
 // SaveCheckpoint replaces the checkpoint, or leaves the last one if it fails.
 // It suits Settings.Checkpoint.
 func (r *Run) SaveCheckpoint(state dynainfer.Arrays) error {
-	r.placeholder = false
-	return WriteArrays(r.path(CheckpointFile), state)
+	file, err := stage(r.path(CheckpointFile), runTemporaryPrefix, io.Discard, func(w io.Writer) error { return writeArrays(w, state) })
+	if err != nil {
+		return err
+	}
+	defer file.discard()
+	return file.commit()
 }
 
 // LoadCheckpoint returns the value for Settings.Resume, which is nil if there
-// is no checkpoint yet.
+// is no checkpoint yet. A file that is no archive gives [dynainfer.ErrDamaged].
 func (r *Run) LoadCheckpoint() (dynainfer.Arrays, error) {
-	state, err := ReadArrays(r.path(CheckpointFile))
-	if errors.Is(err, fs.ErrNotExist) || err == nil && len(state) == 0 {
+	path := r.path(CheckpointFile)
+	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) || recorded(r.dir, CheckpointFile) {
 		return nil, nil
+	}
+	state, err := ReadArrays(path)
+	if _, system := errors.AsType[syscall.Errno](err); err != nil && !system {
+		return nil, damagedError{err}
 	}
 	return state, err
 }
+
+type damagedError struct{ error }
+
+func (e damagedError) Unwrap() []error { return []error{e.error, dynainfer.ErrDamaged} }
 
 // Finish stores l in the model, writes the results and removes the checkpoint.
 // No file is replaced until all are on disk. l and report may be nil.
@@ -139,55 +177,53 @@ type runFile struct {
 }
 
 func (r *Run) replace(files []runFile) error {
+	// While there is a checkpoint, even an empty one, the run counts as unfinished.
+	// The empty one is the only checkpoint that the ledger lists.
+	if !exists(r.path(CheckpointFile)) {
+		files = append([]runFile{{CheckpointFile, func(w io.Writer) error { return writeArrays(w, nil) }}}, files...)
+	}
 	var staged []stagedFile
-	var removed []string
+	var lines string
+	removed := []string{SummaryFile}
 	for _, f := range files {
 		if f.write == nil {
 			removed = append(removed, f.name)
 			continue
 		}
-		file, err := stage(r.path(f.name), f.write)
+		file, line, err := stageRecorded(r.path(f.name), runTemporaryPrefix, f.write)
 		if err != nil {
 			return err
 		}
 		defer file.discard()
-		staged = append(staged, file)
+		staged, lines = append(staged, file), lines+line
 	}
-	// While there is a checkpoint, even an empty one, the run can be resumed.
-	if !exists(r.path(CheckpointFile)) {
-		if err := r.SaveCheckpoint(nil); err != nil {
-			return err
-		}
+	// The user may have put a file here during the fit.
+	if err := r.guard.Claim(r.dir, ResultFiles()...); err != nil {
+		return err
 	}
-	r.placeholder = false
-	if err := r.remove(append(removed, SummaryFile)...); err != nil {
+	if err := record(r.dir, lines); err != nil {
 		return err
 	}
 	for _, file := range staged {
+		if file.path == r.path(ModelFile) {
+			if err := remove(r.dir, removed...); err != nil {
+				return err
+			}
+		}
 		if err := file.commit(); err != nil {
 			return err
 		}
 	}
-	return r.remove(CheckpointFile)
-}
-
-func (r *Run) remove(names ...string) error {
-	for _, name := range names {
-		if err := os.Remove(r.path(name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return inFile(r.path(name), err)
-		}
+	if err := syncFolder(r.dir); err != nil {
+		return inFile(r.dir, err)
 	}
-	return nil
+	return remove(r.dir, CheckpointFile)
 }
 
 // Close unlocks the folder.
 func (r *Run) Close() error {
-	var err error
-	if r.placeholder {
-		r.placeholder, err = false, r.remove(CheckpointFile)
+	if !r.lock.Locked() {
+		return nil
 	}
-	if r.lock.Locked() {
-		err = errors.Join(err, r.lock.Close())
-	}
-	return err
+	return r.lock.Close()
 }

@@ -9,6 +9,8 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/gofrs/flock"
+
 	"github.com/dynainfer-go/dynainfer/dynainfer"
 )
 
@@ -52,16 +54,17 @@ func TestRunFromStartToFinish(t *testing.T) {
 	same(t, listing(t, dir), []string{lockFile, CheckpointFile})
 	check(t, run.Close())
 	_, err := LoadModel(dir)
-	refused(t, err, "--resume")
+	refused(t, err, ErrUnfinished.Error())
+	wantRefusal(t, dir, RunOptions{}, ErrUnfinished)
 
-	check(t, os.WriteFile(filepath.Join(dir, temporaryPrefix+"killed"), nil, 0o666))
+	check(t, os.WriteFile(filepath.Join(dir, runTemporaryPrefix+"killed"), nil, 0o666))
 	run = mustOpen(t, dir, RunOptions{Resume: true})
 	got, err := run.LoadCheckpoint()
 	check(t, err)
 	same(t, got, state)
 	check(t, run.Finish(d, &Layout{Time: "t"}, result, func(io.Writer) error { return nil }))
 	check(t, run.Close())
-	same(t, listing(t, dir), []string{lockFile, HistoryFile, LabelsFile, ModelFile, ReportFile, SummaryFile})
+	same(t, listing(t, dir), []string{ledgerFile, lockFile, HistoryFile, LabelsFile, ModelFile, ReportFile, SummaryFile})
 	wantRefusal(t, dir, RunOptions{}, ErrFinished)
 	wantRefusal(t, dir, RunOptions{Resume: true}, ErrFinished)
 
@@ -77,19 +80,66 @@ func TestRunFromStartToFinish(t *testing.T) {
 	}
 }
 
+// finishedRun returns a folder, and what finishes a run there as it was finished.
+func finishedRun(t *testing.T) (dir string, finish func(*Run) error) {
+	dir, d := t.TempDir(), decays(6)
+	result := quickFit(t, d)
+	finish = func(run *Run) error { return errors.Join(run.Finish(d, nil, result, nil), run.Close()) }
+	check(t, finish(mustOpen(t, dir, RunOptions{})))
+	return dir, finish
+}
+
 func TestForcedRunKeepsTheOldOneUntilItFinishes(t *testing.T) {
-	dir := filepath.Dir(tempFile(t, SummaryFile, "old"))
+	dir, _ := finishedRun(t)
+	old := listing(t, dir)
 	check(t, mustOpen(t, dir, RunOptions{Force: true}).Close())
 	wantRefusal(t, dir, RunOptions{Resume: true}, ErrFinished)
 
-	killed := mustOpen(t, dir, RunOptions{Force: true})
-	killed.placeholder = false
-	check(t, killed.Close())
-	wantRefusal(t, dir, RunOptions{}, ErrFinished)
-	if state, err := mustOpen(t, dir, RunOptions{Resume: true}).LoadCheckpoint(); state != nil || err != nil {
+	run := mustOpen(t, dir, RunOptions{Force: true})
+	check(t, run.SaveCheckpoint(dynainfer.Arrays{"step": vector([]int64{7})}))
+	check(t, run.Close())
+	if state, err := mustOpen(t, dir, RunOptions{Resume: true}).LoadCheckpoint(); len(state) != 1 || err != nil {
 		t.Errorf("got checkpoint %v, %v", state, err)
 	}
-	same(t, textOf(t, filepath.Join(dir, SummaryFile)), "old")
+	check(t, remove(dir, CheckpointFile))
+	same(t, listing(t, dir), old)
+}
+
+func TestCheckpointOutlastsAFailedSyncOfTheFolder(t *testing.T) {
+	dir, finish := finishedRun(t)
+	defer func(old func(string) error) { syncFolder = old }(syncFolder)
+	syncFolder = func(string) error {
+		same(t, exists(filepath.Join(dir, SummaryFile)), true)
+		return syscall.EIO
+	}
+	refused(t, finish(mustOpen(t, dir, RunOptions{Force: true})), syscall.EIO.Error())
+	same(t, exists(filepath.Join(dir, CheckpointFile)), true)
+	wantRefusal(t, dir, RunOptions{Resume: true}, ErrFinished)
+	same(t, exists(filepath.Join(dir, CheckpointFile)), false)
+}
+
+func TestFileThatAppearsDuringAFitIsKept(t *testing.T) {
+	_, finish := finishedRun(t)
+	dir := t.TempDir()
+	run, path := mustOpen(t, dir, RunOptions{}), filepath.Join(dir, ReportFile)
+	check(t, os.WriteFile(path, []byte("mine"), 0o666))
+	refused(t, finish(run), ErrNotOurs.Error())
+	same(t, textOf(t, path), "mine")
+}
+
+func TestFitLeavesAnotherCommandsTemporaryFile(t *testing.T) {
+	dir := t.TempDir()
+	check(t, Save(filepath.Join(dir, "forecast.csv"), func(io.Writer) error { return mustOpen(t, dir, RunOptions{}).Close() }))
+}
+
+func TestFileSystemsWithoutLocks(t *testing.T) {
+	defer func(old func(*flock.Flock) (bool, error)) { tryLock = old }(tryLock)
+	for errno, usable := range map[syscall.Errno]bool{syscall.ENOLCK: true, 524: true, syscall.ENOSYS: true, syscall.EIO: false} {
+		tryLock = func(*flock.Flock) (bool, error) { return false, &fs.PathError{Op: "flock", Path: lockFile, Err: errno} }
+		if _, err := OpenRun(t.TempDir(), RunOptions{}); (err == nil) != usable {
+			t.Errorf("error number %d gives %v", errno, err)
+		}
+	}
 }
 
 func TestSaveIsAtomicAndOrdinary(t *testing.T) {

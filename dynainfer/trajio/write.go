@@ -27,28 +27,38 @@ func CheckOutput(path string) error {
 	return nil
 }
 
+// saver is [Save] or [Guard.Save].
+type saver func(path string, write func(io.Writer) error) error
+
 // saveByExtension writes arrays or a table.
-func saveByExtension(path string, arrays func() (dynainfer.Arrays, error), table func(io.Writer, rune) error) error {
+func saveByExtension(save saver, path string, arrays func() (dynainfer.Arrays, error), table func(io.Writer, rune) error) error {
 	if err := CheckOutput(path); err != nil {
 		return err
 	}
 	if delimiter := delimiters[strings.ToLower(filepath.Ext(path))]; delimiter != 0 {
-		return Save(path, func(w io.Writer) error { return table(w, delimiter) })
+		return save(path, func(w io.Writer) error { return table(w, delimiter) })
 	}
 	a, err := arrays()
 	if err != nil {
 		return inFile(path, err)
 	}
-	return WriteArrays(path, a)
+	return save(path, func(w io.Writer) error { return writeArrays(w, a) })
 }
 
 // SaveDataset writes a data set as .npz, .csv or .tsv. Pins and groups are left
 // out. In a table, inputs are ordinary columns.
-func SaveDataset(path string, d *dynainfer.Dataset) error {
+func SaveDataset(path string, d *dynainfer.Dataset) error { return saveDataset(Save, path, d) }
+
+// SaveDataset is [SaveDataset] through [Guard.Save].
+func (g Guard) SaveDataset(path string, d *dynainfer.Dataset) error {
+	return saveDataset(g.Save, path, d)
+}
+
+func saveDataset(save saver, path string, d *dynainfer.Dataset) error {
 	if err := d.Validate(); err != nil {
 		return inFile(path, err)
 	}
-	return saveByExtension(path,
+	return saveByExtension(save, path,
 		func() (dynainfer.Arrays, error) { return datasetArrays(d) },
 		func(w io.Writer, delimiter rune) error { return writeDataset(w, delimiter, d) })
 }
@@ -175,7 +185,7 @@ func namesArray(names []string) dynainfer.Array {
 // SaveForecasts writes the forecasts for d as .npz, .csv or .tsv, under the
 // names and time format of l, which may be nil. envs is the model's Envs.
 func SaveForecasts(path string, d *dynainfer.Dataset, l *Layout, envs []string, forecasts []dynainfer.Forecast) error {
-	return saveByExtension(path,
+	return saveByExtension(Save, path,
 		func() (dynainfer.Arrays, error) { return forecastArrays(d, envs, forecasts) },
 		func(w io.Writer, delimiter rune) error { return writeForecasts(w, delimiter, d, l, envs, forecasts) })
 }

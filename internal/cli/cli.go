@@ -11,12 +11,15 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/pprof"
+	"slices"
 	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/dynainfer-go/dynainfer/dynainfer"
+	"github.com/dynainfer-go/dynainfer/dynainfer/trajio"
+	"github.com/dynainfer-go/dynainfer/internal/job"
 	"github.com/dynainfer-go/dynainfer/kernels"
 )
 
@@ -39,6 +42,7 @@ type app struct {
 
 	threads int
 	profile string
+	guard   trajio.Guard
 	started bool // the call has passed cobra's checks
 }
 
@@ -57,13 +61,29 @@ func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io
 	if setting, ok := errors.AsType[*dynainfer.SettingError](err); ok {
 		return a.fail(wrongCall, strings.Replace(err.Error(), setting.Error(), "--"+setting.Error(), 1))
 	}
-	if _, ok := errors.AsType[usageError](err); ok {
+	if _, ok := errors.AsType[usageError](err); ok || errors.Is(err, trajio.ErrInput) {
 		return a.fail(wrongCall, err.Error())
 	}
 	if !a.started {
 		return a.fail(wrongCall, fmt.Sprintf("%s (see %s --help)", strings.Join(strings.Fields(err.Error()), " "), command.CommandPath()))
 	}
-	return a.fail(failed, err.Error())
+	return a.fail(failed, err.Error()+remedy(err))
+}
+
+// remedy adds the flags to an error of the library, which knows none.
+func remedy(err error) string {
+	if _, ok := errors.AsType[job.CheckpointError](err); ok {
+		return "; choose another folder, or discard the file with --force"
+	}
+	switch {
+	case errors.Is(err, trajio.ErrFinished):
+		return "; choose another folder, or replace the run with --force"
+	case errors.Is(err, trajio.ErrNotOurs), errors.Is(err, trajio.ErrRunFile):
+		return "; choose another --out, or replace the file with --force"
+	case errors.Is(err, trajio.ErrUnfinished):
+		return "; repeat its command to continue it"
+	}
+	return ""
 }
 
 func (a *app) fail(status int, message string) int {
@@ -114,7 +134,17 @@ func (a *app) prepared(run func(*cobra.Command, []string) error) func(*cobra.Com
 			return errors.New("--threads is negative")
 		}
 		a.started = true
+		if a.threads > 0 && a.threads < runtime.GOMAXPROCS(0) { // for reading and writing too
+			defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(a.threads))
+		}
+		a.guard.Inputs = trajio.Inputs{Paths: slices.Clone(args), Stdin: a.stdin}
+		if err := a.guard.CheckStream(a.stdout); err != nil {
+			return fmt.Errorf("standard output: %w", err)
+		}
 		if a.profile != "" {
+			if err := a.guard.Check(a.profile); err != nil {
+				return err
+			}
 			file, err := os.Create(a.profile)
 			if err != nil {
 				return err
@@ -127,6 +157,11 @@ func (a *app) prepared(run func(*cobra.Command, []string) error) func(*cobra.Com
 		}
 		return run(command, args)
 	}
+}
+
+// forceFlag adds --force, which lets the command replace these things.
+func (a *app) forceFlag(command *cobra.Command, what string) {
+	command.Flags().BoolVar(&a.guard.Force, "force", false, "replace "+what+", but never an input")
 }
 
 func version() string {

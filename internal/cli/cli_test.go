@@ -154,6 +154,8 @@ func TestDemoRepeatsButSparesOtherRuns(t *testing.T) {
 	}
 	must(t, "fit lv_train.csv --out mine"+quick)
 	contains(t, call(t, "", "demo --out mine").log, "finished run")
+	write(t, "dynainfer-demo/labels.csv", "corrected by the user")
+	contains(t, call(t, "", "demo").log, "--force")
 }
 
 func TestShardsMakeTheWhole(t *testing.T) {
@@ -178,8 +180,14 @@ func TestFinishedRunsAreKept(t *testing.T) {
 	const fit = "fit lv_train.csv --out run" + quick
 	must(t, fit+" --resume")
 	model := read(t, "run/model.npz")
-	must(t, fit+" --resume --threads 1")
-	for _, line := range []string{fit, fit + " --resume --seed 1", "fit lv_test.csv --out run --resume" + quick} {
+	summary := read(t, "run/summary.json")
+	for _, again := range []string{" --resume --threads 1", " --resume --force"} {
+		if must(t, fit+again); read(t, "run/summary.json") != summary {
+			t.Errorf("%s repeats the fit", again)
+		}
+	}
+	write(t, "renamed.csv", strings.ReplaceAll(read(t, "lv_train.csv"), "\n0,", "\nfirst,"))
+	for _, line := range []string{fit, fit + " --resume --seed 1", "fit renamed.csv --out run --resume" + quick} {
 		if r := call(t, "", line); r.status != failed || !strings.Contains(r.log, "finished run") || read(t, "run/model.npz") != model {
 			t.Errorf("%s: %+v", line, r)
 		}
@@ -208,29 +216,32 @@ func TestErrorsAreOneLine(t *testing.T) {
 	write(t, "text.csv", "id,t,x\na,0,1\na,1,much\na,2,3\n")
 	for status, cases := range map[int]map[string]string{
 		wrongCall: {
-			"fitt":                                         "Did you mean this? fit",
-			"fit --out x":                                  "DATA is missing",
-			"fit lv_train.csv":                             `"out" not set`,
-			"fit lv_train.csv --out=":                      "--out is empty",
-			"fit lv_train.csv --out x --envs 37":           "--envs: 37",
-			"fit lv_train.csv --out x --envs 0":            "--envs",
-			"fit lv_train.csv --out x --preset paper-lv":   "--envs",
-			"fit lv_train.csv --out x --model coda":        "coda-l2, coda-l1, leads",
-			"fit lv_train.csv --out x --rate NaN":          "--rate",
-			"fit lv_train.csv --out x --max-time soon":     "--max-time",
-			"fit lv_train.csv --out x --dates ymd":         "--dates",
-			"fit lv_train.csv --out x --threads -1":        "--threads",
-			"adapt run lv_test.csv --out x --width 3":      "unknown flag",
-			"assign run lv_test.csv --shard 2/2":           "I/N",
-			"eval run lv_test.csv --prefix 0":              "--prefix",
-			"predict run lv_test.csv --out x.xls":          ".csv",
-			"predict run lv_test.csv --out lv_test.csv":    "would replace",
-			"predict run lv_test.csv --out - --env 3":      "--env",
-			"predict run lv_test.csv --out - --until late": "--until",
-			"simulate wolves --out x":                      "lorenz",
-			"simulate gs --size big --out x":               "--size",
-			"sweep a.toml b.toml --out x":                  `"b.toml"`,
-			"sweep a.toml --out x --slurm --shard 0/2":     "slurm",
+			"fitt":                                          "Did you mean this? fit",
+			"fit --out x":                                   "DATA is missing",
+			"fit lv_train.csv":                              `"out" not set`,
+			"fit lv_train.csv --out=":                       "--out is empty",
+			"fit lv_train.csv --out x --envs 37":            "--envs: 37",
+			"fit lv_train.csv --out x --envs 0":             "--envs",
+			"fit lv_train.csv --out x --preset paper-lv":    "--envs",
+			"fit lv_train.csv --out x --model coda":         "coda-l2, coda-l1, leads",
+			"fit lv_train.csv --out x --rate NaN":           "--rate",
+			"fit lv_train.csv --out x --max-time soon":      "--max-time",
+			"fit lv_train.csv --out x --dates ymd":          "--dates",
+			"fit lv_train.csv --out x --threads -1":         "--threads",
+			"adapt run lv_test.csv --out x --width 3":       "unknown flag",
+			"assign run lv_test.csv --shard 2/2":            "I/N",
+			"eval run lv_test.csv --prefix 0":               "--prefix",
+			"predict run lv_test.csv --out x.xls":           ".csv",
+			"predict run lv_test.csv --out lv_test.csv":     "would replace",
+			"predict run lv_test.csv --out - --env 3":       "--env",
+			"predict run lv_test.csv --out - --until late":  "--until",
+			"simulate wolves --out x":                       "lorenz",
+			"simulate gs --size big --out x":                "--size",
+			"sweep a.toml b.toml --out x":                   `"b.toml"`,
+			"sweep a.toml --out x --slurm --shard 0/2":      "slurm",
+			"sweep a.toml --out x --max-running 2":          "--slurm",
+			"sweep a.toml --out x --slurm -- --array=0-9%2": "--max-running",
+			"sweep a.toml --out x --slurm -- -a 0-9":        "--max-running",
 		},
 		failed: {
 			"fit absent.csv --out x":             "absent.csv",

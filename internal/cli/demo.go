@@ -29,10 +29,13 @@ their labels, fit with the defaults, and score the result on new trajectories.`,
 	}
 	out := command.Flags().StringP("out", "o", "dynainfer-demo", "write the data and the run to `FOLDER`")
 	seed := command.Flags().Uint64("seed", 0, "seed the data and the fit with `N`")
-	force := command.Flags().Bool("force", false, "replace a finished run that is not a demo")
+	a.forceFlag(command, "a run that is not a demo, or other files under the demo's names")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		f := &job.Fit{Dir: *out, Title: demoTitle, Settings: dynainfer.Settings{Seed: *seed, Threads: a.threads}}
-		f.Force = *force || holdsDemo(*out)
+		if err := a.guard.Claim(*out, demoTrain, demoTest); err != nil {
+			return err
+		}
+		f.Guard.Force = a.guard.Force || holdsDemo(*out)
 		return a.runDemo(command.Context(), f)
 	}
 	return command
@@ -41,10 +44,11 @@ their labels, fit with the defaults, and score the result on new trajectories.`,
 // The demo's data, which it leaves in its folder.
 const demoTrain, demoTest = "demo_train.csv", "demo_test.csv"
 
-// holdsDemo reports whether a folder's run is the demo's own, which may be replaced.
+// holdsDemo reports whether a folder's run is the demo's own and untouched, so that it may be replaced.
 func holdsDemo(dir string) bool {
 	model, err := trajio.LoadModel(dir)
-	return err == nil && model.Notes[job.TitleNote] == demoTitle
+	return err == nil && model.Notes[job.TitleNote] == demoTitle &&
+		!exists(filepath.Join(dir, trajio.CheckpointFile)) && trajio.Guard{}.Claim(dir, trajio.ResultFiles()...) == nil
 }
 
 func (a *app) runDemo(ctx context.Context, f *job.Fit) error {
@@ -68,7 +72,7 @@ func (a *app) runDemo(ctx context.Context, f *job.Fit) error {
 		return err
 	}
 	for name, data := range map[string]*dynainfer.Dataset{demoTrain: f.Data, demoTest: test} {
-		if err := trajio.SaveDataset(filepath.Join(f.Dir, name), data); err != nil {
+		if err := a.guard.SaveDataset(filepath.Join(f.Dir, name), data); err != nil {
 			return err
 		}
 	}

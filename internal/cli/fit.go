@@ -52,8 +52,8 @@ func (a *app) learning(command *cobra.Command, adapts bool, settings ...string) 
 	var f job.Fit
 	flags := command.Flags()
 	out := outFlag(command, "write the run to `FOLDER`")
-	flags.BoolVar(&f.Force, "force", false, "replace a finished run")
-	flags.BoolVar(&f.Resume, "resume", false, "continue an interrupted run, or start it if there is none")
+	a.forceFlag(command, "another run, or other files under a run's names")
+	flags.BoolVar(&f.Resume, "resume", false, "if this very run has finished, print its result again; an interrupted one is always continued")
 	asJSON := flags.Bool("json", false, "print the summary as one JSON object")
 	columns := a.columnFlags(command)
 	readSettings := a.settingFlags(command, settings...)
@@ -74,7 +74,7 @@ func (a *app) learning(command *cobra.Command, adapts bool, settings ...string) 
 		if f.Data, f.Layout, err = a.read(f.Base, columns, paths); err != nil {
 			return err
 		}
-		f.Dir, f.Title = *out, title(paths)
+		f.Dir, f.Title, f.Guard = *out, title(paths), a.guard
 		summary, err := a.learn(command.Context(), &f)
 		if err != nil {
 			return err
@@ -122,11 +122,11 @@ func title(paths []string) string {
 func (a *app) learn(ctx context.Context, f *job.Fit) (*trajio.Summary, error) {
 	ctx, stop := interruptible(ctx)
 	defer stop()
-	if exists(filepath.Join(f.Dir, trajio.CheckpointFile)) {
-		if f.Resume {
+	f.Found = func(unusable error) {
+		if unusable == nil {
 			fmt.Fprintln(a.stderr, "Resuming from the checkpoint.")
 		} else {
-			fmt.Fprintln(a.stderr, "The folder holds an unfinished run. Starting afresh; --resume would continue it.")
+			fmt.Fprintf(a.stderr, "Starting afresh: %s.\n", oneLine(unusable.Error()))
 		}
 	}
 	display := newProgress(a.stderr, f.Settings.MaxTime)
@@ -134,7 +134,7 @@ func (a *app) learn(ctx context.Context, f *job.Fit) (*trajio.Summary, error) {
 	f.Settings.Progress = display.update
 	summary, err := f.Run(ctx)
 	if errors.Is(err, context.Canceled) {
-		return nil, fmt.Errorf("interrupted; %s holds a checkpoint, so repeat the command with --resume to continue", f.Dir)
+		return nil, fmt.Errorf("interrupted; %s holds a checkpoint, so repeat the command to continue", f.Dir)
 	}
 	return summary, err
 }

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/dynainfer-go/dynainfer/dynainfer/trajio"
+	"github.com/dynainfer-go/dynainfer/kernels"
 )
 
 var (
@@ -45,7 +46,7 @@ func process(t *testing.T, setup, line string) *exec.Cmd {
 	return command
 }
 
-// startFit returns once the fit has reported progress. wait returns the rest of its log.
+// startFit returns once the fit has reported progress. wait returns its log.
 func startFit(t *testing.T, command *exec.Cmd) (wait func() string) {
 	pipe, err := command.StderrPipe()
 	if err == nil {
@@ -54,18 +55,19 @@ func startFit(t *testing.T, command *exec.Cmd) (wait func() string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	log := bufio.NewReader(pipe)
+	var all strings.Builder
+	log := bufio.NewReader(io.TeeReader(pipe, &all))
 	for line := ""; err == nil && !strings.Contains(line, "% "); {
 		line, err = log.ReadString('\n')
 	}
 	return func() string {
-		rest, _ := io.ReadAll(log)
+		_, _ = io.ReadAll(log)
 		_ = command.Wait()
-		return string(rest)
+		return all.String()
 	}
 }
 
-// interrupt starts a fit, sends it SIGTERM, and returns the end of its log.
+// interrupt starts a fit, sends it SIGTERM, and returns its log.
 func interrupt(t *testing.T, setup, line string) string {
 	command := process(t, setup, line)
 	wait := startFit(t, command)
@@ -83,16 +85,40 @@ func TestSignalsSaveACheckpoint(t *testing.T) {
 		wait := startFit(t, command)
 		contains(t, call(t, "", endless).log, "another fit is running")
 		_ = command.Process.Signal(signal)
-		contains(t, wait(), "--resume")
+		contains(t, wait(), "repeat the command")
 		if saved, err := trajio.ReadArrays("run/checkpoint.npz"); len(saved) == 0 || command.ProcessState.ExitCode() != failed {
 			t.Errorf("%v: %v, checkpoint error %v", signal, command.ProcessState, err)
 		}
 	}
-	for _, changed := range []string{endless + " --rate 0.1", strings.Replace(endless, "train", "test", 1)} {
-		if r := call(t, "", changed); r.status != failed || !strings.Contains(r.log, "the checkpoint was made") {
-			t.Errorf("%s: %+v", changed, r)
+}
+
+func TestCheckpointIsContinuedOrKept(t *testing.T) {
+	enterData(t)
+	write(t, "sites.csv", strings.Replace(strings.ReplaceAll(read(t, "lv_train.csv"), "\n", ",north\n"), "north", "site", 1))
+	write(t, "moved.csv", strings.ReplaceAll(read(t, "sites.csv"), "north", "south"))
+	write(t, "renamed.csv", strings.ReplaceAll(read(t, "sites.csv"), "\n0,", "\nfirst,"))
+	plain := strings.NewReplacer(" --resume", "", "lv_train", "sites").Replace(endless)
+	interrupt(t, "", plain)
+	saved := read(t, "run/checkpoint.npz")
+	others := [][3]string{
+		{"", plain + " --rate 0.1", "other settings"},
+		{"", plain + " --rate 0.1 --resume", "other settings"},
+		{"", strings.Replace(plain, "sites", "moved", 1), "other data"},
+		{"", strings.Replace(plain, "sites", "renamed", 1) + " --resume", "other data"},
+		{"", "demo --out run", "other data"},
+	}
+	if kernels.Tier() != "generic" {
+		others = append(others, [3]string{"export DYNAINFER_ISA=generic", plain, kernels.Tier() + " kernels"})
+	}
+	for _, other := range others {
+		log, err := process(t, other[0], other[1]).CombinedOutput()
+		contains(t, string(log), other[2], "--force")
+		if err == nil || strings.Contains(string(log), "Resuming") || read(t, "run/checkpoint.npz") != saved {
+			t.Errorf("%s: %v\n%s", other[1], err, log)
 		}
 	}
+	contains(t, interrupt(t, "", plain), "Resuming")
+	contains(t, must(t, "fit sites.csv --out run --force"+quick).log, "Starting afresh", "other settings")
 }
 
 // A limit on the size of files fails a write midway, as a full disk does.
@@ -133,7 +159,7 @@ func TestKilledFitsResume(t *testing.T) {
 		finish := func() {
 			must(t, fit+"run")
 			checkFolder(t)
-			if left, _ := os.ReadDir("run"); len(left) != len(results)+3 {
+			if left, _ := os.ReadDir("run"); len(left) != len(results)+4 {
 				t.Errorf("the finished folder holds %v", left)
 			}
 			os.RemoveAll("run")

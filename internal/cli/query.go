@@ -2,8 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"os"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -107,15 +105,7 @@ place for future inputs.`,
 	flags.StringVar(&q.Env, "env", "", "forecast under the environment named `E`")
 	flags.Float64Var(&q.Band, "band", 0, "add bands that cover this `SHARE` of samples; 0 for none (default 0.9, but none for fields)")
 	shardFlag(command, &q.shard, "trajectories")
-	checkOut := func(_ *cobra.Command, args []string) error {
-		if *out == "-" || *out == "" {
-			return nil
-		}
-		if slices.ContainsFunc(args, func(path string) bool { return sameFile(path, *out) }) {
-			return fmt.Errorf("--out %s would replace an input", *out)
-		}
-		return trajio.CheckOutput(*out)
-	}
+	a.forceFlag(command, "a file of a run")
 	a.asking(command, &q, forecastPrefixHelp, func() (err error) {
 		if flags.Changed("until") {
 			end, err := q.layout.ParseTime(*until)
@@ -136,14 +126,19 @@ place for future inputs.`,
 		}
 		return a.writeForecasts(*out, &q, forecasts)
 	})
-	command.Args = cobra.MatchAll(command.Args, checkOut)
+	answer := command.RunE
+	command.RunE = func(command *cobra.Command, args []string) error {
+		if *out != "-" {
+			if err := trajio.CheckOutput(*out); err != nil {
+				return usageError{err}
+			}
+			if err := a.guard.Check(*out); err != nil {
+				return err
+			}
+		}
+		return answer(command, args)
+	}
 	return command
-}
-
-func sameFile(a, b string) bool {
-	first, errFirst := os.Stat(a)
-	second, errSecond := os.Stat(b)
-	return errFirst == nil && errSecond == nil && os.SameFile(first, second)
 }
 
 func (a *app) writeForecasts(out string, q *question, forecasts []dynainfer.Forecast) error {

@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dynainfer-go/dynainfer/dynainfer/trajio"
 	"github.com/dynainfer-go/dynainfer/internal/job"
 	"github.com/dynainfer-go/dynainfer/systems"
 )
@@ -45,6 +44,7 @@ func (a *app) simulate() *cobra.Command {
 	flags.Var((*job.Size)(&o.Size), "size", "use a `GRID` such as 64 or 30x50 (default: the system's own)")
 	format := flags.String("format", "npz", "write files of `TYPE` npz, or csv for a system without a grid")
 	complete(command, "format", "npz", "csv")
+	a.forceFlag(command, "files that simulate did not write")
 
 	command.RunE = func(command *cobra.Command, args []string) error {
 		b, err := systems.Lookup(args[0])
@@ -57,13 +57,20 @@ func (a *app) simulate() *cobra.Command {
 			return usagef("--per-env: %d is below 1", o.PerEnv)
 		}
 		o.Threads = a.threads
+		var names []string
 		for _, split := range systems.Splits() {
+			names = append(names, args[0]+"_"+split+"."+*format)
+		}
+		if err := a.guard.Claim(*out, names...); err != nil {
+			return err
+		}
+		for i, split := range systems.Splits() {
 			data, err := b.Simulate(command.Context(), split, o)
 			if err != nil {
 				return err
 			}
-			path := filepath.Join(*out, args[0]+"_"+split+"."+*format)
-			if err := trajio.SaveDataset(path, data); err != nil {
+			path := filepath.Join(*out, names[i])
+			if err := a.guard.SaveDataset(path, data); err != nil {
 				return err
 			}
 			fmt.Fprintf(a.stdout, "%s: %s\n", oneLine(path), describeData(data))

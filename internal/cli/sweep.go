@@ -5,12 +5,17 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"regexp"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/dynainfer-go/dynainfer/internal/job"
 	"github.com/dynainfer-go/dynainfer/internal/sweep"
 )
+
+// arrayOption matches the spellings of --array that sbatch takes.
+var arrayOption = regexp.MustCompile(`^(-a|--ar(r|ra|ray)?(=|$))`)
 
 func (a *app) sweep() *cobra.Command {
 	command := &cobra.Command{
@@ -21,33 +26,43 @@ skipped, broken ones resumed and failed ones tried again. Once every cell has en
 table.csv, table.md and seeds.csv.`,
 		Example: `  dynainfer sweep plan.toml --out study
   dynainfer sweep plan.toml --out study --shard 0/4
-  dynainfer sweep plan.toml --out study --slurm -- --partition=long --cpus-per-task=4`,
+  dynainfer sweep plan.toml --out study --slurm --max-running 20 -- --partition=long --cpus-per-task=4`,
 	}
 	var shard job.Shard
 	flags := command.Flags()
 	out := outFlag(command, "keep the cells and the tables in `FOLDER`")
 	shardFlag(command, &shard, "cells")
 	slurm := flags.Bool("slurm", false, "submit a job array, and a job that gathers the table")
-	tasks := flags.Int("tasks", 1000, "split the cells among at most `N` Slurm tasks")
+	var queue sweep.Queue
+	flags.IntVar(&queue.Tasks, "tasks", 1000, "split the cells among at most `N` Slurm tasks")
+	flags.IntVar(&queue.Running, "max-running", 0, "let at most `N` Slurm tasks run at once (default: no limit)")
 	gather := flags.Bool("gather", false, "run nothing, and write the tables from the cells that are there")
+	a.forceFlag(command, "tables and scripts that a sweep did not write")
 	command.MarkFlagsMutuallyExclusive("shard", "slurm", "gather")
 
 	command.Args = func(command *cobra.Command, args []string) error {
-		if *tasks < 1 || flags.Changed("tasks") && !*slurm {
-			return errors.New("--tasks needs --slurm, and a number from 1 up")
+		for name, n := range map[string]int{"tasks": queue.Tasks, "max-running": queue.Running} {
+			if flags.Changed(name) && (n < 1 || !*slurm) {
+				return fmt.Errorf("--%s needs --slurm, and a number from 1 up", name)
+			}
 		}
 		if dash := command.ArgsLenAtDash(); *slurm && dash >= 0 {
-			args = args[:dash]
+			args, queue.Options = args[:dash], args[dash:]
+		}
+		if slices.ContainsFunc(queue.Options, arrayOption.MatchString) {
+			return errors.New("the sweep sets sbatch's --array itself: give its size with --tasks, and its %N with --max-running")
 		}
 		return arguments("PLAN")(command, args)
 	}
 	command.RunE = func(command *cobra.Command, args []string) error {
 		plan, err := sweep.Load(args[0])
-		switch {
-		case err != nil:
+		if err != nil {
 			return err
+		}
+		plan.Guard.Force = a.guard.Force
+		switch {
 		case *slurm:
-			return a.submit(command.Context(), plan, *out, *tasks, args[1:])
+			return a.submit(command.Context(), plan, *out, queue)
 		case *gather:
 			return a.gather(plan, *out)
 		}
@@ -56,8 +71,8 @@ table.csv, table.md and seeds.csv.`,
 	return command
 }
 
-func (a *app) submit(ctx context.Context, plan *sweep.Plan, dir string, tasks int, options []string) error {
-	s, err := plan.Submit(ctx, dir, tasks, options)
+func (a *app) submit(ctx context.Context, plan *sweep.Plan, dir string, queue sweep.Queue) error {
+	s, err := plan.Submit(ctx, dir, queue)
 	if err != nil {
 		return err
 	}

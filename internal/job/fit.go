@@ -9,6 +9,7 @@ import (
 	"io"
 	"maps"
 	"path/filepath"
+	"sync"
 
 	"github.com/dynainfer-go/dynainfer/dynainfer"
 	"github.com/dynainfer-go/dynainfer/dynainfer/trajio"
@@ -29,39 +30,45 @@ type Fit struct {
 	Layout   *trajio.Layout
 	Settings dynainfer.Settings
 	Base     *dynainfer.Model // the model to adapt, if any
-	trajio.RunOptions
-	Title string // of the report; without one there is no report
+	Title    string           // of the report; without one there is no report
+
+	Guard trajio.Guard
+	// Resume accepts a finished run of the same request. An unfinished one is always continued.
+	Resume bool
+	// Restart discards a checkpoint of another fit, as Guard.Force does.
+	Restart bool
+	// Found, if set, is called when the fit continues from a checkpoint, with nil,
+	// or discards one, with the reason.
+	Found func(unusable error)
 }
 
 // Run does what remains of the fit, and returns its summary.
 func (f *Fit) Run(ctx context.Context) (*trajio.Summary, error) {
-	run, err := trajio.OpenRun(f.Dir, f.RunOptions)
+	request := sync.OnceValue(f.request)
+	options := trajio.RunOptions{Resume: true, Force: f.Guard.Force && !f.Resume, Inputs: f.Guard.Inputs}
+	run, err := trajio.OpenRun(f.Dir, options)
 	if f.Resume && errors.Is(err, trajio.ErrFinished) {
-		return f.finished()
+		var summary *trajio.Summary
+		if summary, err = f.finished(request()); err == nil {
+			return summary, nil
+		}
+	}
+	if err != nil && f.Guard.Force && !options.Force {
+		options.Force = true
+		run, err = trajio.OpenRun(f.Dir, options)
 	}
 	if err != nil {
 		return nil, err
 	}
 	defer run.Close()
-
-	s := f.Settings
-	s.Checkpoint = run.SaveCheckpoint
-	if f.Resume {
-		if s.Resume, err = run.LoadCheckpoint(); err != nil {
-			return nil, err
-		}
-	}
-	fit := dynainfer.Fit
-	if f.Base != nil {
-		fit = f.Base.Adapt
-	}
-	result, err := fit(ctx, f.Data, s)
+	go request() // while the fit has serial work to do
+	result, err := f.fit(ctx, run)
 	if err != nil {
 		return nil, err
 	}
 	notes := map[string]string{}
 	maps.Copy(notes, result.Model.Notes)
-	notes[requestNote], notes[TitleNote] = f.request(), f.Title
+	notes[requestNote], notes[TitleNote] = request(), f.Title
 	result.Model.Notes = notes
 
 	var writeReport func(io.Writer) error
@@ -77,13 +84,63 @@ func (f *Fit) Run(ctx context.Context) (*trajio.Summary, error) {
 	return trajio.Summarise(f.Data, f.Layout, result), nil
 }
 
-func (f *Fit) finished() (*trajio.Summary, error) {
+// fit continues from the checkpoint if that is of this very fit, since the bits are the same.
+func (f *Fit) fit(ctx context.Context, run *trajio.Run) (result *dynainfer.Result, err error) {
+	fit, s := dynainfer.Fit, f.Settings
+	if f.Base != nil {
+		fit = f.Base.Adapt
+	}
+	s.Checkpoint = run.SaveCheckpoint
+	path := filepath.Join(f.Dir, trajio.CheckpointFile)
+	if s.Resume, err = run.LoadCheckpoint(); err == nil {
+		if s.Resume != nil {
+			s.Progress = f.announcing()
+		}
+		if result, err = fit(ctx, f.Data, s); unusable(err) {
+			err = fmt.Errorf("%s: %w", path, err)
+		}
+	}
+	switch {
+	case !unusable(err):
+		return result, err
+	case !f.Guard.Force && !f.Restart:
+		return nil, CheckpointError{err}
+	}
+	f.found(err)
+	s.Resume, s.Progress = nil, f.Settings.Progress
+	return fit(ctx, f.Data, s)
+}
+
+// CheckpointError refuses a checkpoint that only Force would discard.
+type CheckpointError struct{ error }
+
+func unusable(err error) bool {
+	return errors.Is(err, dynainfer.ErrOtherFit) || errors.Is(err, dynainfer.ErrDamaged)
+}
+
+// announcing reports a checkpoint at the first progress, which shows that the fit has accepted it.
+func (f *Fit) announcing() func(dynainfer.Progress) {
+	announce := sync.OnceFunc(func() { f.found(nil) })
+	return func(at dynainfer.Progress) {
+		if announce(); f.Settings.Progress != nil {
+			f.Settings.Progress(at)
+		}
+	}
+}
+
+func (f *Fit) found(unusable error) {
+	if f.Found != nil {
+		f.Found(unusable)
+	}
+}
+
+func (f *Fit) finished(request string) (*trajio.Summary, error) {
 	model, err := trajio.LoadModel(filepath.Join(f.Dir, trajio.ModelFile))
 	if err != nil {
 		return nil, err
 	}
-	if model.Notes[requestNote] != f.request() {
-		return nil, fmt.Errorf("%s holds a finished run of other data or settings, or of another release, so it cannot be resumed", f.Dir)
+	if model.Notes[requestNote] != request {
+		return nil, fmt.Errorf("%s: %w of other data or settings, or of another release", f.Dir, trajio.ErrFinished)
 	}
 	return trajio.ReadSummary(f.Dir)
 }

@@ -18,6 +18,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/dynainfer-go/dynainfer/dynainfer"
+	"github.com/dynainfer-go/dynainfer/dynainfer/trajio"
 	"github.com/dynainfer-go/dynainfer/internal/job"
 )
 
@@ -36,6 +37,8 @@ type design struct {
 
 // Plan is a list of fits.
 type Plan struct {
+	Guard trajio.Guard // of the tables and scripts; its inputs are the plan and its data
+
 	path   string
 	varied []string // the settings that some list varies
 	rows   []*row
@@ -79,6 +82,7 @@ func Load(path string) (*Plan, error) {
 		return nil, fmt.Errorf("%s: the plan has no [[data]] table", path)
 	}
 	p := &Plan{path: path}
+	p.Guard.Inputs.Paths = []string{path}
 	for i, s := range text.Data {
 		err := s.prepare(filepath.Dir(path))
 		if err == nil && slices.ContainsFunc(text.Data[:i], func(other *source) bool { return other.Name == s.Name }) {
@@ -90,6 +94,7 @@ func Load(path string) (*Plan, error) {
 		if err != nil { // %v, since a plan's setting is not a flag
 			return nil, fmt.Errorf("%s: data %d (%s): %v", path, i+1, s.Name, err) //nolint:errorlint
 		}
+		p.Guard.Inputs.Paths = append(p.Guard.Inputs.Paths, slices.Concat(s.Train, s.Test, s.AdaptTrain, s.AdaptTest)...)
 	}
 	return p, nil
 }

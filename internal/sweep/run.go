@@ -62,8 +62,8 @@ func (p *Plan) Run(ctx context.Context, dir string, shard job.Shard, threads int
 	}
 	cells := p.pending(dir, shard)
 	fmt.Fprintf(log, "%d cells in the plan, %d to run here\n", len(p.cells), len(cells))
-	if len(cells) > 0 {
-		if err := removeTables(dir); err != nil {
+	if len(cells) > 0 { // so the tables no longer describe the plan
+		if err := p.Guard.Remove(dir, tableFiles...); err != nil {
 			return 0, err
 		}
 	}
@@ -107,11 +107,13 @@ func (p *Plan) Run(ctx context.Context, dir string, shard job.Shard, threads int
 
 // run takes a cell to its end and records how it went.
 func (c *cell) run(ctx context.Context, dir string, threads int) (verdict string, ok bool, err error) {
-	if _, err := os.Stat(c.path(dir, filepath.Join("fit", trajio.CheckpointFile))); err == nil {
-		verdict = "resumed; "
+	found := func(unusable error) {
+		if verdict = "resumed; "; unusable != nil {
+			verdict = "started afresh, since the checkpoint did not suit; "
+		}
 	}
 	o := outcome{Scores: map[string]*float64{}}
-	switch err := c.score(ctx, dir, threads, o.Scores); {
+	switch err := c.score(ctx, dir, threads, o.Scores, found); {
 	case err == nil:
 		verdict += fmt.Sprintf("test MSE %.3g, %.1f s", *o.Scores["test_mse"], *o.Scores["seconds"])
 	case ctx.Err() != nil:
@@ -126,7 +128,7 @@ func (c *cell) run(ctx context.Context, dir string, threads int) (verdict string
 }
 
 // score fits, adapts if asked, and tests both.
-func (c *cell) score(ctx context.Context, dir string, threads int, scores map[string]*float64) (err error) {
+func (c *cell) score(ctx context.Context, dir string, threads int, scores map[string]*float64, found func(error)) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("internal error: %v", cause)
@@ -139,8 +141,10 @@ func (c *cell) score(ctx context.Context, dir string, threads int, scores map[st
 		if err != nil {
 			return err
 		}
-		fit := job.Fit{Dir: c.path(dir, folder), Data: l.data, Layout: l.layout, Settings: settings, Base: model}
-		fit.Resume = true
+		// The folder is named after the request, so a checkpoint there that does not
+		// suit is this cell's own, most likely from a node with other kernels.
+		fit := job.Fit{Dir: c.path(dir, folder), Data: l.data, Layout: l.layout, Settings: settings, Base: model, Resume: true, Restart: true}
+		fit.Found = found
 		summary, err := fit.Run(ctx)
 		if err != nil {
 			return err

@@ -167,6 +167,14 @@ func TestBrokenCellResumes(t *testing.T) {
 	}
 }
 
+func TestCellStartsAfreshOverACheckpointThatDoesNotSuit(t *testing.T) {
+	p, dir := plan(t, small), t.TempDir()
+	check(t, trajio.WriteArrays(p.cells[0].path(dir, filepath.Join("fit", trajio.CheckpointFile)), nil))
+	if log := sweep(t, p, dir, 0); !strings.Contains(log, "started afresh") {
+		t.Error(log)
+	}
+}
+
 func TestFilesFailuresAndHostileNames(t *testing.T) {
 	folder, dir := t.TempDir(), t.TempDir()
 	data := "who,t,x\na,0,1\na,1,2\na,2,3\nb,0,2\nb,1,3\nb,2,5\n"
@@ -259,23 +267,31 @@ func TestJobScriptsKeepPathsAsText(t *testing.T) {
 		t.Skip("the stand-in for sbatch is a shell script")
 	}
 	p, bin := plan(t, small), t.TempDir()
-	const sbatch = "#!/bin/sh\nprintf '%s\\n' \"$@\" >> \"$0.calls\"\necho 'sbatch: a warning' >&2\necho '41;cluster'\n"
+	const sbatch = "#!/bin/sh\nprintf '%s\\n' \"$@\" $SBATCH_ARRAY_INX >> \"$0.calls\"\necho 'sbatch: a warning' >&2\necho '41;cluster'\n"
 	check(t, os.WriteFile(filepath.Join(bin, "sbatch"), []byte(sbatch), 0o777))
 	t.Setenv("PATH", bin+":"+os.Getenv("PATH"))
+	t.Setenv("SBATCH_ARRAY_INX", "--array=7")
 	dir := filepath.Join(t.TempDir(), "it's $(false) 100%\n#SBATCH x")
-	s, err := p.Submit(t.Context(), dir, 3, []string{"--comment=a b"})
+	s, err := p.Submit(t.Context(), dir, Queue{Tasks: 3, Running: 2, Options: []string{"--comment=a b"}})
 	check(t, err)
 	calls, err := os.ReadFile(filepath.Join(bin, "sbatch.calls"))
 	check(t, err)
-	for _, want := range []string{"--array=0-2\n", "--dependency=afterany:41\n", "--comment=a b\n", "100%%"} {
+	for _, want := range []string{"--array=0-2%2\n", "--dependency=afterany:41\n", "--comment=a b\n", "100%%"} {
 		if !strings.Contains(string(calls), want) {
 			t.Errorf("%q is missing from:\n%s", want, calls)
 		}
+	}
+	if strings.Count(string(calls), "--array") != 1 {
+		t.Errorf("the gathering job is an array too:\n%s", calls)
 	}
 	script, err := os.ReadFile(filepath.Join(s.Logs, "task.sh"))
 	check(t, err)
 	words, err := exec.Command("sh", "-c", "SLURM_ARRAY_TASK_ID=2\n"+strings.Replace(string(script), "exec ", "printf '<%s>' ", 1)).Output()
 	if err != nil || !strings.Contains(string(words), "<--out><"+dir+"><--shard><2/3>") {
 		t.Errorf("%s (%v)", words, err)
+	}
+	program, _, _ := strings.Cut(string(words[1:]), "><")
+	if err := exec.Command(program, "-test.run=^$").Run(); err != nil || filepath.Dir(program) != s.Logs {
+		t.Errorf("the jobs run %s, which is not a working copy beside them (%v)", program, err)
 	}
 }

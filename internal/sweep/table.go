@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -24,6 +22,8 @@ const (
 	markdownFile = "table.md"
 	SeedsFile    = "seeds.csv"
 )
+
+var tableFiles = []string{TableFile, markdownFile, SeedsFile}
 
 // adapted ends the name of a score that comes after adaptation.
 const adapted = "_adapted"
@@ -43,16 +43,6 @@ func (p *Plan) metrics() []metric {
 	return all
 }
 
-// removeTables clears away tables that no longer describe the plan.
-func removeTables(dir string) error {
-	for _, name := range []string{TableFile, markdownFile, SeedsFile} {
-		if err := os.Remove(filepath.Join(dir, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-	}
-	return nil
-}
-
 // Gather writes the tables. It returns the one in Markdown, and how many cells failed.
 func (p *Plan) Gather(dir string) (text string, failed int, err error) {
 	outcomes, missing := map[*cell]*outcome{}, 0
@@ -66,18 +56,21 @@ func (p *Plan) Gather(dir string) (text string, failed int, err error) {
 	if missing > 0 {
 		return "", 0, fmt.Errorf("%d of %d %w", missing, len(p.cells), ErrUnfinished)
 	}
-	table, readable := p.summarise(outcomes)
-	text = markdown(readable)
-	if err := saveCSV(filepath.Join(dir, SeedsFile), p.bySeed(outcomes)); err != nil {
+	if err := p.Guard.Claim(dir, tableFiles...); err != nil {
 		return "", 0, err
 	}
-	if err := trajio.Save(filepath.Join(dir, markdownFile), func(w io.Writer) error {
+	table, readable := p.summarise(outcomes)
+	text = markdown(readable)
+	if err := p.saveCSV(filepath.Join(dir, SeedsFile), p.bySeed(outcomes)); err != nil {
+		return "", 0, err
+	}
+	if err := p.Guard.Save(filepath.Join(dir, markdownFile), func(w io.Writer) error {
 		_, err := io.WriteString(w, text)
 		return err
 	}); err != nil {
 		return "", 0, err
 	}
-	return text, failed, saveCSV(filepath.Join(dir, TableFile), table)
+	return text, failed, p.saveCSV(filepath.Join(dir, TableFile), table)
 }
 
 // heading returns the names of the columns that identify a row, and then more.
@@ -149,8 +142,8 @@ func (p *Plan) summarise(outcomes map[*cell]*outcome) (table, readable [][]strin
 	return table, readable
 }
 
-func saveCSV(path string, lines [][]string) error {
-	return trajio.Save(path, func(w io.Writer) error { return csv.NewWriter(w).WriteAll(lines) })
+func (p *Plan) saveCSV(path string, lines [][]string) error {
+	return p.Guard.Save(path, func(w io.Writer) error { return csv.NewWriter(w).WriteAll(lines) })
 }
 
 var markup = regexp.MustCompile("[\\\\`*_\\[\\]<>|&~$]")

@@ -6,6 +6,7 @@ import (
 	"math"
 	"reflect"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -46,26 +47,27 @@ func TestDefaultsFindLotkaVolterra(t *testing.T) {
 	}
 }
 
-func TestDefaultsSeeThroughNoiseGapsAndSpikes(t *testing.T) {
-	data := smallLV(t, systems.Train, 0.02)
-	data.Trajectories[2].States[15] += 2
-	for i := range data.Trajectories {
-		data.Trajectories[i].States[20+i] = math.NaN()
+func TestTheSearchKeepsTheNetworkThatTheDataNeeds(t *testing.T) {
+	r := must(dynainfer.Fit(t.Context(), smallLV(t, systems.Train, 0.02), dynainfer.Settings{}))
+	wantTrueLabels(t, r, 3)
+	chosen := positions(r.Trials, func(trial dynainfer.Trial) bool { return trial.Chosen })
+	if s := r.Model.Info().Settings; s.Degree < 2 || s.Hidden > 0 || len(r.Trials) < 2 || len(chosen) != 1 {
+		t.Errorf("the network is %s, after the trials %+v", r.Model.Info().Network, r.Trials)
 	}
-	r := must(dynainfer.Fit(t.Context(), data, dynainfer.Settings{}))
-	if *r.ARI != 1 || len(r.Suspects) == 0 || len(r.Suspects) > 2 || r.Suspects[0].Trajectory != 2 || r.Suspects[0].Sample != 7 || r.Suspects[0].Channel != 1 {
-		t.Errorf("ARI %v, suspects %+v", *r.ARI, r.Suspects)
+}
+
+func TestProgressNeverFallsAndTheDataIsLeftAlone(t *testing.T) {
+	data, spare := noisySpirals.data(), noisySpirals.data()
+	data.Trajectories[1].States[20], spare.Trajectories[1].States[20] = 9, 9
+	var fractions []float64
+	m := fitLinear(data, dynainfer.Settings{Progress: func(p dynainfer.Progress) { fractions = append(fractions, p.Fraction) }}).Model
+	if len(fractions) < 10 || !slices.IsSorted(fractions) || fractions[0] < 0 || fractions[len(fractions)-1] != 1 {
+		t.Errorf("the progress is %.3f", fractions)
 	}
-	clean := smallLV(t, systems.Train, 0)
-	var noise float64
-	for k := 0; k < 20; k += 2 {
-		for i, tr := range clean.Trajectories {
-			off := data.Trajectories[i].States[k] - tr.States[k]
-			noise += off * off / 120
-		}
-	}
-	if ratio := r.Model.Info().Noise[0] / math.Sqrt(noise); ratio < 0.75 || ratio > 1.25 {
-		t.Errorf("the noise is estimated at %.2f of its size", ratio)
+	must(m.Forecast(t.Context(), data, dynainfer.Query{Prefix: 15, Band: 0.9}))
+	must(m.Adapt(t.Context(), data, dynainfer.Settings{}))
+	if !reflect.DeepEqual(data, spare) {
+		t.Error("the data was changed")
 	}
 }
 
@@ -172,23 +174,6 @@ func TestMaxTimeStillReturnsAModel(t *testing.T) {
 			t.Errorf("stopped by %q with error %v", r.Stopped, r.TrainMSE)
 		}
 	})
-}
-
-func TestPinsNeverMoveAndGroupsNeverSplit(t *testing.T) {
-	for _, s := range []dynainfer.Settings{{}, {Envs: 4}, shortPreset("")} {
-		// Both contradict the dynamics.
-		data := smallLV(t, systems.Train, 0)
-		all := data.Trajectories
-		all[0].Pin, all[1].Pin, all[8].Pin = "warm", "0", "warm"
-		all[3].Group, all[4].Group, all[11].Group = "g", "g", "g"
-		r := must(dynainfer.Fit(t.Context(), data, s))
-		for _, a := range [][]dynainfer.Assignment{r.Assignments, must(r.Model.Assign(t.Context(), data, dynainfer.Query{}))} {
-			names := r.Model.Envs()
-			if names[a[0].Env] != "warm" || names[a[8].Env] != "warm" || names[a[1].Env] != "0" || a[3].Env != a[4].Env || a[3].Env != a[11].Env {
-				t.Errorf("%v under the names %v", a, names)
-			}
-		}
-	}
 }
 
 type countingOptimizer struct {

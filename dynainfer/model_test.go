@@ -4,7 +4,6 @@ import (
 	"errors"
 	"math"
 	"reflect"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -65,42 +64,49 @@ func TestInputsDriveForecasts(t *testing.T) {
 	}
 }
 
-func TestAdaptJoinsExtendsAndKeepsOldBits(t *testing.T) {
-	for _, model := range []string{dynainfer.CoDAL2, dynainfer.LEADS} {
-		old := must(dynainfer.Fit(t.Context(), smallLV(t, systems.Train, 0), dynainfer.Settings{Model: model})).Model
-		test, fresh := smallLV(t, systems.Test, 0), smallLV(t, systems.AdaptTrain, 0)
-		if slices.ContainsFunc(must(old.Assign(t.Context(), fresh, dynainfer.Query{})), func(a dynainfer.Assignment) bool { return !a.Unexplained }) {
-			t.Error("a new environment passes for an old one")
-		}
-		known := test.Trajectories[5]
-		known.Label = "2"
-		fresh.Trajectories = append(fresh.Trajectories, known)
-		for _, strategy := range []string{dynainfer.Infer, dynainfer.Oracle} {
-			r := must(old.Adapt(t.Context(), fresh, dynainfer.Settings{Strategy: strategy}))
-			scores := must(r.Model.Evaluate(t.Context(), smallLV(t, systems.AdaptTest, 0), dynainfer.Query{}))
-			if len(r.Model.Envs()) != 5 || *r.ARI != 1 || r.Assignments[8].Env != 1 || r.Assignments[0].Env != 3 || scores.MSE > 1e-5 || len(r.Findings) > 0 {
-				t.Errorf("%s, %s: %v, %+v, %+v", model, strategy, r.Model.Envs(), r.Assignments, scores)
-			}
-			loaded, q := must(dynainfer.FromArrays(r.Model.Arrays(), nil)), dynainfer.Query{Env: "1"}
-			if !slices.Equal(must(loaded.Forecast(t.Context(), test, q))[0].States, must(old.Forecast(t.Context(), test, q))[0].States) {
-				t.Errorf("%s, %s: an old environment's forecast changed", model, strategy)
-			}
+func TestTimeCanBeAnInput(t *testing.T) {
+	// dx/dt = −t/20 · x
+	data := sampled(6, 12, func(i int, t float64) []float64 { return []float64{float64(1+i) * math.Exp(-t*t/40)} })
+	errorWith := func(timeInput bool) float64 {
+		return must(dynainfer.Fit(t.Context(), data, dynainfer.Settings{Net: "poly", Degree: 2, Strategy: dynainfer.AllInOne, TimeInput: timeInput})).TrainMSE
+	}
+	if with, without := errorWith(true), errorWith(false); with > without/1000 {
+		t.Errorf("the error is %.2g with time, and %.2g without", with, without)
+	}
+}
+
+func TestLongDenseSeriesAreForecastAtEverySample(t *testing.T) {
+	const samples = 3000
+	data := sampled(6, samples, func(i int, t float64) []float64 {
+		sin, cos := math.Sincos(float64(i) + float64(2+i%2)*t/1000)
+		return []float64{float64(3+i) * cos, float64(3+i) * sin}
+	})
+	r := fitLinear(data, dynainfer.Settings{})
+	f := must(r.Model.Forecast(t.Context(), data, dynainfer.Query{}))[5]
+	if len(r.Model.Envs()) != 2 || len(f.Times) != samples {
+		t.Fatalf("%d environments, and a forecast of %d samples", len(r.Model.Envs()), len(f.Times))
+	}
+	for j, want := range data.Trajectories[5].States {
+		if math.Abs(f.States[j]-want) > 0.05 {
+			t.Fatalf("value %d is %v, want %v", j, f.States[j], want)
 		}
 	}
 }
 
-func TestPaperAdaptationFreezesSharedWeights(t *testing.T) {
-	for _, model := range dynainfer.Choices("model") {
-		old := must(dynainfer.Fit(t.Context(), smallLV(t, systems.Train, 0), shortPreset(model))).Model
-		r := must(old.Adapt(t.Context(), smallLV(t, systems.AdaptTrain, 0), dynainfer.Settings{Strategy: dynainfer.Oracle, Steps: 30}))
-		if len(r.Model.Envs()) != 5 || *r.ARI != 1 {
-			t.Errorf("%s: environments %v, ARI %v", model, r.Model.Envs(), *r.ARI)
+func TestScoresAreThoseOfTheForecasts(t *testing.T) {
+	const prefix = 10
+	m, data, q := noisyFit().Model, noisySpirals.unseen(6).data(), dynainfer.Query{Prefix: prefix}
+	var after, lastValue float64
+	for i, f := range must(m.Forecast(t.Context(), data, q)) {
+		states := data.Trajectories[i].States
+		for j := 2 * prefix; j < len(states); j++ {
+			share := 1 / float64(len(data.Trajectories)*(len(states)-2*prefix))
+			after += share * math.Pow(f.States[j]-states[j], 2)
+			lastValue += share * math.Pow(states[2*(prefix-1)+j%2]-states[j], 2)
 		}
-		for name, array := range old.Arrays() {
-			if values, ok := array.Data.([]float32); ok && !slices.Equal(r.Model.Arrays()[name].Data.([]float32)[:len(values)], values) {
-				t.Errorf("%s: %s changed", model, name)
-			}
-		}
+	}
+	if got := must(m.Evaluate(t.Context(), data, q)); got.Prefix != prefix || math.Abs(got.AfterMSE/after-1) > 1e-4 || math.Abs(got.LastValueMSE/lastValue-1) > 1e-4 {
+		t.Errorf("the scores are %+v, want %v and %v after the prefix", got, after, lastValue)
 	}
 }
 

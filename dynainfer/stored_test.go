@@ -3,91 +3,115 @@ package dynainfer_test
 import (
 	"flag"
 	"math"
+	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/dynainfer-go/dynainfer/dynainfer"
 	"github.com/dynainfer-go/dynainfer/dynainfer/trajio"
-	"github.com/dynainfer-go/dynainfer/systems"
 )
 
-// storedModels holds a model of each network in format version 1, and beside each
-// the forecast that it gave when it was written. The files of a released version
-// never change: a new version gets a folder of its own.
-const storedModels = "../testdata/models/v1"
+// Each folder holds models in format version 1. NAME.forecast.npz has a trajectory for
+// NAME.npz, and its forecast from the first sample. The files of a released version
+// never change.
+const (
+	// storedNetworks has a model of each network.
+	storedNetworks = "../testdata/models/v1"
+	// storedMore has models of noise, scatter and hidden states, and for the models of
+	// both folders NAME.answers.npz: what the release that wrote them answered.
+	storedMore = "../testdata/models/v1-more"
+)
 
-var writeModels = flag.Bool("write-models", false, "write the stored models and their forecasts")
+var writeAnswers = flag.Bool("write-answers", false, "write the answers of stored models that have none")
 
-func TestWriteModels(t *testing.T) {
-	if !*writeModels {
-		t.Skip("needs -write-models")
-	}
-	preset := func(name, model string) dynainfer.Settings {
-		s := must(dynainfer.Preset(name, model))
-		s.Width, s.Modes, s.Gain, s.Steps = 5, 2, 0.05, 30
-		return s
-	}
-	for name, c := range map[string]struct {
-		system   string
-		settings dynainfer.Settings
-	}{
-		"poly":           {"lv", dynainfer.Settings{Net: "poly", Degree: 3, Log: true}},
-		"poly-adapted":   {"lv", dynainfer.Settings{Net: "poly", Degree: 2}},
-		"waves":          {"driven-pendulum", dynainfer.Settings{Net: "waves", TimeInput: true}},
-		"mlp":            {"selkov", dynainfer.Settings{Net: "mlp", Width: 6, Model: dynainfer.LEADS}},
-		"reaction":       {"fisher", dynainfer.Settings{Net: "reaction", Width: 4, Substeps: 8, Edges: "walls", Steps: 20}},
-		"reaction-walls": {"heat", dynainfer.Settings{Net: "reaction"}},
-		"fno":            {"fisher", dynainfer.Settings{Net: "fno", Width: 3, Modes: 2, Steps: 100}},
-		"paper-mlp":      {"lv", preset("paper-lv", dynainfer.CoDAL1)},
-		"paper-conv":     {"fisher", preset("paper-gs", dynainfer.LEADS)},
-		"paper-fno":      {"fisher", preset("paper-ns", dynainfer.CoDAL2)},
-	} {
-		o := systems.Options{PerEnv: 2}
-		if c.system == "fisher" {
-			o.Size = []int{6, 8}
-		}
-		data := simulate(t, c.system, systems.Train, o)
-		c.settings.Strategy = dynainfer.Oracle
-		m := must(dynainfer.Fit(t.Context(), data, c.settings)).Model
-		if strings.HasSuffix(name, "adapted") {
-			m = must(m.Adapt(t.Context(), simulate(t, c.system, systems.AdaptTrain, o), dynainfer.Settings{})).Model
-		}
-		first := data.Trajectories[0]
-		asked := dynainfer.Arrays{}
-		for key, values := range map[string][]float64{"t": first.Times, "x": first.States, "u": first.Inputs} {
-			asked[key] = dynainfer.Array{Shape: []int{len(values)}, Data: values}
-		}
-		asked["forecast"] = dynainfer.Array{Shape: []int{len(first.States)}, Data: lastEnvForecast(t, m, asked)}
-		path := filepath.Join(storedModels, name)
-		must(0, trajio.SaveModel(path+".npz", m))
-		must(0, trajio.WriteArrays(path+".forecast.npz", asked))
-	}
+// storedModel is a model, and the trajectory that is kept with it.
+type storedModel struct {
+	*dynainfer.Model
+	name     string
+	data     *dynainfer.Dataset
+	forecast []float64
 }
 
-func lastEnvForecast(t *testing.T, m *dynainfer.Model, asked dynainfer.Arrays) []float64 {
-	info, names := m.Info(), m.Envs()
-	data := &dynainfer.Dataset{Channels: info.Channels, Inputs: info.Inputs, Grid: info.Grid, Trajectories: []dynainfer.Trajectory{
-		{Times: asked["t"].Data.([]float64), States: asked["x"].Data.([]float64), Inputs: asked["u"].Data.([]float64)},
-	}}
-	return must(m.Forecast(t.Context(), data, dynainfer.Query{Prefix: 1, Env: names[len(names)-1]}))[0].States
+func storedModels() (all []storedModel) {
+	for _, folder := range []string{storedNetworks, storedMore} {
+		for _, path := range must(filepath.Glob(filepath.Join(folder, "*.forecast.npz"))) {
+			stem, asked := strings.TrimSuffix(path, ".forecast.npz"), must(trajio.ReadArrays(path))
+			m := must(trajio.LoadModel(stem + ".npz"))
+			info, values := m.Info(), func(key string) []float64 { return asked[key].Data.([]float64) }
+			all = append(all, storedModel{m, filepath.Base(stem), &dynainfer.Dataset{
+				Channels: info.Channels, Inputs: info.Inputs, Grid: info.Grid,
+				Trajectories: []dynainfer.Trajectory{{Times: values("t"), States: values("x"), Inputs: values("u")}},
+			}, values("forecast")})
+		}
+	}
+	return all
+}
+
+// sameToRounding allows for float32, whose last bits differ between CPU tiers.
+func sameToRounding(t *testing.T, what string, got, want []float64) {
+	t.Helper()
+	if len(got) != len(want) {
+		t.Fatalf("%s has %d values, want %d", what, len(got), len(want))
+	}
+	tolerance := 2e-5 * max(slices.Max(want), -slices.Min(want))
+	for i := range want {
+		if !(math.Abs(got[i]-want[i]) <= tolerance) {
+			t.Errorf("%s: value %d is %v, want %v", what, i, got[i], want[i])
+			return
+		}
+	}
 }
 
 func TestStoredModelsStillForecastTheSame(t *testing.T) {
 	networks := map[string]bool{}
-	for _, path := range must(filepath.Glob(filepath.Join(storedModels, "*.forecast.npz"))) {
-		m, asked := must(trajio.LoadModel(strings.Replace(path, ".forecast", "", 1))), must(trajio.ReadArrays(path))
+	for _, m := range storedModels() {
 		networks[m.Info().Settings.Net] = true
-		want := asked["forecast"].Data.([]float64)
-		for i, got := range lastEnvForecast(t, m, asked) {
-			if !(math.Abs(got-want[i]) < 1e-3*(1+math.Abs(want[i]))) {
-				t.Fatalf("%s: value %d is %v, want %v", path, i, got, want[i])
-			}
-		}
+		names := m.Envs()
+		f := must(m.Forecast(t.Context(), m.data, dynainfer.Query{Prefix: 1, Env: names[len(names)-1]}))[0]
+		sameToRounding(t, m.name, f.States, m.forecast)
 	}
 	for _, net := range dynainfer.Choices("net") {
 		if !networks[net] {
 			t.Errorf("no model of network %s is stored", net)
+		}
+	}
+}
+
+// answers forecasts from the default prefix and from a long one, and leaves the choice
+// of the environment to the model.
+func (m storedModel) answers(t *testing.T) map[string][]float64 {
+	short := must(m.Forecast(t.Context(), m.data, dynainfer.Query{}))[0]
+	long := must(m.Forecast(t.Context(), m.data, dynainfer.Query{Prefix: len(short.Times) / 2, Band: 0.9}))[0]
+	width := 0.0
+	for j := range long.States {
+		width += (long.Upper[j] - long.Lower[j]) / float64(len(long.States))
+	}
+	return map[string][]float64{
+		"default_prefix": {float64(m.Info().Prefix)}, "envs": {float64(short.Env), float64(long.Env)},
+		"from_default_prefix": short.States, "from_first_half": long.States, "band_width": {width},
+	}
+}
+
+func TestStoredModelsStillAnswerTheSame(t *testing.T) {
+	for _, m := range storedModels() {
+		path, answers := filepath.Join(storedMore, m.name+".answers.npz"), m.answers(t)
+		if _, err := os.Stat(path); err != nil && *writeAnswers {
+			arrays := dynainfer.Arrays{}
+			for key, values := range answers {
+				arrays[key] = dynainfer.Array{Shape: []int{len(values)}, Data: values}
+			}
+			must(0, trajio.WriteArrays(path, arrays))
+		}
+		stored := must(trajio.ReadArrays(path))
+		for key, got := range answers {
+			want := stored[key].Data.([]float64)
+			if key != "band_width" {
+				sameToRounding(t, m.name+", "+key, got, want)
+			} else if !(math.Abs(got[0]/want[0]-1) < 0.3) { // a band comes from random draws
+				t.Errorf("%s: bands are %.3g wide, want about %.3g", m.name, got[0], want[0])
+			}
 		}
 	}
 }

@@ -48,8 +48,9 @@ func cases() []testCase {
 		{name: "Sel'kov, uniform parameter", data: source{system: "selkov", change: uniform}.train, judge: func(r run) (bool, float64) {
 			return slices.Contains(r.kinds(), "continuum"), 0
 		}},
-		{name: "LV, 5 spliced series", data: source{system: "lv", change: splices(5)}.train, judge: flagsSplices, figure: "%.0f%% of splices flagged"},
-		{name: "LV, 5% noise, 5 spliced series", data: source{system: "lv", noise: 0.05, change: splices(5)}.train, judge: sparesWholeSeries, figure: "%.0f%% of splices flagged"},
+		{name: "LV, 5 spliced series", data: source{system: "lv", change: splices(5)}.train, judge: flagsSplices(100), figure: "%.0f%% of splices flagged"},
+		// Under noise, half a series often cannot tell two environments apart.
+		{name: "LV, 5% noise, 5 spliced series", data: source{system: "lv", noise: 0.05, change: splices(5)}.train, judge: flagsSplices(20), figure: "%.0f%% of splices flagged"},
 		covered("LV, 5% noise, bands", noisyLV),
 		covered("Pendulum, 5% noise, bands", noisyPendulum),
 		calibrated("LV, 5% noise, probabilities", noisyLV),
@@ -78,27 +79,23 @@ func labelled(name string, s source, least float64) testCase {
 func exact(name string, s source) testCase  { return labelled(name, s, 1) }
 func nearly(name string, s source) testCase { return labelled(name, s, 0.95) }
 
-// flagsSplices passes if it flags every splice and no whole series.
-func flagsSplices(r run) (bool, float64) {
-	spared, flagged := sparesWholeSeries(r)
-	return spared && flagged == 100, flagged
-}
-
-// sparesWholeSeries passes if no whole series is flagged. It is all that can be asked
-// under noise, where half a series often cannot tell two environments apart.
-func sparesWholeSeries(r run) (bool, float64) {
-	var splices, found, wrong float64
-	for i, a := range r.Assignments {
-		if r.labels[i] == spliced {
-			splices++
+// flagsSplices passes if no whole series is flagged, and at least a percentage of the splices.
+func flagsSplices(least float64) func(run) (bool, float64) {
+	return func(r run) (bool, float64) {
+		var splices, found, wrong float64
+		for i, a := range r.Assignments {
+			if r.labels[i] == spliced {
+				splices++
+			}
+			if a.Switches && r.labels[i] == spliced {
+				found++
+			} else if a.Switches {
+				wrong++
+			}
 		}
-		if a.Switches && r.labels[i] == spliced {
-			found++
-		} else if a.Switches {
-			wrong++
-		}
+		flagged := 100 * found / splices
+		return wrong == 0 && flagged >= least, flagged
 	}
-	return wrong == 0, 100 * found / splices
 }
 
 // covered passes if 90% bands hold 85% to 95% of the samples after the prefix.

@@ -8,9 +8,11 @@ import (
 
 	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/blas/gonum"
+
+	"github.com/dynainfer-go/dynainfer/internal/processor"
 )
 
-var lanes = map[isa]float64{generic: 1, avx2: 8, avx512: 16, neon: 4}
+var lanes = map[processor.Tier]float64{processor.Generic: 1, processor.AVX2: 8, processor.AVX512: 16, processor.NEON: 4}
 
 // filled returns random values that start on a cache line.
 func filled[T float32 | float64](n int) []T {
@@ -113,9 +115,9 @@ func measure(b *testing.B, flops float64, call func()) {
 
 func benchmark(b *testing.B, workloads []workload) {
 	for _, w := range workloads {
-		for _, tier := range supported() {
+		for _, tier := range processor.Tiers() {
 			b.Run(w.name+"/"+tier.String(), func(b *testing.B) {
-				useTier(b, tier)
+				tier.Use(b)
 				measure(b, float64(w.flops), w.ours)
 			})
 		}
@@ -132,9 +134,9 @@ func BenchmarkVector(b *testing.B) { benchmark(b, vectorWorkloads()) }
 // BenchmarkPeak times float32 multiply-adds that touch no memory.
 func BenchmarkPeak(b *testing.B) {
 	const rounds = 2000
-	for _, tier := range supported() {
+	for _, tier := range processor.Tiers() {
 		b.Run(tier.String(), func(b *testing.B) {
-			useTier(b, tier)
+			tier.Use(b)
 			measure(b, 2*24*rounds*lanes[tier], func() { peak(rounds) })
 		})
 	}

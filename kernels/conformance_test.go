@@ -7,14 +7,9 @@ import (
 	"unsafe"
 
 	"gonum.org/v1/gonum/mat"
-)
 
-// useTier switches to a tier until the end of the test.
-func useTier(t testing.TB, tier isa) {
-	old := active
-	active = tier
-	t.Cleanup(func() { active = old })
-}
+	"github.com/dynainfer-go/dynainfer/internal/processor"
+)
 
 // trial is one random case. Its slices start or end against a protected page.
 type trial struct {
@@ -27,9 +22,9 @@ type trial struct {
 
 // conform runs n seeded trials on every tier. Every fifth has special values.
 func conform(t *testing.T, n int, body func(t *trial)) {
-	for _, tier := range supported() {
+	for _, tier := range processor.Tiers() {
 		t.Run(tier.String(), func(t *testing.T) {
-			useTier(t, tier)
+			tier.Use(t)
 			for i := range n {
 				c := &trial{T: t, Rand: rand.New(rand.NewPCG(1, uint64(i))), index: i, special: i%5 == 4}
 				body(c)
@@ -101,21 +96,6 @@ func agree[T float32 | float64](t *trial, name string, got []T, want []float64, 
 		if same := g == w || math.IsNaN(g) && math.IsNaN(w); !near && !same {
 			t.Fatalf("trial %d: %s[%d of %d] = %g, want %g", t.index, name, i, len(want), g, w)
 		}
-	}
-}
-
-func TestChooseTier(t *testing.T) {
-	for _, c := range []struct {
-		name string
-		want isa
-		ok   bool
-	}{{"", avx2, true}, {"generic", generic, true}, {" AVX2", avx2, true}, {"avx512", avx2, false}, {"sse", avx2, false}} {
-		if got, err := chooseTier(c.name, []isa{generic, avx2}); got != c.want || (err == nil) != c.ok {
-			t.Errorf("%q gives %v, %v", c.name, got, err)
-		}
-	}
-	if Err() != nil {
-		t.Error(Err())
 	}
 }
 

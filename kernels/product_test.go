@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/dynainfer-go/dynainfer/internal/processor"
 )
 
 // expect returns the contents of c after each element has gone through update.
@@ -184,8 +186,8 @@ func TestTranspose(t *testing.T) {
 }
 
 func TestPeakDoesTheWorkThatItIsCreditedWith(t *testing.T) {
-	for _, tier := range supported()[1:] {
-		useTier(t, tier)
+	for _, tier := range processor.Tiers()[1:] {
+		tier.Use(t)
 		if got, want := float64(peak(10)), 10*24*lanes[tier]; got != want {
 			t.Errorf("%v: %g multiply-adds, want %g", tier, got, want)
 		}

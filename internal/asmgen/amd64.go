@@ -52,7 +52,7 @@ func assembleX86(functions []function) ([]byte, error) {
 	}
 	text, err := printer.NewGoAsm(printer.Config{}).Print(file)
 	_, text, _ = bytes.Cut(text, []byte("\n")) // Avo's own banner
-	return append([]byte(banner), text...), err
+	return text, err
 }
 
 // x86 spells instructions through Avo, whose operands have the destination last.
@@ -92,7 +92,7 @@ func (x x86) reg(r *register) reg.Register {
 
 // operands returns the destination and the sources, which are nil where absent.
 func (x x86) operands(in instruction) (d, a, b, c reg.Register) {
-	var src [3]reg.Register
+	var src [4]reg.Register
 	for i, r := range in.src {
 		src[i] = x.reg(r)
 	}
@@ -129,6 +129,18 @@ func (x x86) scalar(in instruction) {
 		x.MOVQ(in.param, d)
 	case opLoadInt:
 		x.MOVQ(x.mem(in.mem), d)
+	case opLoadUint32:
+		x.MOVL(x.mem(in.mem), x86Integers[in.dst.number].As32())
+	case opFlush:
+		const flushInputsAndResults = operand.U32(0x8040)
+		old := x.mem(in.mem)
+		x.VSTMXCSR(old)
+		x.MOVL(old, reg.R15L)
+		x.ORL(flushInputsAndResults, reg.R15L)
+		x.MOVL(reg.R15L, old.Offset(4))
+		x.VLDMXCSR(old.Offset(4))
+	case opUnflush:
+		x.VLDMXCSR(x.mem(in.mem))
 	case opInt:
 		x.MOVQ(second, d)
 	case opCopyInt:
@@ -252,6 +264,7 @@ func (x x86) arithmetic(in instruction) {
 		opMin:     sized(x.size, x.VMINPS, x.VMINPD),
 		opMax:     sized(x.size, x.VMAXPS, x.VMAXPD),
 		opAnd:     x.VANDPS,
+		opOr:      x.VORPS,
 		opZipLow:  sized(int(in.imm), x.VUNPCKLPS, x.VUNPCKLPD),
 		opZipHigh: sized(int(in.imm), x.VUNPCKHPS, x.VUNPCKHPD),
 	}
@@ -295,6 +308,18 @@ func (x x86) arithmetic(in instruction) {
 		}
 		compare(notLessQuietly, c, b, t)
 		x.VANDPS(t, a, d)
+	case opIfLess:
+		const lessQuietly = operand.U8(0x11)
+		compare, otherwise := sized(x.size, x.VCMPPS, x.VCMPPD), x.reg(in.src[3])
+		if x.bytes == 64 {
+			compare(lessQuietly, b, a, reg.K1)
+			sized(x.size, x.VBLENDMPS, x.VBLENDMPD)(c, otherwise, reg.K1, d)
+			return
+		}
+		compare(lessQuietly, b, a, t)
+		x.VBLENDVPS(t, c, otherwise, d)
+	case opShift:
+		sized(x.size, x.VPSRLD, x.VPSRLQ)(operand.U8(in.imm), a, d)
 	case opSlide:
 		if x.bytes == 64 {
 			x.VALIGND(operand.U8(in.imm), a, b, d)

@@ -18,7 +18,7 @@ var arm64 = architecture{
 
 func assembleNEON(functions []function) ([]byte, error) {
 	var text bytes.Buffer
-	text.WriteString(banner + "\n#include \"textflag.h\"\n")
+	text.WriteString("\n#include \"textflag.h\"\n")
 	for _, f := range functions {
 		fmt.Fprintf(&text, "\n// func %s%s\n", f.symbol(), f.signature[len("func"):])
 		fmt.Fprintf(&text, "TEXT ·%s(SB), NOSPLIT, $0-%d\n", f.symbol(), f.frame().Bytes())
@@ -60,7 +60,7 @@ func (n *neon) emit(in instruction) {
 
 // numbers returns the registers of the destination and the sources.
 func (in instruction) numbers() (d, a, b, c int) {
-	var all [4]int
+	var all [5]int
 	for i, r := range slices.Concat([]*register{in.dst}, in.src) {
 		if r != nil {
 			all[i] = r.number
@@ -111,6 +111,9 @@ func (n *neon) scalar(in instruction) {
 		n.line("MOVD %s, R%d", in.param.Asm(), d)
 	case opLoadInt:
 		n.line("MOVD %d(R%d), R%d", in.mem.offset, n.base(in.mem), d)
+	case opLoadUint32:
+		n.line("MOVWU %d(R%d), R%d", in.mem.offset, n.base(in.mem), d)
+	case opFlush, opUnflush: // denormals cost nothing here
 	case opInt:
 		n.line("MOVD %s, R%d", second, d)
 	case opCopyInt, opMask:
@@ -263,6 +266,16 @@ func (n *neon) arithmetic(in instruction) {
 		}
 	case opAnd:
 		n.line("VAND V%d.B16, V%d.B16, V%d.B16", b, a, d)
+	case opOr:
+		n.line("VORR V%d.B16, V%d.B16, V%d.B16", b, a, d)
+	case opShift:
+		lanes := sized(n.size, "S4", "D2")
+		n.line("VUSHR $%d, V%d.%s, V%d.%s", in.imm, a, lanes, d, lanes)
+	case opIfLess:
+		t := in.scratch.number
+		n.binary("fcmgt", t, b, a)
+		n.line("VBSL V%d.B16, V%d.B16, V%d.B16", in.src[3].number, c, t)
+		n.copy(d, t)
 	case opLdexp:
 		t := in.scratch.number
 		n.unary("fcvtzs", t, b)

@@ -6,6 +6,7 @@ import (
 	"go/format"
 	"go/token"
 	"go/types"
+	"path"
 	"strings"
 
 	"github.com/mmcloughlin/avo/gotypes"
@@ -39,21 +40,24 @@ func (k kernel) frame() *gotypes.Signature {
 
 // addDispatch adds the files that route each kernel to the active tier. They use
 // a switch, since arguments of a call through a variable escape to the heap.
-func addDispatch(files map[string][]byte, kernels []kernel) (err error) {
+func addDispatch(files map[string][]byte, folder string, kernels []kernel) (err error) {
 	var others []string
 	for _, arch := range architectures {
 		others = append(others, "!"+arch.name)
-		if files["dispatch_"+arch.name+".go"], err = dispatch("", arch.tiers, kernels); err != nil {
+		if files[folder+"/dispatch_"+arch.name+".go"], err = dispatch(folder, withAssembly, arch.tiers, kernels); err != nil {
 			return err
 		}
 	}
-	files["dispatch_other.go"], err = dispatch("//go:build "+strings.Join(others, " && "), nil, kernels)
+	files[folder+"/dispatch_other.go"], err = dispatch(folder, strings.Join(others, " && ")+" || !("+withAssembly+")", nil, kernels)
 	return err
 }
 
-func dispatch(constraint string, tiers []tier, kernels []kernel) ([]byte, error) {
+func dispatch(folder, constraint string, tiers []tier, kernels []kernel) ([]byte, error) {
 	var b bytes.Buffer
-	fmt.Fprintf(&b, "%s\n%s\n\npackage kernels\n", banner, constraint)
+	fmt.Fprintf(&b, "%s\n//go:build %s\n\npackage %s\n", banner, constraint, path.Base(folder))
+	if len(tiers) > 0 {
+		b.WriteString("\nimport \"github.com/dynainfer-go/dynainfer/internal/processor\"\n")
+	}
 	for _, k := range kernels {
 		signature, parsed := strings.TrimPrefix(k.signature, "func"), k.parse()
 		var names []string
@@ -72,9 +76,9 @@ func dispatch(constraint string, tiers []tier, kernels []kernel) ([]byte, error)
 			cases := ""
 			for _, t := range tiers {
 				fmt.Fprintf(&b, "\n//go:noescape\nfunc %s%s%s\n", k.name, t.name, signature)
-				cases += "case " + strings.ToLower(t.name) + ":\n" + call(t.name) + "\n"
+				cases += "case processor." + t.name + ":\n" + call(t.name) + "\n"
 			}
-			body = "switch active {\n" + cases + "default:\n" + body + "\n}"
+			body = "switch processor.Active {\n" + cases + "default:\n" + body + "\n}"
 		}
 		fmt.Fprintf(&b, "\nfunc %s%s {\n%s\n}\n", k.name, signature, body)
 	}

@@ -16,14 +16,17 @@ const (
 	opJump          // to label
 	opBranch        // to label if a cond (b or imm)
 
-	opArgument // d = param, a word
-	opLoadInt  // d = [mem]
-	opInt      // d = imm
-	opCopyInt  // d = a
-	opPlus     // d = a + (b or imm)
-	opMinus    // d = a − b
-	opTimes    // d = a · (b or imm)
-	opMask     // d selects the first a bytes
+	opArgument   // d = param, a word
+	opLoadInt    // d = [mem]
+	opLoadUint32 // d = the four bytes at [mem]
+	opFlush      // denormals count as zero from here on, where they are slow; [mem] keeps the old mode
+	opUnflush    // back to the mode in [mem]
+	opInt        // d = imm
+	opCopyInt    // d = a
+	opPlus       // d = a + (b or imm)
+	opMinus      // d = a − b
+	opTimes      // d = a · (b or imm)
+	opMask       // d selects the first a bytes
 
 	opFloat      // every lane of d = param
 	opResult     // param = first lane of a
@@ -44,9 +47,12 @@ const (
 	opSub
 	opMul
 	opDiv
-	opMin // undefined for NaN
-	opMax // undefined for NaN
+	opMin // NaN if b is; undefined if only a is
+	opMax // likewise
 	opAnd
+	opOr
+	opShift  // d = the bits of a, moved right by imm
+	opIfLess // d = c where a < b, and the fourth source elsewhere
 	opSqrt
 	opRound      // to the nearest whole number
 	opMulAdd     // d = c + a·b

@@ -1,6 +1,6 @@
 package main
 
-var _ = family("modes", kernel{
+var _ = family("kernels", "modes", kernel{
 	"mixColumn", "func(c, a, b []float32, rows, depth, cStep, rowStep, depthStep, bStep int, sign float32)", single, mixColumn,
 })
 

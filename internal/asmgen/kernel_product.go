@@ -1,6 +1,6 @@
 package main
 
-var _ = family("product",
+var _ = family("kernels", "product",
 	kernel{"gemm", "func(c *Matrix, a []float32, rowStep, depthStep int, b *Matrix, add, bias []float32, biasStep int)", single, gemm},
 	kernel{"gemm64", "func(c *Matrix64, a []float64, rowStep, depthStep int, b *Matrix64, alpha float64)", double, gemm64},
 	kernel{"dots", "func(c, a, b *Matrix)", single, dots},

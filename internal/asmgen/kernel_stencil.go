@@ -2,7 +2,7 @@ package main
 
 const stencilSignature = "func(dst, x, above, below []float32, width int, taps []float32)"
 
-var _ = family("stencil",
+var _ = family("kernels", "stencil",
 	kernel{"stencil", stencilSignature, single, stencil},
 	kernel{"evenStencil", stencilSignature, single, evenStencil},
 )

@@ -2,7 +2,7 @@ package main
 
 import "math"
 
-var _ = family("vector",
+var _ = family("kernels", "vector",
 	kernel{"axpy", "func(y []float32, alpha float32, x []float32)", single, axpy},
 	kernel{"axpy64", "func(y []float64, alpha float64, x []float64)", double, axpy},
 	kernel{"scale", "func(dst []float32, alpha float32, x []float32)", single, scale},
@@ -108,7 +108,7 @@ func adam(m *Machine) {
 	gradScale, rate, epsilon := m.Float("gradScale"), m.Float("rate"), m.Float("epsilon")
 	beta1, beta2, one := m.Float("beta1"), m.Float("beta2"), m.Const(1)
 	rest1, rest2 := one.Sub(beta1), one.Sub(beta2)
-	magnitude := m.newVec(instruction{op: opConst, imm: math.MaxInt32})
+	magnitude := m.Bits(math.MaxInt32)
 	leastGradient, leastSquare := m.Const(1e-16), m.Const(1e-36)
 	flush := func(v Vec) Vec { return v.ZeroIfLess(v.And(magnitude), leastGradient) }
 	m.Each(m.Len("w"), 1, func(s Span) {
@@ -121,24 +121,6 @@ func adam(m *Machine) {
 		step := mean.Div(square.Sqrt().Add(epsilon))
 		s.Store(weights, s.Load(weights).MinusProduct(rate, step))
 	})
-}
-
-// logistic returns a function for σ(slope·x) = 1/(1 + 2ᵗ). With t = n + r and n
-// whole, 2ʳ ≈ (a + r² + br)/(a + r² − br) to 5e-7, and that division merges with
-// the logistic's own. Results under 2⁻⁴⁰ are zero, so that no product of one is denormal.
-func logistic(m *Machine, slope Vec) func(x Vec) Vec {
-	toExponent := slope.Mul(m.Const(-math.Log2E))
-	a, b := m.Const(25.0391149), m.Const(8.67784168)
-	high, low := m.Const(40), m.Const(-40)
-	return func(x Vec) Vec {
-		t := x.Mul(toExponent).Max(low)
-		n := t.Round()
-		r := t.Sub(n)
-		even := a.PlusProduct(r, r)
-		below := even.MinusProduct(b, r)
-		above := even.PlusProduct(b, r)
-		return below.Div(above.Ldexp(n).Add(below)).ZeroIfLess(high, t)
-	}
 }
 
 // The two swish kernels wait on latency, so they interleave vectors where the

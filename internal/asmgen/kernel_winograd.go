@@ -4,7 +4,7 @@ import "math"
 
 const winogradSignature = "func(spectra *Matrix, field []float32, points []int, channels int, bias, scratch []float32)"
 
-var _ = family("winograd",
+var _ = family("kernels", "winograd",
 	kernel{"winogradInput", winogradSignature, single, winogradInput},
 	kernel{"winogradInputGrad", winogradSignature, single, winogradInputGrad},
 	kernel{"winogradOutput", winogradSignature, single, winogradOutput},

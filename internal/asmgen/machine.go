@@ -81,6 +81,17 @@ func (m *Machine) Int(x Scalar) Int {
 // LoadInt returns the word at an address.
 func (m *Machine) LoadInt(at Mem) Int { return m.newInt(instruction{op: opLoadInt, mem: at}) }
 
+// LoadUint32 returns the four bytes at an address.
+func (m *Machine) LoadUint32(at Mem) Int { return m.newInt(instruction{op: opLoadUint32, mem: at}) }
+
+// WithoutDenormals runs body with denormal numbers taken as zero, on the processors
+// that they would stall. It needs eight bytes of scratch.
+func (m *Machine) WithoutDenormals(scratch Mem, body func()) {
+	m.emit(instruction{op: opFlush, mem: scratch})
+	body()
+	m.emit(instruction{op: opUnflush, mem: scratch})
+}
+
 // Plus returns p + x.
 func (p Int) Plus(x Scalar) Int { return p.m.newInt(p.with(opPlus, x)) }
 
@@ -220,6 +231,16 @@ func (m *Machine) IfElse(a Int, cond Cond, b Scalar, then, otherwise func()) {
 	})
 	otherwise()
 	m.place(end)
+}
+
+// Switch runs body(x), where from ≤ x < to.
+func (m *Machine) Switch(x Int, from, to int, body func(x int)) {
+	if to-from == 1 {
+		body(from)
+		return
+	}
+	middle := (from + to) / 2
+	m.IfElse(x, LT, middle, func() { m.Switch(x, from, middle, body) }, func() { m.Switch(x, middle, to, body) })
 }
 
 // While runs body for as long as the comparison holds.

@@ -1,12 +1,12 @@
-// Asmgen writes the assembly of package kernels, and the Go code that picks a
+// Asmgen writes the assembly of packages kernels and lanes, and the Go code that picks a
 // tier for each call. Run it in its own folder: go run .
 //
 // A kernel is described once, as Go code that drives a [Machine]. The machine
 // records portable instructions and assigns their registers, and a back end
 // spells them for one instruction set.
 //
-// To add kernels, call [family] from a new file. For each kernel NAME, package
-// kernels must define NAMEGo, the plain Go tier, and gets a function NAME with
+// To add kernels, call [family] from a new file. For each kernel NAME, its
+// package must define NAMEGo, the plain Go tier, and gets a function NAME with
 // the same signature. Neither checks its arguments.
 package main
 
@@ -35,18 +35,25 @@ const (
 	double = 8
 )
 
-var families = map[string][]kernel{}
+// withAssembly is the build constraint of all that needs an assembler.
+const withAssembly = "!purego && !noasm"
 
-// family registers kernels that share the files NAME_GOARCH.s. It has a result
-// only so that a declaration can call it.
-func family(name string, kernels ...kernel) struct{} { //nolint:unparam // see above
-	families[name] = kernels
+// families holds the kernels by their package's folder, and then by file.
+var families = map[string]map[string][]kernel{}
+
+// family registers kernels that share the files FOLDER/NAME_GOARCH.s. It has a
+// result only so that a declaration can call it.
+func family(folder, name string, kernels ...kernel) struct{} { //nolint:unparam // see above
+	if families[folder] == nil {
+		families[folder] = map[string][]kernel{}
+	}
+	families[folder][name] = kernels
 	return struct{}{}
 }
 
 // tier describes an instruction set.
 type tier struct {
-	name      string // ends the names of its functions; in lower case, a constant of package kernels
+	name      string // ends the names of its functions, and is a constant of package processor
 	bytes     int    // in a vector
 	registers [classes]int
 	maskClass class // the registers that hold a Mask
@@ -88,27 +95,38 @@ func (a architecture) compile(kernels []kernel) ([]function, error) {
 	return functions, nil
 }
 
-// generate returns the contents of every generated file by name.
+// generate returns the contents of every generated file by its path in the repository.
 func generate() (map[string][]byte, error) {
-	files := map[string][]byte{}
-	var all []kernel
-	for _, name := range slices.Sorted(maps.Keys(families)) {
-		all = append(all, families[name]...)
-		for _, arch := range architectures {
-			functions, err := arch.compile(families[name])
-			if err != nil {
-				return nil, err
-			}
-			if files[name+"_"+arch.name+".s"], err = arch.assemble(functions); err != nil {
-				return nil, fmt.Errorf("%s on %s: %w", name, arch.name, err)
+	opcodes, err := laneOpcodes()
+	if err != nil {
+		return nil, err
+	}
+	files := map[string][]byte{lanesFolder + "/opcodes.go": opcodes}
+	for folder, family := range families {
+		var all []kernel
+		for _, name := range slices.Sorted(maps.Keys(family)) {
+			all = append(all, family[name]...)
+			for _, arch := range architectures {
+				functions, err := arch.compile(family[name])
+				if err != nil {
+					return nil, err
+				}
+				text, err := arch.assemble(functions)
+				if err != nil {
+					return nil, fmt.Errorf("%s on %s: %w", name, arch.name, err)
+				}
+				files[folder+"/"+name+"_"+arch.name+".s"] = fmt.Appendf(nil, "%s\n//go:build %s\n%s", banner, withAssembly, text)
 			}
 		}
+		if err := addDispatch(files, folder, all); err != nil {
+			return nil, err
+		}
 	}
-	return files, addDispatch(files, all)
+	return files, nil
 }
 
 func main() {
-	out := flag.String("dir", "../../kernels", "folder to write to")
+	out := flag.String("dir", "../..", "the root of the repository")
 	flag.Parse()
 	files, err := generate()
 	if err != nil {

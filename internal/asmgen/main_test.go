@@ -2,8 +2,8 @@ package main
 
 import (
 	"bytes"
+	"io/fs"
 	"os"
-	"path/filepath"
 	"testing"
 )
 
@@ -12,17 +12,21 @@ func TestGeneratedFilesAreCurrent(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	paths, err := filepath.Glob("../../kernels/*.*")
-	if err != nil {
-		t.Fatal(err)
+	root := os.DirFS("../..")
+	var paths []string
+	for folder := range families {
+		found, err := fs.Glob(root, folder+"/*.*")
+		if err != nil {
+			t.Fatal(err)
+		}
+		paths = append(paths, found...)
 	}
-	for _, path := range paths {
-		have, err := os.ReadFile(path)
+	for _, name := range paths {
+		have, err := fs.ReadFile(root, name)
 		if err != nil {
 			t.Fatal(err)
 		}
 		have = bytes.ReplaceAll(have, []byte("\r\n"), []byte("\n"))
-		name := filepath.Base(path)
 		if want, ok := files[name]; (ok || bytes.HasPrefix(have, []byte(banner))) && !bytes.Equal(have, want) {
 			t.Errorf("%s is stale: run make generate", name)
 		}

@@ -27,7 +27,7 @@ func (m *Machine) newVec(in instruction, sources ...Vec) Vec {
 	for _, s := range sources {
 		in.src = append(in.src, s.register)
 	}
-	if in.op == opFold || (in.op == opLdexp || in.op == opZeroIfLess || in.op == opSlide) && m.tier.maskClass != predicates {
+	if in.op == opFold || (in.op == opLdexp || in.op == opZeroIfLess || in.op == opIfLess || in.op == opSlide) && m.tier.maskClass != predicates {
 		in.scratch = &register{class: vectors}
 	}
 	m.emit(in)
@@ -40,8 +40,11 @@ func (m *Machine) Const(x float64) Vec {
 	if m.Size == single {
 		bits = int64(math.Float32bits(float32(x)))
 	}
-	return m.newVec(instruction{op: opConst, imm: bits})
+	return m.Bits(bits)
 }
+
+// Bits returns a pattern of bits in every lane.
+func (m *Machine) Bits(bits int64) Vec { return m.newVec(instruction{op: opConst, imm: bits}) }
 
 // Zeros returns n vectors of zeros.
 func (m *Machine) Zeros(n int) []Vec {
@@ -123,6 +126,11 @@ func (v Vec) AddProduct(a, b Vec) {
 	v.m.emit(instruction{op: opMulAdd, dst: v.register, src: []*register{a.register, b.register, v.register}})
 }
 
+// SubProduct changes v to v − a·b.
+func (v Vec) SubProduct(a, b Vec) {
+	v.m.emit(instruction{op: opMulSub, dst: v.register, src: []*register{a.register, b.register, v.register}})
+}
+
 // Add returns v + x.
 func (v Vec) Add(x Vec) Vec { return v.apply(opAdd, x) }
 
@@ -135,14 +143,23 @@ func (v Vec) Mul(x Vec) Vec { return v.apply(opMul, x) }
 // Div returns v/x.
 func (v Vec) Div(x Vec) Vec { return v.apply(opDiv, x) }
 
-// Min returns the lesser of v and x. Tiers differ on NaN.
+// Min returns the lesser of v and x. It is NaN if x is; tiers differ if only v is.
 func (v Vec) Min(x Vec) Vec { return v.apply(opMin, x) }
 
-// Max returns the greater of v and x. Tiers differ on NaN.
+// Max returns the greater of v and x. It is NaN if x is; tiers differ if only v is.
 func (v Vec) Max(x Vec) Vec { return v.apply(opMax, x) }
 
 // And returns the bits that v and x share.
 func (v Vec) And(x Vec) Vec { return v.apply(opAnd, x) }
+
+// Or returns the bits that v or x has.
+func (v Vec) Or(x Vec) Vec { return v.apply(opOr, x) }
+
+// Shift returns the bits of each lane, moved right by n.
+func (v Vec) Shift(n int) Vec { return v.m.newVec(instruction{op: opShift, imm: int64(n)}, v) }
+
+// IfLess returns then where v < x, and otherwise elsewhere.
+func (v Vec) IfLess(x, then, otherwise Vec) Vec { return v.apply(opIfLess, x, then, otherwise) }
 
 // Sqrt returns √v.
 func (v Vec) Sqrt() Vec { return v.apply(opSqrt) }

@@ -13,14 +13,11 @@
 // These are the largest errors against float64, on any tier:
 //
 //	Div, Sqrt  correctly rounded
-//	Exp        7e-7 relative; zero below −86.5, and infinite above 88.7
-//	Log        3e-7 relative in float32, and 5e-16 in float64
+//	Exp        8e-7 relative; zero below −86.5, and infinite above 88.7
+//	Log        3e-7 relative in float32, and 6e-16 in float64
 //	Sin, Cos   2e-7 absolute for |x| ≤ 1e5, and never beyond ±1
-//	Tanh       1e-6 relative
+//	Tanh       2e-6 relative
 //	Sigmoid    3e-6 relative; zero below 2⁻⁴⁰
 //
 // Each gives NaN for NaN. Of the last five rows, float64 has only Log.
 package lanes
-
-// Width is the number of lanes.
-const Width = 32

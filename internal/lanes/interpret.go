@@ -1,11 +1,24 @@
 package lanes
 
+// opcode starts an instruction. Code is a list of words, and an operand is an offset
+// in bytes from the start of a machine's memory.
+//
+// An instruction for n sums has, for each class of term in turn, a count and then
+// that many terms, and at its end n destinations. A term is its second factor for
+// each of the n sums, or one for all if they share it, and then its first factor for each.
+// Addends have only the first. Everything is read before anything is written.
+//
+// Any other instruction has a count, and then that many times its arguments and a destination.
+type opcode uint8
+
 // sums returns how many sums an instruction computes.
 func (op opcode) sums() int { return min(1<<op, 4) }
 
 func registerAt[T float32 | float64](memory []T, offset uint32) *[Width]T {
 	return (*[Width]T)(memory[int(offset)/sizeOf[T]():])
 }
+
+func interpret64Go(memory []float64, code []uint32) { interpretGo(memory, code) }
 
 // interpretGo is the plain Go tier, and defines what the assembly computes.
 func interpretGo[T float32 | float64](memory []T, code []uint32) {

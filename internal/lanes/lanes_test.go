@@ -5,6 +5,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+
+	"github.com/dynainfer-go/dynainfer/internal/processor"
 )
 
 // formula is a value with its definition in float64, at one point.
@@ -160,4 +162,59 @@ func TestRandomGraphs(t *testing.T) {
 	})
 }
 
-func onEveryTier(t *testing.T, body func(t *testing.T)) { body(t) }
+func onEveryTier(t *testing.T, body func(t *testing.T)) {
+	for _, tier := range processor.Tiers() {
+		t.Run(tier.String(), func(t *testing.T) {
+			tier.Use(t)
+			body(t)
+		})
+	}
+}
+
+func TestLongSumsRunInBoundedCalls(t *testing.T) {
+	const n = 30000
+	g := NewGraph()
+	x, weights := g.Input(1)[0], g.Uniform(n)
+	var chain Value
+	for _, w := range weights {
+		chain = g.Sub(chain, g.Mul(w, x))
+	}
+	p := Compile[float64](g, []Value{chain}, []Value{g.Dot(weights, weights)})
+	for _, code := range p.calls {
+		if len(code) > 2*callWords {
+			t.Errorf("a call has %d words", len(code))
+		}
+	}
+	onEveryTier(t, func(t *testing.T) {
+		m := p.New()
+		m.In(0)[5] = 3
+		for i := range n {
+			m.In(1)[i] = float64(i)
+		}
+		if allocations := testing.AllocsPerRun(1, m.Run); allocations > 0 {
+			t.Errorf("a run allocates %v times", allocations)
+		}
+		if m.Out(0)[5] != -3*n*(n-1)/2 || m.Out(1)[5] != (n-1)*n*(2*n-1)/6 {
+			t.Errorf("the sums are %g and %g", m.Out(0)[5], m.Out(1)[5])
+		}
+	})
+}
+
+func TestCompilerDropsNeedlessWork(t *testing.T) {
+	g := NewGraph()
+	x := g.Input(4)
+	g.Exp(x[0]) // dead
+	twice := g.Add(g.Sqrt(g.Mul(x[0], x[1])), g.Sqrt(g.Mul(g.Neg(x[1]), g.Neg(x[0]))))
+	fused := g.Sub(g.Mul(g.Variable(x[0]), x[2]), g.Add(g.Mul(x[1], x[3]), g.Mul(g.Variable(Value{}), x[3])))
+	if got, want := Compile[float32](g, []Value{twice, g.Neg(fused)}).Terms(), 1+costs[opSqrt]+2+2; got != want {
+		t.Errorf("%d terms, want %d", got, want)
+	}
+	g = NewGraph()
+	y := g.Input(1)[0]
+	for range 1000 {
+		y = g.Sqrt(y)
+	}
+	if registers := Compile[float32](g, []Value{y}).memory / Width; registers > 4 {
+		t.Errorf("a chain takes %d registers", registers)
+	}
+}

@@ -42,7 +42,7 @@ func Compile[T float32 | float64](g *Graph, outputs ...[]Value) *Program[T] {
 	}
 	l.lower(slices.Concat(outputs...), places)
 	for _, s := range l.steps {
-		if s.op > opLog && l.size != sizeOf[float32]() {
+		if s.op >= opcodes64 && l.size != sizeOf[float32]() {
 			panic("lanes: float64 has no Exp, Sin, Cos, Tanh or Sigmoid")
 		}
 		p.terms += costs[s.op]
@@ -96,9 +96,9 @@ func (m *Machine[T]) Run() {
 	for _, code := range m.program.calls {
 		switch memory := any(&m.memory).(type) {
 		case *[]float32:
-			interpretGo(*memory, code)
+			interpret(*memory, code)
 		case *[]float64:
-			interpretGo(*memory, code)
+			interpret64(*memory, code)
 		}
 	}
 }

@@ -3,6 +3,7 @@ package trajio
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -270,6 +271,8 @@ func formatNumber(v float64, bits int) string {
 // flat slice a shape.
 func writeArray(w io.Writer, a dynainfer.Array) error {
 	switch data := a.Data.(type) {
+	case *stack:
+		return cmp.Or(writeHeader(w, "<f8", a.Shape), data.writePadded(w))
 	case []float32:
 		return writeValues(w, "<f4", a.Shape, data, 1)
 	case []float64:
@@ -303,6 +306,16 @@ func writeValues[T number](w io.Writer, descr string, shape []int, data []T, per
 	if count*perValue != len(data) {
 		return fmt.Errorf("shape %v does not hold %d values", shape, len(data)/perValue)
 	}
+	err = writeHeader(w, descr, shape)
+	for part := range slices.Chunk(data, chunk) {
+		if err == nil {
+			err = binary.Write(w, binary.LittleEndian, part)
+		}
+	}
+	return err
+}
+
+func writeHeader(w io.Writer, descr string, shape []int) error {
 	sides := strings.Join(mapped(shape, strconv.Itoa), ", ")
 	if len(shape) == 1 {
 		sides += ","
@@ -310,13 +323,6 @@ func writeValues[T number](w io.Writer, descr string, shape []int, data []T, per
 	header := fmt.Sprintf("{'descr': '%s', 'fortran_order': False, 'shape': (%s), }", descr, sides)
 	header += strings.Repeat(" ", 63-(10+len(header))%64) + "\n"
 	start := binary.LittleEndian.AppendUint16(append(npy.Magic[:], 1, 0), uint16(len(header)))
-	if _, err := w.Write(append(start, header...)); err != nil {
-		return err
-	}
-	for part := range slices.Chunk(data, chunk) {
-		if err := binary.Write(w, binary.LittleEndian, part); err != nil {
-			return err
-		}
-	}
-	return nil
+	_, err := w.Write(append(start, header...))
+	return err
 }

@@ -16,6 +16,8 @@ import (
 // temporaryPrefix starts the name of a file that is still being written.
 const temporaryPrefix = ".dynainfer-tmp-"
 
+const writeBuffer = 1 << 16 // bytes
+
 // Save replaces the file at path with what write produces, and makes its folder
 // if need be. After an error or a crash the old file is still whole. It replaces
 // any file; a [Guard] says which may be.
@@ -42,7 +44,7 @@ func writeDevice(path string, write func(io.Writer) error) error {
 }
 
 func writeBuffered(f io.Writer, write func(io.Writer) error) error {
-	w := bufio.NewWriterSize(f, 1<<16)
+	w := bufio.NewWriterSize(f, writeBuffer)
 	if err := write(w); err != nil {
 		return err
 	}

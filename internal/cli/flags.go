@@ -139,9 +139,7 @@ func (a *app) read(model *dynainfer.Model, o *trajio.Options, paths []string) (d
 	}
 	if err == nil {
 		fmt.Fprintf(a.stderr, "Read %s.\n", describeData(d))
-		for line := range strings.Lines(l.String()) {
-			fmt.Fprintln(a.stderr, oneLine(line))
-		}
+		printLayout(a.stderr, l)
 	}
 	return d, l, err
 }

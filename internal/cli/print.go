@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -31,20 +32,45 @@ func count(n int, one, many string) string {
 
 func trajectories(n int) string { return count(n, "trajectory", "trajectories") }
 
-func describeData(d *dynainfer.Dataset) string {
-	shortest, longest := dynainfer.MaxSamples, 0
-	for _, tr := range d.Trajectories {
-		shortest, longest = min(shortest, len(tr.Times)), max(longest, len(tr.Times))
+// census describes data that may come in batches.
+type census struct {
+	trajectories, shortest, longest, channels int
+	grid                                      job.Size
+}
+
+func (c *census) add(d *dynainfer.Dataset) {
+	c.channels, c.grid = len(d.Channels), d.Grid
+	for i := range d.Trajectories {
+		n := len(d.Trajectories[i].Times)
+		c.trajectories, c.shortest, c.longest = c.trajectories+1, min(cmp.Or(c.shortest, n), n), max(c.longest, n)
 	}
-	samples := count(longest, "sample", "samples")
-	if shortest < longest {
-		samples = fmt.Sprintf("%d to %s", shortest, samples)
+}
+
+func (c *census) String() string {
+	if c.trajectories == 0 {
+		return "no trajectories"
 	}
-	text := fmt.Sprintf("%s of %s in %s", trajectories(len(d.Trajectories)), samples, count(len(d.Channels), "channel", "channels"))
-	if len(d.Grid) > 0 {
-		text += ", on a grid of " + (*job.Size)(&d.Grid).String()
+	samples := count(c.longest, "sample", "samples")
+	if c.shortest < c.longest {
+		samples = fmt.Sprintf("%d to %s", c.shortest, samples)
+	}
+	text := fmt.Sprintf("%s of %s in %s", trajectories(c.trajectories), samples, count(c.channels, "channel", "channels"))
+	if len(c.grid) > 0 {
+		text += ", on a grid of " + c.grid.String()
 	}
 	return text
+}
+
+func describeData(d *dynainfer.Dataset) string {
+	var c census
+	c.add(d)
+	return c.String()
+}
+
+func printLayout(w io.Writer, l *trajio.Layout) {
+	for line := range strings.Lines(l.String()) {
+		fmt.Fprintln(w, oneLine(line))
+	}
 }
 
 func newTable(w io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(w, 0, 0, 2, ' ', 0) }

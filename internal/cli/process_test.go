@@ -132,6 +132,25 @@ func TestFailedWriteLeavesTheLastCheckpoint(t *testing.T) {
 	}
 }
 
+func TestInterruptedPredictLeavesNoFile(t *testing.T) {
+	enterData(t)
+	must(t, "fit lv_train.csv --out run"+quick)
+	var log strings.Builder
+	command := process(t, "", "predict run lv_test.csv --until 1e6 --band 0 --out new/forecast.csv")
+	command.Stderr = &log
+	if err := command.Start(); err != nil {
+		t.Fatal(err)
+	}
+	for limit := time.Now().Add(time.Minute); !exists("new") && time.Now().Before(limit); {
+		time.Sleep(time.Millisecond)
+	}
+	_ = command.Process.Signal(syscall.SIGTERM)
+	_ = command.Wait()
+	if left, err := os.ReadDir("new"); len(left) > 0 || err != nil || !strings.Contains(log.String(), "was not written") {
+		t.Errorf("left %v (%v)\n%s", left, err, &log)
+	}
+}
+
 func TestFullStandardOutputIsAnError(t *testing.T) {
 	if !exists("/dev/full") {
 		t.Skip("there is no /dev/full")

@@ -1,7 +1,12 @@
 package cli
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"io"
+	"math"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -15,9 +20,12 @@ type question struct {
 	dynainfer.Query
 	shard job.Shard
 
-	model  *dynainfer.Model
-	data   *dynainfer.Dataset // the shard's part, which may be empty
-	layout *trajio.Layout
+	model   *dynainfer.Model
+	columns *trajio.Options
+	paths   []string
+
+	answered                census
+	unexplained, outOfRange int
 }
 
 const forecastPrefixHelp = "pick the environment and start from the first `K` samples (default: as fit chose)"
@@ -26,10 +34,10 @@ func shardFlag(command *cobra.Command, shard *job.Shard, of string) {
 	command.Flags().Var(shard, "shard", "take only part I of N of the "+of+"; I counts from 0")
 }
 
-// asking makes command load RUN and DATA into q, and then answer.
-func (a *app) asking(command *cobra.Command, q *question, prefixHelp string, answer func() error) *cobra.Command {
+// asking makes command load RUN into q, and then answer.
+func (a *app) asking(command *cobra.Command, q *question, prefixHelp string, answer func(context.Context) error) *cobra.Command {
 	command.Flags().IntVar(&q.Prefix, "prefix", 0, prefixHelp)
-	columns := a.columnFlags(command)
+	q.columns = a.columnFlags(command)
 	command.Args = arguments("RUN", "DATA...")
 	command.RunE = func(command *cobra.Command, args []string) (err error) {
 		if command.Flags().Changed("prefix") && q.Prefix < 1 {
@@ -38,13 +46,60 @@ func (a *app) asking(command *cobra.Command, q *question, prefixHelp string, ans
 		if q.model, err = trajio.LoadModel(args[0]); err != nil {
 			return err
 		}
-		if q.data, q.layout, err = a.read(q.model, columns, args[1:]); err != nil {
-			return err
-		}
-		q.data, q.Threads = q.shard.Of(q.data), a.threads
-		return answer()
+		q.paths, q.Threads = args[1:], a.threads
+		ctx, cancel := context.WithCancel(command.Context())
+		defer cancel()
+		return answer(ctx)
 	}
 	return command
+}
+
+// open starts to read a shard of the source, and says how it is read once the first batch has come.
+func (a *app) open(ctx context.Context, q *question, source batches) (layout *trajio.Layout, all batches, err error) {
+	rest := ahead(ctx, inShard(source, q.shard, q.paths))
+	var first trajio.Batch
+	for first, err = range rest {
+		break
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	printLayout(a.stderr, first.Layout)
+	return first.Layout, func(yield func(trajio.Batch, error) bool) {
+		b := first
+		if first = (trajio.Batch{}); yield(b, nil) {
+			rest(yield)
+		}
+	}, nil
+}
+
+func (q *question) batches() batches { return trajio.Batches(q.model, *q.columns, q.paths...) }
+
+func (q *question) count(a *dynainfer.Assignment, outOfRange bool) {
+	if a.Unexplained {
+		q.unexplained++
+	}
+	if outOfRange {
+		q.outOfRange++
+	}
+}
+
+func (a *app) printAnswered(q *question) {
+	if q.shard.Count == 0 {
+		fmt.Fprintf(a.stderr, "Read %s.\n", &q.answered)
+	} else {
+		fmt.Fprintf(a.stderr, "Shard %s has %s.\n", &q.shard, &q.answered)
+	}
+	printDoubts(a.stderr, q.unexplained, q.outOfRange)
+}
+
+// print puts a table on standard output only once it is whole, since a later batch may be faulty.
+func (a *app) print(q *question, write func(io.Writer) error) error {
+	err := trajio.WriteWhole(a.stdout, write)
+	if err == nil {
+		a.printAnswered(q)
+	}
+	return err
 }
 
 // notePrefix says where forecasts start, unless the user chose that.
@@ -69,21 +124,20 @@ func (a *app) assign() *cobra.Command {
   dynainfer assign run archive/*.csv --shard 0/8 > labels-0.csv`,
 	}
 	shardFlag(command, &q.shard, "trajectories")
-	return a.asking(command, &q, "look only at the first `K` samples (default all)", func() (err error) {
-		var assignments []dynainfer.Assignment
-		if len(q.data.Trajectories) > 0 {
-			if assignments, err = q.model.Assign(command.Context(), q.data, q.Query); err != nil {
-				return err
-			}
+	return a.asking(command, &q, "look only at the first `K` samples (default all)", func(ctx context.Context) error {
+		_, read, err := a.open(ctx, &q, q.batches())
+		if err != nil {
+			return err
 		}
-		unexplained := 0
-		for _, assignment := range assignments {
-			if assignment.Unexplained {
-				unexplained++
+		whole := func(d *dynainfer.Dataset) ([]*dynainfer.Dataset, error) { return []*dynainfer.Dataset{d}, nil }
+		results := answers(ctx, read, whole, func(d *dynainfer.Dataset) ([]dynainfer.Assignment, error) { return q.model.Assign(ctx, d, q.Query) })
+		results = watched(results, func(b trajio.Answered[dynainfer.Assignment]) {
+			q.answered.add(b.Data)
+			for i := range b.Results {
+				q.count(&b.Results[i], false)
 			}
-		}
-		printDoubts(a.stderr, unexplained, 0)
-		return trajio.WriteAssignments(a.stdout, q.data, q.model.Envs(), assignments)
+		})
+		return a.print(&q, func(w io.Writer) error { return trajio.WriteAssignmentBatches(w, q.model.Envs(), results) })
 	})
 }
 
@@ -106,60 +160,119 @@ place for future inputs.`,
 	flags.Float64Var(&q.Band, "band", 0, "add bands that cover this `SHARE` of samples; 0 for none (default 0.9, but none for fields)")
 	shardFlag(command, &q.shard, "trajectories")
 	a.forceFlag(command, "a file of a run")
-	a.asking(command, &q, forecastPrefixHelp, func() (err error) {
+	predict := func(ctx context.Context) error {
+		layout, read, err := a.open(ctx, &q, q.batchesToForecast())
+		if err != nil {
+			return err
+		}
 		if flags.Changed("until") {
-			end, err := q.layout.ParseTime(*until)
+			end, err := layout.ParseTime(*until)
 			if err != nil {
 				return usagef("--until: %w", err)
 			}
 			q.Until = &end
 		}
-		if !flags.Changed("band") && len(q.data.Grid) == 0 {
+		if !flags.Changed("band") && len(q.model.Info().Grid) == 0 {
 			q.Band = 0.9
 		}
 		a.notePrefix(&q)
-		var forecasts []dynainfer.Forecast
-		if len(q.data.Trajectories) > 0 {
-			if forecasts, err = q.model.Forecast(command.Context(), q.data, q.Query); err != nil {
-				return err
-			}
-		}
-		return a.writeForecasts(*out, &q, forecasts)
-	})
-	answer := command.RunE
-	command.RunE = func(command *cobra.Command, args []string) error {
-		if *out != "-" {
-			if err := trajio.CheckOutput(*out); err != nil {
-				return usageError{err}
-			}
-			if err := a.guard.Check(*out); err != nil {
-				return err
-			}
-		}
-		return answer(command, args)
+		return a.forecast(ctx, &q, read, *out)
 	}
-	return command
+	return a.asking(command, &q, forecastPrefixHelp, func(ctx context.Context) error {
+		if *out == "-" {
+			return predict(ctx)
+		}
+		if err := trajio.CheckOutput(*out); err != nil {
+			return usageError{err}
+		}
+		if err := a.guard.Check(*out); err != nil {
+			return err
+		}
+		ctx, stop := interruptible(ctx) // to remove the temporary file
+		defer stop()
+		if err := predict(ctx); !errors.Is(err, context.Canceled) {
+			return err
+		}
+		return fmt.Errorf("interrupted; %s was not written", *out)
+	})
 }
 
-func (a *app) writeForecasts(out string, q *question, forecasts []dynainfer.Forecast) error {
-	unexplained, outOfRange := 0, 0
-	for _, f := range forecasts {
-		if f.Unexplained {
-			unexplained++
-		}
-		if f.OutOfRange {
-			outOfRange++
-		}
+// readsLabels reports whether labels, and not groups, tie trajectories together in a forecast.
+func (q *question) readsLabels() bool {
+	return q.Env == "" && q.model.Info().Settings.Strategy == dynainfer.Oracle
+}
+
+// batchesToForecast reads all at once where labels tie trajectories, since batches keep only groups whole.
+func (q *question) batchesToForecast() batches {
+	if !q.readsLabels() {
+		return q.batches()
 	}
-	printDoubts(a.stderr, unexplained, outOfRange)
+	return func(yield func(trajio.Batch, error) bool) {
+		d, l, err := trajio.ReadFor(q.model, *q.columns, q.paths...)
+		yield(trajio.Batch{Data: d, Layout: l}, err)
+	}
+}
+
+func (a *app) forecast(ctx context.Context, q *question, read batches, out string) error {
+	results := answers(ctx, read, q.forecastPieces(), func(d *dynainfer.Dataset) ([]dynainfer.Forecast, error) { return q.model.Forecast(ctx, d, q.Query) })
+	results = watched(results, func(b trajio.Answered[dynainfer.Forecast]) {
+		q.answered.add(b.Data)
+		for i := range b.Results {
+			q.count(&b.Results[i].Assignment, b.Results[i].OutOfRange)
+		}
+	})
 	if out == "-" {
-		return trajio.WriteForecasts(a.stdout, q.data, q.layout, q.model.Envs(), forecasts)
+		return a.print(q, func(w io.Writer) error { return trajio.WriteForecastBatches(w, q.model.Envs(), results) })
 	}
-	if err := trajio.SaveForecasts(out, q.data, q.layout, q.model.Envs(), forecasts); err != nil {
+	if err := trajio.SaveForecastBatches(out, q.model.Envs(), results); err != nil {
 		return err
 	}
-	fmt.Fprintf(a.stderr, "Wrote %s to %s.\n", count(len(forecasts), "forecast", "forecasts"), oneLine(out))
+	a.printAnswered(q)
+	fmt.Fprintf(a.stderr, "Wrote %s to %s.\n", count(q.answered.trajectories, "forecast", "forecasts"), oneLine(out))
 	return nil
+}
+
+// forecastPieces returns what cuts each batch into pieces. It holds all that
+// Until adds to the limit of one data set, since a mistyped time would
+// otherwise fill the disk.
+func (q *question) forecastPieces() func(*dynainfer.Dataset) ([]*dynainfer.Dataset, error) {
+	step, added, copies := q.model.Info().Step, 0.0, 1.0
+	if q.Band > 0 {
+		copies = 3
+	}
+	tie := func(tr *dynainfer.Trajectory) string { return tr.Group }
+	if q.readsLabels() {
+		tie = func(tr *dynainfer.Trajectory) string { return tr.Label }
+	}
+	return func(d *dynainfer.Dataset) ([]*dynainfer.Dataset, error) {
+		width := float64(len(d.Channels) * d.Points())
+		parts := pieces(d, func(tr *dynainfer.Trajectory) float64 {
+			further := samplesUntil(tr.Times, q.Until, step)
+			added += further * width
+			return (float64(len(tr.Times)) + further) * (1 + copies*width)
+		}, tie)
+		if added > dynainfer.MaxValues {
+			return nil, usagef("--until: that time adds at least %.3g values to the forecasts; the limit is %d", added, dynainfer.MaxValues)
+		}
+		return parts, nil
+	}
+}
+
+// samplesUntil estimates how many samples a forecast has past the data.
+func samplesUntil(times []float64, until *float64, step float64) float64 {
+	last := len(times) - 1
+	if until == nil || *until <= times[last] {
+		return 0
+	}
+	if last > 0 {
+		gaps := make([]float64, last)
+		for k := range gaps {
+			gaps[k] = times[k+1] - times[k]
+		}
+		slices.Sort(gaps)
+		step = gaps[last/2]
+	}
+	return math.Floor((*until - times[last]) / step)
 }
 
 func (a *app) eval() *cobra.Command {
@@ -172,9 +285,13 @@ all samples in the data's own units.`,
 		Example: "  dynainfer eval run test.csv --prefix 2 --json",
 	}
 	asJSON := command.Flags().Bool("json", false, "print the scores as one JSON object")
-	return a.asking(command, &q, forecastPrefixHelp, func() error {
+	return a.asking(command, &q, forecastPrefixHelp, func(ctx context.Context) error {
+		data, _, err := a.read(q.model, q.columns, q.paths)
+		if err != nil {
+			return err
+		}
 		a.notePrefix(&q)
-		scores, err := q.model.Evaluate(command.Context(), q.data, q.Query)
+		scores, err := q.model.Evaluate(ctx, data, q.Query)
 		if err != nil {
 			return err
 		}

@@ -37,12 +37,15 @@ func (*Shard) Type() string { return "I/N" }
 // Deals reports whether item i falls to this shard when items are dealt in turn.
 func (s *Shard) Deals(i int) bool { return s.Count == 0 || i%s.Count == s.Index }
 
-// Of returns this shard's stretch of the trajectories, so that the shards'
-// outputs in order make the whole. A group goes with its first member.
-func (s *Shard) Of(d *dynainfer.Dataset) *dynainfer.Dataset {
-	if s.Count == 0 {
-		return d
-	}
+// End returns where this shard's stretch of so many items ends.
+func (s *Shard) End(total int) int {
+	return int((int64(s.Index+1)*int64(total) + int64(s.Count) - 1) / int64(s.Count))
+}
+
+// Of returns the trajectories of a batch that fall in this shard's stretch, so
+// that the shards' outputs in order make the whole. A group goes with its first
+// member. Of the total number of trajectories, so many come before the batch.
+func (s *Shard) Of(d *dynainfer.Dataset, before, total int) *dynainfer.Dataset {
 	part, leaders := *d, map[string]int{}
 	part.Trajectories = nil
 	for i, tr := range d.Trajectories {
@@ -51,7 +54,7 @@ func (s *Shard) Of(d *dynainfer.Dataset) *dynainfer.Dataset {
 		} else if tr.Group != "" {
 			leaders[tr.Group] = i
 		}
-		if int64(i)*int64(s.Count)/int64(len(d.Trajectories)) == int64(s.Index) {
+		if int64(before+i)*int64(s.Count)/int64(total) == int64(s.Index) {
 			part.Trajectories = append(part.Trajectories, tr)
 		}
 	}

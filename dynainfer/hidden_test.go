@@ -32,3 +32,11 @@ func TestNoHiddenStateIsAddedWhereItIsRuledOut(t *testing.T) {
 		}
 	}
 }
+
+func TestNoHiddenStateIsAddedForRandomKicks(t *testing.T) {
+	rng := random(7)
+	kicked := spirals{speeds: []float64{1.5}, count: 24, vary: func(speed float64, _, _ int) float64 { return speed + 0.5*rng.NormFloat64() }}
+	if r := fitLinear(kicked.data(), dynainfer.Settings{}); r.Model.Info().Settings.Hidden > 0 || len(r.Model.Envs()) != 1 {
+		t.Errorf("%d environments, with the network %s", len(r.Model.Envs()), r.Model.Info().Network)
+	}
+}

@@ -94,7 +94,7 @@ func TestASpikeInThePrefixDoesNotMoveAForecast(t *testing.T) {
 	test := noisySpirals.unseen(30)
 	data := test.data()
 	for _, tr := range data.Trajectories {
-		tr.States[2*(prefix-4)] += 3
+		tr.States[2*(prefix-4)] += 100
 	}
 	forecasts := must(noisyFit().Model.Forecast(t.Context(), data, dynainfer.Query{Prefix: prefix}))
 	if share := errorOfForecasts(forecasts, test, prefix) / (test.noise * test.noise); share > 1 {

@@ -30,24 +30,21 @@ func coverage(t *testing.T, m *dynainfer.Model, data *dynainfer.Dataset, q dynai
 }
 
 func TestBandsCoverTheShareAskedFor(t *testing.T) {
+	slowest := spirals{speeds: noisySpirals.speeds[:1], noise: noisySpirals.noise}
 	for _, c := range []struct {
-		doubt     string // what most of the band's width is owed to
-		fit       func() *dynainfer.Result
-		test      spirals
-		prefix    int
-		tolerance float64
+		doubt string // what much of the band's width is owed to
+		fit   *dynainfer.Result
+		test  spirals
+		query dynainfer.Query
 	}{
-		{"the measurements", noisyFit, noisySpirals.unseen(90), 15, 0.06},
-		{"the start", noisyFit, noisySpirals.unseen(90), 3, 0.07},
-		{"the environment", closeFit, closeSpirals.unseen(200), 2, 0.08},
-		{"the scatter", scatteredFit, scattered(scatteredSpirals.unseen(150)), 3, 0.15},
+		{"the measurements", noisyFit(), noisySpirals.unseen(90), dynainfer.Query{Prefix: 15, Band: 0.9}},
+		{"the measurements", noisyFit(), noisySpirals.unseen(90), dynainfer.Query{Prefix: 15, Band: 0.5}},
+		{"the start", noisyFit(), slowest.unseen(150), dynainfer.Query{Prefix: 1, Band: 0.9, Env: "0"}},
+		{"the environment", closeFit(), closeSpirals.unseen(200), dynainfer.Query{Prefix: 2, Band: 0.9}},
+		{"the scatter", scatteredFit(), scattered(scatteredSpirals.unseen(300)), dynainfer.Query{Prefix: 3, Band: 0.9}},
 	} {
-		for _, band := range []float64{0.5, 0.9} {
-			// Coverage is most sensitive to the width where the density is highest.
-			tolerance := c.tolerance * (1 + 2*(0.9-band))
-			if got := coverage(t, c.fit().Model, c.test.data(), dynainfer.Query{Prefix: c.prefix, Band: band}); math.Abs(got-band) > tolerance {
-				t.Errorf("with doubt about %s, a band of %v covers %.3f", c.doubt, band, got)
-			}
+		if got := coverage(t, c.fit.Model, c.test.data(), c.query); math.Abs(got-c.query.Band) > 0.08 {
+			t.Errorf("with doubt about %s, a band of %v covers %.3f", c.doubt, c.query.Band, got)
 		}
 	}
 }

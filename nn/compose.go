@@ -1,15 +1,25 @@
 package nn
 
-import "github.com/dynainfer-go/dynainfer/kernels"
+import (
+	"fmt"
+	"slices"
+
+	"github.com/dynainfer-go/dynainfer/kernels"
+)
 
 // Chain feeds each layer's output to the next. Parameters follow in order.
 func Chain(layers ...Layer) Layer {
+	requireLayers("Chain", layers...)
 	return composite{layers, func(p parts) Op { return chainOp{p} }}
 }
 
 // Sum gives every layer the same input and adds their outputs, which must have
 // one shape. Parameters follow in order.
 func Sum(layers ...Layer) Layer {
+	if len(layers) == 0 {
+		panic("nn: Sum has no layers")
+	}
+	requireLayers("Sum", layers...)
 	return composite{layers, func(p parts) Op {
 		return &sumOp{p, ones(len(p)), make([][]float32, len(p))}
 	}}
@@ -17,10 +27,18 @@ func Sum(layers ...Layer) Layer {
 
 // Scaled multiplies the output of l by a fixed factor.
 func Scaled(l Layer, factor float32) Layer {
+	requireLayers("Scaled", l)
 	if factor == 1 {
 		return l
 	}
 	return Chain(l, &scale{factor: factor})
+}
+
+// requireLayers panics where a nil layer is given, and not where it is first used.
+func requireLayers(constructor string, layers ...Layer) {
+	if i := slices.Index(layers, nil); i >= 0 {
+		panic(fmt.Sprintf("nn: layer %d of %s is nil", i+1, constructor))
+	}
 }
 
 // composite is a layer made of others.

@@ -11,11 +11,13 @@
 // serve both vectors and fields. [FNO], [Diffusion] and [Forcing] act on fields
 // of one or two axes. [Func] wraps a Go function, and [Chain], [Sum] and [Scaled]
 // combine layers. A row's result never depends on the other rows of its batch.
+// [Field] hands a layer to the solvers of package ode.
 //
 // Backward can compute no gradient of the weights, their sum over a batch, or
 // one for each row; see [Grad]. All the calls that sum a gradient between two
 // calls of Flush must be given the same Grad.
 //
 // Shapes are the program's business and not the data's: a tensor or a weight
-// vector that does not fit its layer causes a panic.
+// vector that does not fit its layer causes a panic. So does a nil layer, in
+// the constructor that is given it.
 package nn

@@ -24,7 +24,12 @@ type FuncConfig struct {
 }
 
 // Func makes a layer of a function, such as the known part of an equation.
-func Func(config FuncConfig) Layer { return funcLayer(config) }
+func Func(config FuncConfig) Layer {
+	if config.Eval == nil {
+		panic("nn: FuncConfig.Eval is nil")
+	}
+	return funcLayer(config)
+}
 
 type funcLayer FuncConfig
 

@@ -41,16 +41,19 @@ func Initialize(dst []float32, params []Param, rng *rand.Rand) {
 
 // Named returns l with prefix put, as it is, before the name of every parameter.
 func Named(prefix string, l Layer) Layer {
+	requireLayers("Named", l)
 	return redescribed{l, func(p *Param) { p.Name = prefix + p.Name }}
 }
 
 // Common returns l with every parameter marked as common to all variants.
 func Common(l Layer) Layer {
+	requireLayers("Common", l)
 	return redescribed{l, func(p *Param) { p.Common = true }}
 }
 
 // Zeroed returns l with every parameter starting at zero.
 func Zeroed(l Layer) Layer {
+	requireLayers("Zeroed", l)
 	return redescribed{l, func(p *Param) { p.Role, p.Start = Constant, 0 }}
 }
 

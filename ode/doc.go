@@ -5,5 +5,5 @@
 // [Stepper.Advance] moves a state from one time to the next, so the caller
 // decides what to save. [Stepper.Pull] carries a gradient back through the same
 // steps. It gives the gradient of the numbers that were computed, which a
-// continuous adjoint equation only approaches.
+// continuous adjoint equation only approaches. Package nn makes a field of a network.
 package ode

@@ -42,7 +42,7 @@ type Stepper[T Float] struct {
 
 // Advance carries x, in place, from time t0 to t1.
 func (s *Stepper[T]) Advance(f Field[T], x []T, t0, t1 float64) {
-	steps, h := s.prepare(len(x), t0, t1)
+	steps, h := s.prepare(f, len(x), t0, t1)
 	m := s.Method
 	for step := range steps {
 		t := t0 + float64(step)*h
@@ -68,7 +68,7 @@ func (s *Stepper[T]) Advance(f Field[T], x []T, t0, t1 float64) {
 // the gradient at the end into the gradient at the start. The result is exact
 // for the steps that were taken, however coarse they were.
 func (s *Stepper[T]) Pull(f Reversible[T], adjoint []T, t0, t1 float64) {
-	steps, h := s.prepare(len(adjoint), t0, t1)
+	steps, h := s.prepare(f, len(adjoint), t0, t1)
 	m := s.Method
 	for range steps {
 		for i := len(m.B) - 1; i >= 0; i-- {
@@ -87,7 +87,13 @@ func (s *Stepper[T]) Pull(f Reversible[T], adjoint []T, t0, t1 float64) {
 }
 
 // prepare sizes the scratch space for n values, and divides the interval.
-func (s *Stepper[T]) prepare(n int, t0, t1 float64) (steps int, h float64) {
+func (s *Stepper[T]) prepare(f Field[T], n int, t0, t1 float64) (steps int, h float64) {
+	if s.Method == nil {
+		panic("ode: Stepper.Method is nil; set it to a tableau such as ode.RK4")
+	}
+	if f == nil {
+		panic("ode: the field is nil")
+	}
 	if count := s.Method.Stages(); len(s.point) != n || len(s.stages) != count {
 		stride := (n + 15) &^ 15 // whole cache lines
 		if len(s.store) < (count+1)*stride {

@@ -1,7 +1,9 @@
 package ode
 
 import (
+	"fmt"
 	"math"
+	"strings"
 	"testing"
 )
 
@@ -68,4 +70,20 @@ func checkPull[T Float](t *testing.T, tolerance float64) {
 func TestPullMatchesFiniteDifferences(t *testing.T) {
 	checkPull[float64](t, 1e-8)
 	checkPull[float32](t, 1e-5)
+}
+
+func TestAMissingPartPanicsWithItsName(t *testing.T) {
+	for cause, misuse := range map[string]func(){
+		"Method is nil": func() { new(Stepper[float64]).Advance(new(pendulum[float64]), []float64{1, 0}, 0, 1) },
+		"field is nil":  func() { (&Stepper[float64]{Method: RK4}).Pull(nil, []float64{1, 0}, 0, 1) },
+	} {
+		func() {
+			defer func() {
+				if got := fmt.Sprint(recover()); !strings.Contains(got, cause) {
+					t.Errorf("want a panic with %q, got %s", cause, got)
+				}
+			}()
+			misuse()
+		}()
+	}
 }

@@ -1,6 +1,7 @@
 package dynainfer_test
 
 import (
+	"sync"
 	"testing"
 
 	"github.com/dynainfer-go/dynainfer/dynainfer"
@@ -33,10 +34,23 @@ func TestNoHiddenStateIsAddedWhereItIsRuledOut(t *testing.T) {
 	}
 }
 
+// kicked spirals have a random error in every step, which nothing could forecast.
+func kicked(draw uint64) *dynainfer.Dataset {
+	rng := random(draw + 1000)
+	return spirals{speeds: []float64{1.5}, count: 24, draw: draw, vary: func(speed float64, _, _ int) float64 { return speed + 0.5*rng.NormFloat64() }}.data()
+}
+
+var kickedFit = sync.OnceValue(func() *dynainfer.Result { return fitLinear(kicked(0), dynainfer.Settings{}) })
+
 func TestNoHiddenStateIsAddedForRandomKicks(t *testing.T) {
-	rng := random(7)
-	kicked := spirals{speeds: []float64{1.5}, count: 24, vary: func(speed float64, _, _ int) float64 { return speed + 0.5*rng.NormFloat64() }}
-	if r := fitLinear(kicked.data(), dynainfer.Settings{}); r.Model.Info().Settings.Hidden > 0 || len(r.Model.Envs()) != 1 {
-		t.Errorf("%d environments, with the network %s", len(r.Model.Envs()), r.Model.Info().Network)
+	if m := kickedFit().Model; m.Info().Settings.Hidden > 0 || len(m.Envs()) != 1 {
+		t.Errorf("%d environments, with the network %s", len(m.Envs()), m.Info().Network)
+	}
+}
+
+// The forecast is one kick off, and a rollout from the start is off by all of them.
+func TestAForecastContinuesFromTheEndOfALongPrefix(t *testing.T) {
+	if scores := must(kickedFit().Model.Evaluate(t.Context(), kicked(1), dynainfer.Query{Prefix: spiralSamples - 1})); scores.AfterMSE > scores.MSE/3 {
+		t.Errorf("%+v", scores)
 	}
 }

@@ -72,7 +72,10 @@ func productWorkloads() []workload {
 	})
 
 	jacobian, narrow, square := filledMatrix[float32](19, 256), filledMatrix[float32](19, 16), filledMatrix[float32](64, 64)
+	byLane, byRow := filledMatrix[float32](6, 32), Matrix{filled[float32](32 * 40), 32, 6, 40}
 	return append(all,
+		workload{name: "Transpose/6x32", ours: func() { Transpose(byRow, byLane) }},
+		workload{name: "Transpose/32x6", ours: func() { Transpose(byLane, byRow) }},
 		workload{name: "OuterRows/19x16x16", ours: func() { OuterRows(jacobian, narrow, narrow) }},
 		workload{name: "SumRows/36x64", ours: func() { SumRows(c.Row(0), a) }},
 		workload{name: "Transpose/64x64", ours: func() { Transpose(square, b) }},
@@ -93,6 +96,7 @@ func vectorWorkloads() []workload {
 		{"Scale/2048", 0, func() { Scale(dst, -1, dst) }, func() { reference.Sscal(n, -1, dst, 1) }},
 		{"Scale64/2048", 0, func() { Scale64(dst64, -1, dst64) }, func() { reference.Dscal(n, -1, dst64, 1) }},
 		{"Widen/2048", 0, func() { Widen(dst64, 1, x) }, nil},
+		{"Narrow/2048", 0, func() { Narrow(dst, x64) }, nil},
 		{"Combine/4x2048", 0, func() { Combine(dst, x, coef, terms) }, nil},
 		{"Multiply/2048", 0, func() { Multiply(dst, x, y) }, nil},
 		{"MultiplyAdd/2048", 0, func() { MultiplyAdd(dst, x, y) }, nil},

@@ -126,6 +126,7 @@ func TestMisusePanics(t *testing.T) {
 		"Scale":           func() { Scale(x, 1, y) },
 		"Scale64":         func() { Scale64(x64, 1, y64) },
 		"Widen":           func() { Widen(x64, 1, y) },
+		"Narrow":          func() { Narrow(x, y64) },
 		"Combine":         func() { Combine(y, nil, x[:1], [][]float32{x}) },
 		"Multiply":        func() { Multiply(y, y, x) },
 		"MultiplyAdd":     func() { MultiplyAdd(y, x, y) },

@@ -109,6 +109,23 @@ func transposeTiles(dst, a *Matrix) {
 }
 
 //go:noescape
+func transposeStripAVX2(dst, a *Matrix)
+
+//go:noescape
+func transposeStripAVX512(dst, a *Matrix)
+
+func transposeStrip(dst, a *Matrix) {
+	switch processor.Active {
+	case processor.AVX2:
+		transposeStripAVX2(dst, a)
+	case processor.AVX512:
+		transposeStripAVX512(dst, a)
+	default:
+		transposeStripGo(dst, a)
+	}
+}
+
+//go:noescape
 func peakAVX2(rounds int) float32
 
 //go:noescape
@@ -360,6 +377,23 @@ func widen(dst []float64, alpha float64, a []float32) {
 		widenAVX512(dst, alpha, a)
 	default:
 		widenGo(dst, alpha, a)
+	}
+}
+
+//go:noescape
+func narrowAVX2(dst []float32, a []float64)
+
+//go:noescape
+func narrowAVX512(dst []float32, a []float64)
+
+func narrow(dst []float32, a []float64) {
+	switch processor.Active {
+	case processor.AVX2:
+		narrowAVX2(dst, a)
+	case processor.AVX512:
+		narrowAVX512(dst, a)
+	default:
+		narrowGo(dst, a)
 	}
 }
 

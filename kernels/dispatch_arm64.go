@@ -79,6 +79,18 @@ func transposeTiles(dst, a *Matrix) {
 }
 
 //go:noescape
+func transposeStripNEON(dst, a *Matrix)
+
+func transposeStrip(dst, a *Matrix) {
+	switch processor.Active {
+	case processor.NEON:
+		transposeStripNEON(dst, a)
+	default:
+		transposeStripGo(dst, a)
+	}
+}
+
+//go:noescape
 func peakNEON(rounds int) float32
 
 func peak(rounds int) float32 {
@@ -255,6 +267,18 @@ func widen(dst []float64, alpha float64, a []float32) {
 		widenNEON(dst, alpha, a)
 	default:
 		widenGo(dst, alpha, a)
+	}
+}
+
+//go:noescape
+func narrowNEON(dst []float32, a []float64)
+
+func narrow(dst []float32, a []float64) {
+	switch processor.Active {
+	case processor.NEON:
+		narrowNEON(dst, a)
+	default:
+		narrowGo(dst, a)
 	}
 }
 

@@ -28,6 +28,10 @@ func transposeTiles(dst, a *Matrix) {
 	transposeTilesGo(dst, a)
 }
 
+func transposeStrip(dst, a *Matrix) {
+	transposeStripGo(dst, a)
+}
+
 func peak(rounds int) float32 {
 	return peakGo(rounds)
 }
@@ -86,6 +90,10 @@ func squaredError(a, b []float32) float64 {
 
 func widen(dst []float64, alpha float64, a []float32) {
 	widenGo(dst, alpha, a)
+}
+
+func narrow(dst []float32, a []float64) {
+	narrowGo(dst, a)
 }
 
 func adam(w, m, v, grad []float32, gradScale, beta1, beta2, rate, epsilon float32) {

@@ -181,20 +181,22 @@ func Transpose(dst, a Matrix) {
 	const width = 256
 	need(dst.fits() && a.fits(), badMatrix)
 	need(dst.Rows == a.Cols && dst.Cols == a.Rows, badShape)
-	block := func(i, j, rows, cols int, tiled bool) {
-		out, in := dst.Slice(j, i, cols, rows), a.Slice(i, j, rows, cols)
-		if tiled {
-			transposeTiles(&out, &in)
-		} else {
-			transposeTilesGo(&out, &in)
-		}
-	}
-	rows, cols := a.Rows&^15, a.Cols&^3
-	for j := 0; j < cols; j += width {
+	rows, cols := a.Rows&^15, a.Cols&^15
+	for j := 0; j < a.Cols; j += width {
 		for i := 0; i < rows; i += width {
-			block(i, j, min(width, rows-i), min(width, cols-j), true)
+			in := a.Slice(i, j, min(width, rows-i), min(width, a.Cols-j))
+			out := dst.Slice(j, i, in.Cols, in.Rows)
+			transposeTiles(&out, &in)
+		}
+		if rows < a.Rows && j < cols {
+			in := a.Slice(rows, j, a.Rows-rows, min(width, cols-j))
+			out := dst.Slice(j, rows, in.Cols, in.Rows)
+			transposeStrip(&out, &in)
 		}
 	}
-	block(0, cols, rows, a.Cols-cols, false)
-	block(rows, 0, a.Rows-rows, a.Cols, false)
+	if rows < a.Rows && cols < a.Cols {
+		in := a.Slice(rows, cols, a.Rows-rows, a.Cols-cols)
+		out := dst.Slice(cols, rows, in.Cols, in.Rows)
+		transposeTilesGo(&out, &in)
+	}
 }

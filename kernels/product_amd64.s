@@ -17051,27 +17051,33 @@ loop2:
 
 loop4:
 	MOVQ        DI, R10
-	MOVQ        BX, R11
-	SHLQ        $0x02, R11
-	MOVQ        R10, R12
-	VMOVUPS     (R12), X0
-	ADDQ        R11, R12
-	VINSERTF128 $0x01, (R12), Y0, Y0
+	MOVQ        R10, R11
+	VMOVUPS     (R11), X0
+	MOVQ        BX, R12
+	SHLQ        $0x02, R12
+	ADDQ        R12, R11
+	VINSERTF128 $0x01, (R11), Y0, Y0
 	ADDQ        BX, R10
-	MOVQ        R10, R12
-	VMOVUPS     (R12), X1
-	ADDQ        R11, R12
-	VINSERTF128 $0x01, (R12), Y1, Y1
+	MOVQ        R10, R11
+	VMOVUPS     (R11), X1
+	MOVQ        BX, R12
+	SHLQ        $0x02, R12
+	ADDQ        R12, R11
+	VINSERTF128 $0x01, (R11), Y1, Y1
 	ADDQ        BX, R10
-	MOVQ        R10, R12
-	VMOVUPS     (R12), X2
-	ADDQ        R11, R12
-	VINSERTF128 $0x01, (R12), Y2, Y2
+	MOVQ        R10, R11
+	VMOVUPS     (R11), X2
+	MOVQ        BX, R12
+	SHLQ        $0x02, R12
+	ADDQ        R12, R11
+	VINSERTF128 $0x01, (R11), Y2, Y2
 	ADDQ        BX, R10
-	MOVQ        R10, R12
-	VMOVUPS     (R12), X3
-	ADDQ        R11, R12
-	VINSERTF128 $0x01, (R12), Y3, Y3
+	MOVQ        R10, R11
+	VMOVUPS     (R11), X3
+	MOVQ        BX, R12
+	SHLQ        $0x02, R12
+	ADDQ        R12, R11
+	VINSERTF128 $0x01, (R11), Y3, Y3
 	ADDQ        BX, R10
 	VUNPCKLPS   Y1, Y0, Y4
 	VUNPCKHPS   Y1, Y0, Y0
@@ -17096,6 +17102,116 @@ loop4:
 	JGE         loop4
 
 skip3:
+	CMPQ R9, $+2
+	JLT  skip5
+
+loop6:
+	MOVQ        DI, R10
+	MOVQ        R10, R11
+	VMOVSD      (R11), X0
+	MOVQ        BX, R12
+	SHLQ        $0x02, R12
+	ADDQ        R12, R11
+	VMOVSD      (R11), X1
+	VINSERTF128 $0x01, X1, Y0, Y0
+	ADDQ        BX, R10
+	MOVQ        R10, R11
+	VMOVSD      (R11), X1
+	MOVQ        BX, R12
+	SHLQ        $0x02, R12
+	ADDQ        R12, R11
+	VMOVSD      (R11), X2
+	VINSERTF128 $0x01, X2, Y1, Y1
+	ADDQ        BX, R10
+	MOVQ        R10, R11
+	VMOVSD      (R11), X2
+	MOVQ        BX, R12
+	SHLQ        $0x02, R12
+	ADDQ        R12, R11
+	VMOVSD      (R11), X3
+	VINSERTF128 $0x01, X3, Y2, Y2
+	ADDQ        BX, R10
+	MOVQ        R10, R11
+	VMOVSD      (R11), X3
+	MOVQ        BX, R12
+	SHLQ        $0x02, R12
+	ADDQ        R12, R11
+	VMOVSD      (R11), X4
+	VINSERTF128 $0x01, X4, Y3, Y3
+	ADDQ        BX, R10
+	VUNPCKLPS   Y1, Y0, Y4
+	VUNPCKHPS   Y1, Y0, Y0
+	VUNPCKLPS   Y3, Y2, Y1
+	VUNPCKHPS   Y3, Y2, Y2
+	VUNPCKLPD   Y1, Y4, Y3
+	VUNPCKHPD   Y1, Y4, Y4
+	VUNPCKLPD   Y2, Y0, Y1
+	VUNPCKHPD   Y2, Y0, Y0
+	VMOVUPS     Y3, (R8)
+	ADDQ        CX, R8
+	VMOVUPS     Y4, (R8)
+	ADDQ        CX, R8
+	ADDQ        $+8, DI
+	ADDQ        $+2, SI
+	ADDQ        $-2, R9
+	CMPQ        R9, $+2
+	JGE         loop6
+
+skip5:
+	CMPQ R9, $+1
+	JLT  skip7
+
+loop8:
+	MOVQ        DI, R10
+	MOVQ        R10, R11
+	VMOVSS      (R11), X0
+	MOVQ        BX, R12
+	SHLQ        $0x02, R12
+	ADDQ        R12, R11
+	VMOVSS      (R11), X1
+	VINSERTF128 $0x01, X1, Y0, Y0
+	ADDQ        BX, R10
+	MOVQ        R10, R11
+	VMOVSS      (R11), X1
+	MOVQ        BX, R12
+	SHLQ        $0x02, R12
+	ADDQ        R12, R11
+	VMOVSS      (R11), X2
+	VINSERTF128 $0x01, X2, Y1, Y1
+	ADDQ        BX, R10
+	MOVQ        R10, R11
+	VMOVSS      (R11), X2
+	MOVQ        BX, R12
+	SHLQ        $0x02, R12
+	ADDQ        R12, R11
+	VMOVSS      (R11), X3
+	VINSERTF128 $0x01, X3, Y2, Y2
+	ADDQ        BX, R10
+	MOVQ        R10, R11
+	VMOVSS      (R11), X3
+	MOVQ        BX, R12
+	SHLQ        $0x02, R12
+	ADDQ        R12, R11
+	VMOVSS      (R11), X4
+	VINSERTF128 $0x01, X4, Y3, Y3
+	ADDQ        BX, R10
+	VUNPCKLPS   Y1, Y0, Y4
+	VUNPCKHPS   Y1, Y0, Y0
+	VUNPCKLPS   Y3, Y2, Y1
+	VUNPCKHPS   Y3, Y2, Y2
+	VUNPCKLPD   Y1, Y4, Y3
+	VUNPCKHPD   Y1, Y4, Y4
+	VUNPCKLPD   Y2, Y0, Y1
+	VUNPCKHPD   Y2, Y0, Y0
+	VMOVUPS     Y3, (R8)
+	ADDQ        CX, R8
+	ADDQ        $+4, DI
+	ADDQ        $+1, SI
+	ADDQ        $-1, R9
+	CMPQ        R9, $+1
+	JGE         loop8
+
+skip7:
 	ADDQ $+8, AX
 	ADDQ $-8, DX
 	CMPQ DX, $+8
@@ -17141,43 +17257,65 @@ loop2:
 
 loop4:
 	MOVQ         DI, R10
-	MOVQ         BX, R11
-	SHLQ         $0x02, R11
-	MOVQ         R10, R12
-	VMOVUPS      (R12), X0
-	ADDQ         R11, R12
-	VINSERTF32X4 $0x01, (R12), Z0, Z0
-	ADDQ         R11, R12
-	VINSERTF32X4 $0x02, (R12), Z0, Z0
-	ADDQ         R11, R12
-	VINSERTF32X4 $0x03, (R12), Z0, Z0
+	MOVQ         R10, R11
+	VMOVUPS      (R11), X0
+	MOVQ         BX, R12
+	SHLQ         $0x02, R12
+	ADDQ         R12, R11
+	VINSERTF32X4 $0x01, (R11), Z0, Z0
+	MOVQ         BX, R12
+	SHLQ         $0x02, R12
+	ADDQ         R12, R11
+	VINSERTF32X4 $0x02, (R11), Z0, Z0
+	MOVQ         BX, R12
+	SHLQ         $0x02, R12
+	ADDQ         R12, R11
+	VINSERTF32X4 $0x03, (R11), Z0, Z0
 	ADDQ         BX, R10
-	MOVQ         R10, R12
-	VMOVUPS      (R12), X1
-	ADDQ         R11, R12
-	VINSERTF32X4 $0x01, (R12), Z1, Z1
-	ADDQ         R11, R12
-	VINSERTF32X4 $0x02, (R12), Z1, Z1
-	ADDQ         R11, R12
-	VINSERTF32X4 $0x03, (R12), Z1, Z1
+	MOVQ         R10, R11
+	VMOVUPS      (R11), X1
+	MOVQ         BX, R12
+	SHLQ         $0x02, R12
+	ADDQ         R12, R11
+	VINSERTF32X4 $0x01, (R11), Z1, Z1
+	MOVQ         BX, R12
+	SHLQ         $0x02, R12
+	ADDQ         R12, R11
+	VINSERTF32X4 $0x02, (R11), Z1, Z1
+	MOVQ         BX, R12
+	SHLQ         $0x02, R12
+	ADDQ         R12, R11
+	VINSERTF32X4 $0x03, (R11), Z1, Z1
 	ADDQ         BX, R10
-	MOVQ         R10, R12
-	VMOVUPS      (R12), X2
-	ADDQ         R11, R12
-	VINSERTF32X4 $0x01, (R12), Z2, Z2
-	ADDQ         R11, R12
-	VINSERTF32X4 $0x02, (R12), Z2, Z2
-	ADDQ         R11, R12
-	VINSERTF32X4 $0x03, (R12), Z2, Z2
+	MOVQ         R10, R11
+	VMOVUPS      (R11), X2
+	MOVQ         BX, R12
+	SHLQ         $0x02, R12
+	ADDQ         R12, R11
+	VINSERTF32X4 $0x01, (R11), Z2, Z2
+	MOVQ         BX, R12
+	SHLQ         $0x02, R12
+	ADDQ         R12, R11
+	VINSERTF32X4 $0x02, (R11), Z2, Z2
+	MOVQ         BX, R12
+	SHLQ         $0x02, R12
+	ADDQ         R12, R11
+	VINSERTF32X4 $0x03, (R11), Z2, Z2
 	ADDQ         BX, R10
-	MOVQ         R10, R12
-	VMOVUPS      (R12), X3
-	ADDQ         R11, R12
-	VINSERTF32X4 $0x01, (R12), Z3, Z3
-	ADDQ         R11, R12
-	VINSERTF32X4 $0x02, (R12), Z3, Z3
-	ADDQ         R11, R12
-	VINSERTF32X4 $0x03, (R12), Z3, Z3
+	MOVQ         R10, R11
+	VMOVUPS      (R11), X3
+	MOVQ         BX, R12
+	SHLQ         $0x02, R12
+	ADDQ         R12, R11
+	VINSERTF32X4 $0x01, (R11), Z3, Z3
+	MOVQ         BX, R12
+	SHLQ         $0x02, R12
+	ADDQ         R12, R11
+	VINSERTF32X4 $0x02, (R11), Z3, Z3
+	MOVQ         BX, R12
+	SHLQ         $0x02, R12
+	ADDQ         R12, R11
+	VINSERTF32X4 $0x03, (R11), Z3, Z3
 	ADDQ         BX, R10
 	VUNPCKLPS    Z1, Z0, Z4
 	VUNPCKHPS    Z1, Z0, Z0
@@ -17202,6 +17340,736 @@ loop4:
 	JGE          loop4
 
 skip3:
+	CMPQ R9, $+2
+	JLT  skip5
+
+loop6:
+	MOVQ         DI, R10
+	MOVQ         R10, R11
+	VMOVSD       (R11), X0
+	MOVQ         BX, R12
+	SHLQ         $0x02, R12
+	ADDQ         R12, R11
+	VMOVSD       (R11), X1
+	VINSERTF32X4 $0x01, X1, Z0, Z0
+	MOVQ         BX, R12
+	SHLQ         $0x02, R12
+	ADDQ         R12, R11
+	VMOVSD       (R11), X1
+	VINSERTF32X4 $0x02, X1, Z0, Z0
+	MOVQ         BX, R12
+	SHLQ         $0x02, R12
+	ADDQ         R12, R11
+	VMOVSD       (R11), X1
+	VINSERTF32X4 $0x03, X1, Z0, Z0
+	ADDQ         BX, R10
+	MOVQ         R10, R11
+	VMOVSD       (R11), X1
+	MOVQ         BX, R12
+	SHLQ         $0x02, R12
+	ADDQ         R12, R11
+	VMOVSD       (R11), X2
+	VINSERTF32X4 $0x01, X2, Z1, Z1
+	MOVQ         BX, R12
+	SHLQ         $0x02, R12
+	ADDQ         R12, R11
+	VMOVSD       (R11), X2
+	VINSERTF32X4 $0x02, X2, Z1, Z1
+	MOVQ         BX, R12
+	SHLQ         $0x02, R12
+	ADDQ         R12, R11
+	VMOVSD       (R11), X2
+	VINSERTF32X4 $0x03, X2, Z1, Z1
+	ADDQ         BX, R10
+	MOVQ         R10, R11
+	VMOVSD       (R11), X2
+	MOVQ         BX, R12
+	SHLQ         $0x02, R12
+	ADDQ         R12, R11
+	VMOVSD       (R11), X3
+	VINSERTF32X4 $0x01, X3, Z2, Z2
+	MOVQ         BX, R12
+	SHLQ         $0x02, R12
+	ADDQ         R12, R11
+	VMOVSD       (R11), X3
+	VINSERTF32X4 $0x02, X3, Z2, Z2
+	MOVQ         BX, R12
+	SHLQ         $0x02, R12
+	ADDQ         R12, R11
+	VMOVSD       (R11), X3
+	VINSERTF32X4 $0x03, X3, Z2, Z2
+	ADDQ         BX, R10
+	MOVQ         R10, R11
+	VMOVSD       (R11), X3
+	MOVQ         BX, R12
+	SHLQ         $0x02, R12
+	ADDQ         R12, R11
+	VMOVSD       (R11), X4
+	VINSERTF32X4 $0x01, X4, Z3, Z3
+	MOVQ         BX, R12
+	SHLQ         $0x02, R12
+	ADDQ         R12, R11
+	VMOVSD       (R11), X4
+	VINSERTF32X4 $0x02, X4, Z3, Z3
+	MOVQ         BX, R12
+	SHLQ         $0x02, R12
+	ADDQ         R12, R11
+	VMOVSD       (R11), X4
+	VINSERTF32X4 $0x03, X4, Z3, Z3
+	ADDQ         BX, R10
+	VUNPCKLPS    Z1, Z0, Z4
+	VUNPCKHPS    Z1, Z0, Z0
+	VUNPCKLPS    Z3, Z2, Z1
+	VUNPCKHPS    Z3, Z2, Z2
+	VUNPCKLPD    Z1, Z4, Z3
+	VUNPCKHPD    Z1, Z4, Z4
+	VUNPCKLPD    Z2, Z0, Z1
+	VUNPCKHPD    Z2, Z0, Z0
+	VMOVUPS      Z3, (R8)
+	ADDQ         CX, R8
+	VMOVUPS      Z4, (R8)
+	ADDQ         CX, R8
+	ADDQ         $+8, DI
+	ADDQ         $+2, SI
+	ADDQ         $-2, R9
+	CMPQ         R9, $+2
+	JGE          loop6
+
+skip5:
+	CMPQ R9, $+1
+	JLT  skip7
+
+loop8:
+	MOVQ         DI, R10
+	MOVQ         R10, R11
+	VMOVSS       (R11), X0
+	MOVQ         BX, R12
+	SHLQ         $0x02, R12
+	ADDQ         R12, R11
+	VMOVSS       (R11), X1
+	VINSERTF32X4 $0x01, X1, Z0, Z0
+	MOVQ         BX, R12
+	SHLQ         $0x02, R12
+	ADDQ         R12, R11
+	VMOVSS       (R11), X1
+	VINSERTF32X4 $0x02, X1, Z0, Z0
+	MOVQ         BX, R12
+	SHLQ         $0x02, R12
+	ADDQ         R12, R11
+	VMOVSS       (R11), X1
+	VINSERTF32X4 $0x03, X1, Z0, Z0
+	ADDQ         BX, R10
+	MOVQ         R10, R11
+	VMOVSS       (R11), X1
+	MOVQ         BX, R12
+	SHLQ         $0x02, R12
+	ADDQ         R12, R11
+	VMOVSS       (R11), X2
+	VINSERTF32X4 $0x01, X2, Z1, Z1
+	MOVQ         BX, R12
+	SHLQ         $0x02, R12
+	ADDQ         R12, R11
+	VMOVSS       (R11), X2
+	VINSERTF32X4 $0x02, X2, Z1, Z1
+	MOVQ         BX, R12
+	SHLQ         $0x02, R12
+	ADDQ         R12, R11
+	VMOVSS       (R11), X2
+	VINSERTF32X4 $0x03, X2, Z1, Z1
+	ADDQ         BX, R10
+	MOVQ         R10, R11
+	VMOVSS       (R11), X2
+	MOVQ         BX, R12
+	SHLQ         $0x02, R12
+	ADDQ         R12, R11
+	VMOVSS       (R11), X3
+	VINSERTF32X4 $0x01, X3, Z2, Z2
+	MOVQ         BX, R12
+	SHLQ         $0x02, R12
+	ADDQ         R12, R11
+	VMOVSS       (R11), X3
+	VINSERTF32X4 $0x02, X3, Z2, Z2
+	MOVQ         BX, R12
+	SHLQ         $0x02, R12
+	ADDQ         R12, R11
+	VMOVSS       (R11), X3
+	VINSERTF32X4 $0x03, X3, Z2, Z2
+	ADDQ         BX, R10
+	MOVQ         R10, R11
+	VMOVSS       (R11), X3
+	MOVQ         BX, R12
+	SHLQ         $0x02, R12
+	ADDQ         R12, R11
+	VMOVSS       (R11), X4
+	VINSERTF32X4 $0x01, X4, Z3, Z3
+	MOVQ         BX, R12
+	SHLQ         $0x02, R12
+	ADDQ         R12, R11
+	VMOVSS       (R11), X4
+	VINSERTF32X4 $0x02, X4, Z3, Z3
+	MOVQ         BX, R12
+	SHLQ         $0x02, R12
+	ADDQ         R12, R11
+	VMOVSS       (R11), X4
+	VINSERTF32X4 $0x03, X4, Z3, Z3
+	ADDQ         BX, R10
+	VUNPCKLPS    Z1, Z0, Z4
+	VUNPCKHPS    Z1, Z0, Z0
+	VUNPCKLPS    Z3, Z2, Z1
+	VUNPCKHPS    Z3, Z2, Z2
+	VUNPCKLPD    Z1, Z4, Z3
+	VUNPCKHPD    Z1, Z4, Z4
+	VUNPCKLPD    Z2, Z0, Z1
+	VUNPCKHPD    Z2, Z0, Z0
+	VMOVUPS      Z3, (R8)
+	ADDQ         CX, R8
+	ADDQ         $+4, DI
+	ADDQ         $+1, SI
+	ADDQ         $-1, R9
+	CMPQ         R9, $+1
+	JGE          loop8
+
+skip7:
+	ADDQ $+16, AX
+	ADDQ $-16, DX
+	CMPQ DX, $+16
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func transposeStripAVX2(dst *Matrix, a *Matrix)
+// Requires: AVX
+TEXT ·transposeStripAVX2(SB), NOSPLIT, $0-16
+	MOVQ a+8(FP), AX
+	MOVQ 40(AX), BX
+	SHLQ $0x02, BX
+	MOVQ dst+0(FP), AX
+	MOVQ 40(AX), CX
+	SHLQ $0x02, CX
+	MOVQ a+8(FP), AX
+	MOVQ 32(AX), DX
+	MOVQ $+0, AX
+	CMPQ DX, $+8
+	JLT  skip1
+
+loop2:
+	MOVQ  a+8(FP), SI
+	MOVQ  (SI), DI
+	MOVQ  AX, SI
+	SHLQ  $0x02, SI
+	ADDQ  SI, DI
+	MOVQ  dst+0(FP), SI
+	MOVQ  40(SI), R8
+	SHLQ  $0x02, R8
+	IMULQ AX, R8
+	MOVQ  dst+0(FP), SI
+	MOVQ  (SI), R9
+	ADDQ  R9, R8
+	MOVQ  a+8(FP), SI
+	MOVQ  24(SI), R9
+	MOVQ  $+0, SI
+	CMPQ  R9, $+4
+	JLT   skip3
+
+loop4:
+	MOVQ         R8, R10
+	VMOVUPS      (DI), Y0
+	ADDQ         BX, DI
+	VMOVUPS      (DI), Y1
+	ADDQ         BX, DI
+	VMOVUPS      (DI), Y2
+	ADDQ         BX, DI
+	VMOVUPS      (DI), Y3
+	ADDQ         BX, DI
+	VUNPCKLPS    Y1, Y0, Y4
+	VUNPCKHPS    Y1, Y0, Y0
+	VUNPCKLPS    Y3, Y2, Y1
+	VUNPCKHPS    Y3, Y2, Y2
+	VUNPCKLPD    Y1, Y4, Y3
+	VUNPCKHPD    Y1, Y4, Y4
+	VUNPCKLPD    Y2, Y0, Y1
+	VUNPCKHPD    Y2, Y0, Y0
+	MOVQ         R10, R11
+	VMOVUPS      X3, (R11)
+	MOVQ         CX, R12
+	SHLQ         $0x02, R12
+	ADDQ         R12, R11
+	VEXTRACTF128 $0x01, Y3, X2
+	VMOVUPS      X2, (R11)
+	ADDQ         CX, R10
+	MOVQ         R10, R11
+	VMOVUPS      X4, (R11)
+	MOVQ         CX, R12
+	SHLQ         $0x02, R12
+	ADDQ         R12, R11
+	VEXTRACTF128 $0x01, Y4, X2
+	VMOVUPS      X2, (R11)
+	ADDQ         CX, R10
+	MOVQ         R10, R11
+	VMOVUPS      X1, (R11)
+	MOVQ         CX, R12
+	SHLQ         $0x02, R12
+	ADDQ         R12, R11
+	VEXTRACTF128 $0x01, Y1, X2
+	VMOVUPS      X2, (R11)
+	ADDQ         CX, R10
+	MOVQ         R10, R11
+	VMOVUPS      X0, (R11)
+	MOVQ         CX, R12
+	SHLQ         $0x02, R12
+	ADDQ         R12, R11
+	VEXTRACTF128 $0x01, Y0, X1
+	VMOVUPS      X1, (R11)
+	ADDQ         CX, R10
+	ADDQ         $+16, R8
+	ADDQ         $+4, SI
+	ADDQ         $-4, R9
+	CMPQ         R9, $+4
+	JGE          loop4
+
+skip3:
+	CMPQ R9, $+2
+	JLT  skip5
+
+loop6:
+	MOVQ         R8, R10
+	VMOVUPS      (DI), Y0
+	ADDQ         BX, DI
+	VMOVUPS      (DI), Y1
+	ADDQ         BX, DI
+	VUNPCKLPS    Y1, Y0, Y2
+	VUNPCKHPS    Y1, Y0, Y0
+	VUNPCKLPS    Y1, Y1, Y3
+	VUNPCKHPS    Y1, Y1, Y1
+	VUNPCKLPD    Y3, Y2, Y4
+	VUNPCKHPD    Y3, Y2, Y2
+	VUNPCKLPD    Y1, Y0, Y3
+	VUNPCKHPD    Y1, Y0, Y0
+	MOVQ         R10, R11
+	VMOVSD       X4, (R11)
+	MOVQ         CX, R12
+	SHLQ         $0x02, R12
+	ADDQ         R12, R11
+	VEXTRACTF128 $0x01, Y4, X1
+	VMOVSD       X1, (R11)
+	ADDQ         CX, R10
+	MOVQ         R10, R11
+	VMOVSD       X2, (R11)
+	MOVQ         CX, R12
+	SHLQ         $0x02, R12
+	ADDQ         R12, R11
+	VEXTRACTF128 $0x01, Y2, X1
+	VMOVSD       X1, (R11)
+	ADDQ         CX, R10
+	MOVQ         R10, R11
+	VMOVSD       X3, (R11)
+	MOVQ         CX, R12
+	SHLQ         $0x02, R12
+	ADDQ         R12, R11
+	VEXTRACTF128 $0x01, Y3, X1
+	VMOVSD       X1, (R11)
+	ADDQ         CX, R10
+	MOVQ         R10, R11
+	VMOVSD       X0, (R11)
+	MOVQ         CX, R12
+	SHLQ         $0x02, R12
+	ADDQ         R12, R11
+	VEXTRACTF128 $0x01, Y0, X1
+	VMOVSD       X1, (R11)
+	ADDQ         CX, R10
+	ADDQ         $+8, R8
+	ADDQ         $+2, SI
+	ADDQ         $-2, R9
+	CMPQ         R9, $+2
+	JGE          loop6
+
+skip5:
+	CMPQ R9, $+1
+	JLT  skip7
+
+loop8:
+	MOVQ         R8, R10
+	VMOVUPS      (DI), Y0
+	ADDQ         BX, DI
+	VUNPCKLPS    Y0, Y0, Y1
+	VUNPCKHPS    Y0, Y0, Y2
+	VUNPCKLPS    Y0, Y0, Y3
+	VUNPCKHPS    Y0, Y0, Y0
+	VUNPCKLPD    Y3, Y1, Y4
+	VUNPCKHPD    Y3, Y1, Y1
+	VUNPCKLPD    Y0, Y2, Y3
+	VUNPCKHPD    Y0, Y2, Y2
+	MOVQ         R10, R11
+	VMOVSS       X4, (R11)
+	MOVQ         CX, R12
+	SHLQ         $0x02, R12
+	ADDQ         R12, R11
+	VEXTRACTF128 $0x01, Y4, X0
+	VMOVSS       X0, (R11)
+	ADDQ         CX, R10
+	MOVQ         R10, R11
+	VMOVSS       X1, (R11)
+	MOVQ         CX, R12
+	SHLQ         $0x02, R12
+	ADDQ         R12, R11
+	VEXTRACTF128 $0x01, Y1, X0
+	VMOVSS       X0, (R11)
+	ADDQ         CX, R10
+	MOVQ         R10, R11
+	VMOVSS       X3, (R11)
+	MOVQ         CX, R12
+	SHLQ         $0x02, R12
+	ADDQ         R12, R11
+	VEXTRACTF128 $0x01, Y3, X0
+	VMOVSS       X0, (R11)
+	ADDQ         CX, R10
+	MOVQ         R10, R11
+	VMOVSS       X2, (R11)
+	MOVQ         CX, R12
+	SHLQ         $0x02, R12
+	ADDQ         R12, R11
+	VEXTRACTF128 $0x01, Y2, X0
+	VMOVSS       X0, (R11)
+	ADDQ         CX, R10
+	ADDQ         $+4, R8
+	ADDQ         $+1, SI
+	ADDQ         $-1, R9
+	CMPQ         R9, $+1
+	JGE          loop8
+
+skip7:
+	ADDQ $+8, AX
+	ADDQ $-8, DX
+	CMPQ DX, $+8
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func transposeStripAVX512(dst *Matrix, a *Matrix)
+// Requires: AVX, AVX512F
+TEXT ·transposeStripAVX512(SB), NOSPLIT, $0-16
+	MOVQ a+8(FP), AX
+	MOVQ 40(AX), BX
+	SHLQ $0x02, BX
+	MOVQ dst+0(FP), AX
+	MOVQ 40(AX), CX
+	SHLQ $0x02, CX
+	MOVQ a+8(FP), AX
+	MOVQ 32(AX), DX
+	MOVQ $+0, AX
+	CMPQ DX, $+16
+	JLT  skip1
+
+loop2:
+	MOVQ  a+8(FP), SI
+	MOVQ  (SI), DI
+	MOVQ  AX, SI
+	SHLQ  $0x02, SI
+	ADDQ  SI, DI
+	MOVQ  dst+0(FP), SI
+	MOVQ  40(SI), R8
+	SHLQ  $0x02, R8
+	IMULQ AX, R8
+	MOVQ  dst+0(FP), SI
+	MOVQ  (SI), R9
+	ADDQ  R9, R8
+	MOVQ  a+8(FP), SI
+	MOVQ  24(SI), R9
+	MOVQ  $+0, SI
+	CMPQ  R9, $+4
+	JLT   skip3
+
+loop4:
+	MOVQ          R8, R10
+	VMOVUPS       (DI), Z0
+	ADDQ          BX, DI
+	VMOVUPS       (DI), Z1
+	ADDQ          BX, DI
+	VMOVUPS       (DI), Z2
+	ADDQ          BX, DI
+	VMOVUPS       (DI), Z3
+	ADDQ          BX, DI
+	VUNPCKLPS     Z1, Z0, Z4
+	VUNPCKHPS     Z1, Z0, Z0
+	VUNPCKLPS     Z3, Z2, Z1
+	VUNPCKHPS     Z3, Z2, Z2
+	VUNPCKLPD     Z1, Z4, Z3
+	VUNPCKHPD     Z1, Z4, Z4
+	VUNPCKLPD     Z2, Z0, Z1
+	VUNPCKHPD     Z2, Z0, Z0
+	MOVQ          R10, R11
+	VMOVUPS       X3, (R11)
+	MOVQ          CX, R12
+	SHLQ          $0x02, R12
+	ADDQ          R12, R11
+	VEXTRACTF32X4 $0x01, Z3, X2
+	VMOVUPS       X2, (R11)
+	MOVQ          CX, R12
+	SHLQ          $0x02, R12
+	ADDQ          R12, R11
+	VEXTRACTF32X4 $0x02, Z3, X2
+	VMOVUPS       X2, (R11)
+	MOVQ          CX, R12
+	SHLQ          $0x02, R12
+	ADDQ          R12, R11
+	VEXTRACTF32X4 $0x03, Z3, X2
+	VMOVUPS       X2, (R11)
+	ADDQ          CX, R10
+	MOVQ          R10, R11
+	VMOVUPS       X4, (R11)
+	MOVQ          CX, R12
+	SHLQ          $0x02, R12
+	ADDQ          R12, R11
+	VEXTRACTF32X4 $0x01, Z4, X2
+	VMOVUPS       X2, (R11)
+	MOVQ          CX, R12
+	SHLQ          $0x02, R12
+	ADDQ          R12, R11
+	VEXTRACTF32X4 $0x02, Z4, X2
+	VMOVUPS       X2, (R11)
+	MOVQ          CX, R12
+	SHLQ          $0x02, R12
+	ADDQ          R12, R11
+	VEXTRACTF32X4 $0x03, Z4, X2
+	VMOVUPS       X2, (R11)
+	ADDQ          CX, R10
+	MOVQ          R10, R11
+	VMOVUPS       X1, (R11)
+	MOVQ          CX, R12
+	SHLQ          $0x02, R12
+	ADDQ          R12, R11
+	VEXTRACTF32X4 $0x01, Z1, X2
+	VMOVUPS       X2, (R11)
+	MOVQ          CX, R12
+	SHLQ          $0x02, R12
+	ADDQ          R12, R11
+	VEXTRACTF32X4 $0x02, Z1, X2
+	VMOVUPS       X2, (R11)
+	MOVQ          CX, R12
+	SHLQ          $0x02, R12
+	ADDQ          R12, R11
+	VEXTRACTF32X4 $0x03, Z1, X2
+	VMOVUPS       X2, (R11)
+	ADDQ          CX, R10
+	MOVQ          R10, R11
+	VMOVUPS       X0, (R11)
+	MOVQ          CX, R12
+	SHLQ          $0x02, R12
+	ADDQ          R12, R11
+	VEXTRACTF32X4 $0x01, Z0, X1
+	VMOVUPS       X1, (R11)
+	MOVQ          CX, R12
+	SHLQ          $0x02, R12
+	ADDQ          R12, R11
+	VEXTRACTF32X4 $0x02, Z0, X1
+	VMOVUPS       X1, (R11)
+	MOVQ          CX, R12
+	SHLQ          $0x02, R12
+	ADDQ          R12, R11
+	VEXTRACTF32X4 $0x03, Z0, X1
+	VMOVUPS       X1, (R11)
+	ADDQ          CX, R10
+	ADDQ          $+16, R8
+	ADDQ          $+4, SI
+	ADDQ          $-4, R9
+	CMPQ          R9, $+4
+	JGE           loop4
+
+skip3:
+	CMPQ R9, $+2
+	JLT  skip5
+
+loop6:
+	MOVQ          R8, R10
+	VMOVUPS       (DI), Z0
+	ADDQ          BX, DI
+	VMOVUPS       (DI), Z1
+	ADDQ          BX, DI
+	VUNPCKLPS     Z1, Z0, Z2
+	VUNPCKHPS     Z1, Z0, Z0
+	VUNPCKLPS     Z1, Z1, Z3
+	VUNPCKHPS     Z1, Z1, Z1
+	VUNPCKLPD     Z3, Z2, Z4
+	VUNPCKHPD     Z3, Z2, Z2
+	VUNPCKLPD     Z1, Z0, Z3
+	VUNPCKHPD     Z1, Z0, Z0
+	MOVQ          R10, R11
+	VMOVSD        X4, (R11)
+	MOVQ          CX, R12
+	SHLQ          $0x02, R12
+	ADDQ          R12, R11
+	VEXTRACTF32X4 $0x01, Z4, X1
+	VMOVSD        X1, (R11)
+	MOVQ          CX, R12
+	SHLQ          $0x02, R12
+	ADDQ          R12, R11
+	VEXTRACTF32X4 $0x02, Z4, X1
+	VMOVSD        X1, (R11)
+	MOVQ          CX, R12
+	SHLQ          $0x02, R12
+	ADDQ          R12, R11
+	VEXTRACTF32X4 $0x03, Z4, X1
+	VMOVSD        X1, (R11)
+	ADDQ          CX, R10
+	MOVQ          R10, R11
+	VMOVSD        X2, (R11)
+	MOVQ          CX, R12
+	SHLQ          $0x02, R12
+	ADDQ          R12, R11
+	VEXTRACTF32X4 $0x01, Z2, X1
+	VMOVSD        X1, (R11)
+	MOVQ          CX, R12
+	SHLQ          $0x02, R12
+	ADDQ          R12, R11
+	VEXTRACTF32X4 $0x02, Z2, X1
+	VMOVSD        X1, (R11)
+	MOVQ          CX, R12
+	SHLQ          $0x02, R12
+	ADDQ          R12, R11
+	VEXTRACTF32X4 $0x03, Z2, X1
+	VMOVSD        X1, (R11)
+	ADDQ          CX, R10
+	MOVQ          R10, R11
+	VMOVSD        X3, (R11)
+	MOVQ          CX, R12
+	SHLQ          $0x02, R12
+	ADDQ          R12, R11
+	VEXTRACTF32X4 $0x01, Z3, X1
+	VMOVSD        X1, (R11)
+	MOVQ          CX, R12
+	SHLQ          $0x02, R12
+	ADDQ          R12, R11
+	VEXTRACTF32X4 $0x02, Z3, X1
+	VMOVSD        X1, (R11)
+	MOVQ          CX, R12
+	SHLQ          $0x02, R12
+	ADDQ          R12, R11
+	VEXTRACTF32X4 $0x03, Z3, X1
+	VMOVSD        X1, (R11)
+	ADDQ          CX, R10
+	MOVQ          R10, R11
+	VMOVSD        X0, (R11)
+	MOVQ          CX, R12
+	SHLQ          $0x02, R12
+	ADDQ          R12, R11
+	VEXTRACTF32X4 $0x01, Z0, X1
+	VMOVSD        X1, (R11)
+	MOVQ          CX, R12
+	SHLQ          $0x02, R12
+	ADDQ          R12, R11
+	VEXTRACTF32X4 $0x02, Z0, X1
+	VMOVSD        X1, (R11)
+	MOVQ          CX, R12
+	SHLQ          $0x02, R12
+	ADDQ          R12, R11
+	VEXTRACTF32X4 $0x03, Z0, X1
+	VMOVSD        X1, (R11)
+	ADDQ          CX, R10
+	ADDQ          $+8, R8
+	ADDQ          $+2, SI
+	ADDQ          $-2, R9
+	CMPQ          R9, $+2
+	JGE           loop6
+
+skip5:
+	CMPQ R9, $+1
+	JLT  skip7
+
+loop8:
+	MOVQ          R8, R10
+	VMOVUPS       (DI), Z0
+	ADDQ          BX, DI
+	VUNPCKLPS     Z0, Z0, Z1
+	VUNPCKHPS     Z0, Z0, Z2
+	VUNPCKLPS     Z0, Z0, Z3
+	VUNPCKHPS     Z0, Z0, Z0
+	VUNPCKLPD     Z3, Z1, Z4
+	VUNPCKHPD     Z3, Z1, Z1
+	VUNPCKLPD     Z0, Z2, Z3
+	VUNPCKHPD     Z0, Z2, Z2
+	MOVQ          R10, R11
+	VMOVSS        X4, (R11)
+	MOVQ          CX, R12
+	SHLQ          $0x02, R12
+	ADDQ          R12, R11
+	VEXTRACTF32X4 $0x01, Z4, X0
+	VMOVSS        X0, (R11)
+	MOVQ          CX, R12
+	SHLQ          $0x02, R12
+	ADDQ          R12, R11
+	VEXTRACTF32X4 $0x02, Z4, X0
+	VMOVSS        X0, (R11)
+	MOVQ          CX, R12
+	SHLQ          $0x02, R12
+	ADDQ          R12, R11
+	VEXTRACTF32X4 $0x03, Z4, X0
+	VMOVSS        X0, (R11)
+	ADDQ          CX, R10
+	MOVQ          R10, R11
+	VMOVSS        X1, (R11)
+	MOVQ          CX, R12
+	SHLQ          $0x02, R12
+	ADDQ          R12, R11
+	VEXTRACTF32X4 $0x01, Z1, X0
+	VMOVSS        X0, (R11)
+	MOVQ          CX, R12
+	SHLQ          $0x02, R12
+	ADDQ          R12, R11
+	VEXTRACTF32X4 $0x02, Z1, X0
+	VMOVSS        X0, (R11)
+	MOVQ          CX, R12
+	SHLQ          $0x02, R12
+	ADDQ          R12, R11
+	VEXTRACTF32X4 $0x03, Z1, X0
+	VMOVSS        X0, (R11)
+	ADDQ          CX, R10
+	MOVQ          R10, R11
+	VMOVSS        X3, (R11)
+	MOVQ          CX, R12
+	SHLQ          $0x02, R12
+	ADDQ          R12, R11
+	VEXTRACTF32X4 $0x01, Z3, X0
+	VMOVSS        X0, (R11)
+	MOVQ          CX, R12
+	SHLQ          $0x02, R12
+	ADDQ          R12, R11
+	VEXTRACTF32X4 $0x02, Z3, X0
+	VMOVSS        X0, (R11)
+	MOVQ          CX, R12
+	SHLQ          $0x02, R12
+	ADDQ          R12, R11
+	VEXTRACTF32X4 $0x03, Z3, X0
+	VMOVSS        X0, (R11)
+	ADDQ          CX, R10
+	MOVQ          R10, R11
+	VMOVSS        X2, (R11)
+	MOVQ          CX, R12
+	SHLQ          $0x02, R12
+	ADDQ          R12, R11
+	VEXTRACTF32X4 $0x01, Z2, X0
+	VMOVSS        X0, (R11)
+	MOVQ          CX, R12
+	SHLQ          $0x02, R12
+	ADDQ          R12, R11
+	VEXTRACTF32X4 $0x02, Z2, X0
+	VMOVSS        X0, (R11)
+	MOVQ          CX, R12
+	SHLQ          $0x02, R12
+	ADDQ          R12, R11
+	VEXTRACTF32X4 $0x03, Z2, X0
+	VMOVSS        X0, (R11)
+	ADDQ          CX, R10
+	ADDQ          $+4, R8
+	ADDQ          $+1, SI
+	ADDQ          $-1, R9
+	CMPQ          R9, $+1
+	JGE           loop8
+
+skip7:
 	ADDQ $+16, AX
 	ADDQ $-16, DX
 	CMPQ DX, $+16

@@ -73,6 +73,8 @@ func transposeTilesGo(dst, a *Matrix) {
 	}
 }
 
+func transposeStripGo(dst, a *Matrix) { transposeTilesGo(dst, a) }
+
 func peakGo(rounds int) float32 {
 	var a, b, c, d, e, f, g, h float32
 	x := 1 / float32(rounds+1)

@@ -19,7 +19,7 @@ func chunks(n int) iter.Seq2[int, int] {
 	}
 }
 
-// whole rounds a length down to what the kernels that widen to float64 accept.
+// whole rounds a length down to what the kernels that mix precisions accept.
 func whole(n int) int { return n &^ 7 }
 
 // Swish is the activation y = Gain·x·σ(Slope·x). The zero value is the identity.
@@ -93,6 +93,16 @@ func Widen(dst []float64, alpha float32, x []float32) {
 		widen(dst[i:j], float64(alpha), x[i:j])
 	}
 	widenGo(dst[n:], float64(alpha), x[n:])
+}
+
+// Narrow sets dst to the nearest float32 of each value of src.
+func Narrow(dst []float32, src []float64) {
+	need(len(dst) == len(src), badLength)
+	n := whole(len(src))
+	for i, j := range chunks(n) {
+		narrow(dst[i:j], src[i:j])
+	}
+	narrowGo(dst[n:], src[n:])
 }
 
 // Combine sets dst = x + Σ coef[k]·terms[k]. A nil x counts as zero.

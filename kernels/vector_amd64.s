@@ -1558,6 +1558,96 @@ skip3:
 	VZEROUPPER
 	RET
 
+// func narrowAVX2(dst []float32, a []float64)
+// Requires: AVX
+TEXT ·narrowAVX2(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ a_base+24(FP), BX
+	MOVQ a_len+32(FP), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+16
+	JLT  skip1
+
+loop2:
+	VMOVUPS    (BX)(DX*8), Y0
+	VCVTPD2PSY Y0, X1
+	VMOVUPS    X1, (AX)(DX*4)
+	VMOVUPS    32(BX)(DX*8), Y0
+	VCVTPD2PSY Y0, X1
+	VMOVUPS    X1, 16(AX)(DX*4)
+	VMOVUPS    64(BX)(DX*8), Y0
+	VCVTPD2PSY Y0, X1
+	VMOVUPS    X1, 32(AX)(DX*4)
+	VMOVUPS    96(BX)(DX*8), Y0
+	VCVTPD2PSY Y0, X1
+	VMOVUPS    X1, 48(AX)(DX*4)
+	ADDQ       $+16, DX
+	ADDQ       $-16, CX
+	CMPQ       CX, $+16
+	JGE        loop2
+
+skip1:
+	CMPQ CX, $+4
+	JLT  skip3
+
+loop4:
+	VMOVUPS    (BX)(DX*8), Y0
+	VCVTPD2PSY Y0, X1
+	VMOVUPS    X1, (AX)(DX*4)
+	ADDQ       $+4, DX
+	ADDQ       $-4, CX
+	CMPQ       CX, $+4
+	JGE        loop4
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func narrowAVX512(dst []float32, a []float64)
+// Requires: AVX, AVX512F
+TEXT ·narrowAVX512(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ a_base+24(FP), BX
+	MOVQ a_len+32(FP), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+32
+	JLT  skip1
+
+loop2:
+	VMOVUPS   (BX)(DX*8), Z0
+	VCVTPD2PS Z0, Y1
+	VMOVUPS   Y1, (AX)(DX*4)
+	VMOVUPS   64(BX)(DX*8), Z0
+	VCVTPD2PS Z0, Y1
+	VMOVUPS   Y1, 32(AX)(DX*4)
+	VMOVUPS   128(BX)(DX*8), Z0
+	VCVTPD2PS Z0, Y1
+	VMOVUPS   Y1, 64(AX)(DX*4)
+	VMOVUPS   192(BX)(DX*8), Z0
+	VCVTPD2PS Z0, Y1
+	VMOVUPS   Y1, 96(AX)(DX*4)
+	ADDQ      $+32, DX
+	ADDQ      $-32, CX
+	CMPQ      CX, $+32
+	JGE       loop2
+
+skip1:
+	CMPQ CX, $+8
+	JLT  skip3
+
+loop4:
+	VMOVUPS   (BX)(DX*8), Z0
+	VCVTPD2PS Z0, Y1
+	VMOVUPS   Y1, (AX)(DX*4)
+	ADDQ      $+8, DX
+	ADDQ      $-8, CX
+	CMPQ      CX, $+8
+	JGE       loop4
+
+skip3:
+	VZEROUPPER
+	RET
+
 // func adamAVX2(w []float32, m []float32, v []float32, grad []float32, gradScale float32, beta1 float32, beta2 float32, rate float32, epsilon float32)
 // Requires: AVX, AVX2, FMA3
 TEXT ·adamAVX2(SB), NOSPLIT, $0-116

@@ -870,6 +870,59 @@ loop4:
 skip3:
 	RET
 
+// func narrowNEON(dst []float32, a []float64)
+TEXT ·narrowNEON(SB), NOSPLIT, $0-48
+	MOVD dst_base+0(FP), R0
+	MOVD a_base+24(FP), R1
+	MOVD a_len+32(FP), R2
+	MOVD $0, R3
+	CMP $8, R2
+	BLT skip1
+
+loop2:
+	ADD R3<<3, R1, R16
+	FMOVQ 0(R16), F0
+	WORD $0x0e616801 // fcvtn v1.2s, v0.2d
+	ADD R3<<2, R0, R16
+	FMOVD F1, 0(R16)
+	ADD R3<<3, R1, R16
+	FMOVQ 16(R16), F0
+	WORD $0x0e616801 // fcvtn v1.2s, v0.2d
+	ADD R3<<2, R0, R16
+	FMOVD F1, 8(R16)
+	ADD R3<<3, R1, R16
+	FMOVQ 32(R16), F0
+	WORD $0x0e616801 // fcvtn v1.2s, v0.2d
+	ADD R3<<2, R0, R16
+	FMOVD F1, 16(R16)
+	ADD R3<<3, R1, R16
+	FMOVQ 48(R16), F0
+	WORD $0x0e616801 // fcvtn v1.2s, v0.2d
+	ADD R3<<2, R0, R16
+	FMOVD F1, 24(R16)
+	ADD $8, R3, R3
+	ADD $-8, R2, R2
+	CMP $8, R2
+	BGE loop2
+
+skip1:
+	CMP $2, R2
+	BLT skip3
+
+loop4:
+	ADD R3<<3, R1, R16
+	FMOVQ 0(R16), F0
+	WORD $0x0e616801 // fcvtn v1.2s, v0.2d
+	ADD R3<<2, R0, R16
+	FMOVD F1, 0(R16)
+	ADD $2, R3, R3
+	ADD $-2, R2, R2
+	CMP $2, R2
+	BGE loop4
+
+skip3:
+	RET
+
 // func adamNEON(w, m, v, grad []float32, gradScale, beta1, beta2, rate, epsilon float32)
 TEXT ·adamNEON(SB), NOSPLIT, $0-116
 	MOVD w_base+0(FP), R0

@@ -24,6 +24,12 @@ func widenGo(dst []float64, alpha float64, x []float32) {
 	}
 }
 
+func narrowGo(dst []float32, x []float64) {
+	for i, v := range x[:len(dst)] {
+		dst[i] = float32(v)
+	}
+}
+
 // combineGo leaves out the first skip values of each term.
 func combineGo(dst, x, coef []float32, terms [][]float32, skip int) {
 	for i := range dst {

@@ -40,6 +40,11 @@ func TestElementwise(t *testing.T) {
 		agree(t, "Axpy64", y, want, 1e-15)
 		Scale64(y, 0.3, x)
 		agree(t, "Scale64", y, floats.ScaleTo(want, 0.3, x), 0)
+		Narrow(dst, x)
+		for i, v := range x {
+			want[i] = float64(float32(v))
+		}
+		agree(t, "Narrow", dst, want, 0)
 	})
 }
 

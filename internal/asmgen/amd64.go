@@ -36,9 +36,8 @@ func assembleX86(functions []function) ([]byte, error) {
 		c.Function(f.symbol())
 		c.Attributes(attr.NOSPLIT)
 		c.Signature(f.frame())
-		x := x86{c, f.bytes, f.size}
 		for _, in := range f.code {
-			x.emit(in)
+			x86{c, f.bytes, in.size}.emit(in)
 		}
 		c.VZEROUPPER()
 		c.RET()
@@ -229,14 +228,26 @@ func (x x86) transfer(in instruction) {
 	case opLoadWide:
 		x.VCVTPS2PD(at, d)
 	case opLoadBlock:
-		switch {
-		case in.imm == 0:
-			x.VMOVUPS(at, x.part(in.dst, 16))
-		case x.bytes == 64:
-			x.VINSERTF32X4(operand.U8(in.imm), at, d, d)
-		default:
-			x.VINSERTF128(operand.U8(in.imm), at, d, d)
+		x.loadBlock(in)
+	case opStoreBlock:
+		block := x.part(in.src[0], 16)
+		if in.imm > 0 {
+			block = x.part(in.scratch, 16)
+			if x.bytes == 64 {
+				x.VEXTRACTF32X4(operand.U8(in.imm), a, block)
+			} else {
+				x.VEXTRACTF128(operand.U8(in.imm), a, block)
+			}
 		}
+		x.moveBlock(in.width)(block, at)
+	case opStoreNarrow:
+		half := x.part(in.scratch, x.bytes/2)
+		if x.bytes == 64 {
+			x.VCVTPD2PS(a, half)
+		} else {
+			x.VCVTPD2PSY(a, half)
+		}
+		x.VMOVUPS(half, at)
 	case opBroadcast, opFactor:
 		broadcast(at, d)
 	case opStore:
@@ -249,6 +260,27 @@ func (x x86) transfer(in instruction) {
 		}
 	case opStoreFirst:
 		moveFirst(x.part(in.src[0], 16), at)
+	}
+}
+
+func (x x86) moveBlock(width int) func(...operand.Op) {
+	return map[int]func(...operand.Op){4: x.VMOVSS, 8: x.VMOVSD, 16: x.VMOVUPS}[width]
+}
+
+func (x x86) loadBlock(in instruction) {
+	d, from := x.reg(in.dst), operand.Op(x.mem(in.mem))
+	if in.imm == 0 {
+		x.moveBlock(in.width)(from, x.part(in.dst, 16))
+		return
+	}
+	if in.width < 16 {
+		x.moveBlock(in.width)(from, x.part(in.scratch, 16))
+		from = x.part(in.scratch, 16)
+	}
+	if x.bytes == 64 {
+		x.VINSERTF32X4(operand.U8(in.imm), from, d, d)
+	} else {
+		x.VINSERTF128(operand.U8(in.imm), from, d, d)
 	}
 }
 

@@ -22,7 +22,7 @@ func assembleNEON(functions []function) ([]byte, error) {
 	for _, f := range functions {
 		fmt.Fprintf(&text, "\n// func %s%s\n", f.symbol(), f.signature[len("func"):])
 		fmt.Fprintf(&text, "TEXT ·%s(SB), NOSPLIT, $0-%d\n", f.symbol(), f.frame().Bytes())
-		n := &neon{text: &text, size: f.size}
+		n := &neon{text: &text}
 		for _, in := range f.code {
 			for i, r := range in.src {
 				if r.factor && (in.op != opMulAdd || i != 0) {
@@ -47,6 +47,7 @@ type neon struct {
 func (n *neon) line(format string, args ...any) { fmt.Fprintf(n.text, "\t"+format+"\n", args...) }
 
 func (n *neon) emit(in instruction) {
+	n.size = in.size
 	switch {
 	case in.op <= opMask:
 		n.scalar(in)
@@ -191,7 +192,15 @@ func (n *neon) transfer(in instruction) {
 		}
 		n.line("MOVD $%#x, R17", uint64(in.imm))
 		n.line("VDUP R17, V%d.%s", d, lanes)
-	case opLoad, opLoadBlock:
+	case opLoadBlock:
+		n.move(in.width, false, d, in.mem)
+	case opStoreBlock:
+		n.move(in.width, true, a, in.mem)
+	case opStoreNarrow:
+		t := in.scratch.number
+		n.word(0x0e616800, t, a, 0, "fcvtn v%d.2s, v%d.2d", t, a)
+		n.move(8, true, t, in.mem)
+	case opLoad:
 		n.move(16, false, d, in.mem)
 	case opLoadPart:
 		n.movePart(false, d, in.mem, a)

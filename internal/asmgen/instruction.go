@@ -28,19 +28,21 @@ const (
 	opTimes      // d = a · (b or imm)
 	opMask       // d selects the first a bytes
 
-	opFloat      // every lane of d = param
-	opResult     // param = first lane of a
-	opConst      // every lane of d has the bits imm
-	opLoad       // d = [mem]
-	opLoadPart   // d = [mem] under the mask a, and zero elsewhere
-	opLoadFirst  // first lane of d = [mem]
-	opLoadWide   // d = float64 of the float32 at [mem]
-	opLoadBlock  // block imm of d = [mem]; block 0 comes first
-	opBroadcast  // every lane of d = [mem]
-	opFactor     // as opBroadcast, but d may only be the source a of opMulAdd
-	opStore      // [mem] = a
-	opStorePart  // [mem] = a under the mask b
-	opStoreFirst // [mem] = first lane of a
+	opFloat       // every lane of d = param
+	opResult      // param = first lane of a
+	opConst       // every lane of d has the bits imm
+	opLoad        // d = [mem]
+	opLoadPart    // d = [mem] under the mask a, and zero elsewhere
+	opLoadFirst   // first lane of d = [mem]
+	opLoadWide    // d = float64 of the float32 at [mem]
+	opLoadBlock   // block imm of d = [mem], of which width bytes; block 0 comes first
+	opBroadcast   // every lane of d = [mem]
+	opFactor      // as opBroadcast, but d may only be the source a of opMulAdd
+	opStore       // [mem] = a
+	opStorePart   // [mem] = a under the mask b
+	opStoreBlock  // [mem] = the first width bytes of block imm of a
+	opStoreNarrow // [mem] = float32 of each float64 in a
+	opStoreFirst  // [mem] = first lane of a
 
 	opCopy
 	opAdd
@@ -107,6 +109,8 @@ type instruction struct {
 	scratch *register // a spare vector that shares with no operand
 	mem     Mem
 	imm     int64
+	size    int // bytes in a lane
+	width   int
 	cond    Cond
 	label   string
 	param   operand.Mem

@@ -6,6 +6,7 @@ var _ = family("kernels", "product",
 	kernel{"dots", "func(c, a, b *Matrix)", single, dots},
 	kernel{"outerRows", "func(dst, a, b *Matrix)", single, outerRows},
 	kernel{"transposeTiles", "func(dst, a *Matrix)", single, transposeTiles},
+	kernel{"transposeStrip", "func(dst, a *Matrix)", single, transposeStrip},
 	kernel{"peak", "func(rounds int) float32", single, peak},
 )
 
@@ -215,35 +216,67 @@ func outerRows(m *Machine) {
 	})
 }
 
-// transposeTiles needs a multiple of 16 rows and of 4 columns in a.
+// transposeBlocks transposes the 4×4 block in each 16 bytes of up to four vectors.
+func transposeBlocks(v []Vec) [4]Vec {
+	at := func(i int) Vec { return v[min(i, len(v)-1)] }
+	topLeft, topRight := at(0).Zip(at(1), 4)
+	bottomLeft, bottomRight := at(2).Zip(at(3), 4)
+	var out [4]Vec
+	out[0], out[1] = topLeft.Zip(bottomLeft, 8)
+	out[2], out[3] = topRight.Zip(bottomRight, 8)
+	return out
+}
+
+// blockRows returns the addresses of a vector's blocks, which lie four rows apart from p on.
+func blockRows(p, stride Int) func(block int) Mem {
+	q := p.m.Int(p)
+	return func(block int) Mem {
+		if block > 0 {
+			q.Add(stride.Times(4))
+		}
+		return q.At(0)
+	}
+}
+
+// transposeTiles needs a multiple of 16 rows in a.
 func transposeTiles(m *Machine) {
 	dst, a := m.Matrix("dst"), m.Matrix("a")
 	inStride, outStride := a.Stride(), dst.Stride()
 	m.Tiles(a.Rows(), []int{m.Lanes}, func(row Int, _ int) {
 		in, out := a.Row(row), dst.Data().Plus(row.Times(m.Size))
-		m.Tiles(a.Cols(), []int{4}, func(Int, int) {
-			// Each 16 bytes of the four vectors hold a 4×4 block.
-			var v [4]Vec
-			p, jump := m.Int(in), inStride.Times(4)
+		m.Tiles(a.Cols(), []int{4, 2, 1}, func(_ Int, cols int) {
+			v, p := make([]Vec, 4), m.Int(in)
 			for r := range v {
-				q := m.Int(p)
-				v[r] = m.LoadBlocks(func(block int) Mem {
-					if block > 0 {
-						q.Add(jump)
-					}
-					return q.At(0)
-				})
+				v[r] = m.LoadBlocks(cols*m.Size, blockRows(p, inStride))
 				p.Add(inStride)
 			}
-			topLeft, topRight := v[0].Zip(v[1], 4)
-			bottomLeft, bottomRight := v[2].Zip(v[3], 4)
-			v[0], v[1] = topLeft.Zip(bottomLeft, 8)
-			v[2], v[3] = topRight.Zip(bottomRight, 8)
-			for _, column := range v {
+			columns := transposeBlocks(v)
+			for _, column := range columns[:cols] {
 				m.Store(out.At(0), column)
 				out.Add(outStride)
 			}
-			in.Add(16)
+			in.Add(cols * m.Size)
+		})
+	})
+}
+
+// transposeStrip needs a multiple of 16 columns in a.
+func transposeStrip(m *Machine) {
+	dst, a := m.Matrix("dst"), m.Matrix("a")
+	inStride, outStride := a.Stride(), dst.Stride()
+	m.Tiles(a.Cols(), []int{m.Lanes}, func(col Int, _ int) {
+		in, out := a.Data().Plus(col.Times(m.Size)), dst.Row(col)
+		m.Tiles(a.Rows(), []int{4, 2, 1}, func(_ Int, rows int) {
+			v, p := make([]Vec, rows), m.Int(out)
+			for r := range v {
+				v[r] = m.Load(in.At(0))
+				in.Add(inStride)
+			}
+			for _, column := range transposeBlocks(v) {
+				m.StoreBlocks(rows*m.Size, blockRows(p, outStride), column)
+				p.Add(outStride)
+			}
+			out.Add(rows * m.Size)
 		})
 	})
 }

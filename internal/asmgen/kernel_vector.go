@@ -15,6 +15,7 @@ var _ = family("kernels", "vector",
 	kernel{"sum", "func(a []float32) float64", double, sum},
 	kernel{"squaredError", "func(a, b []float32) float64", double, squaredError},
 	kernel{"widen", "func(dst []float64, alpha float64, a []float32)", double, widen},
+	kernel{"narrow", "func(dst []float32, a []float64)", double, narrow},
 	kernel{"adam", "func(w, m, v, grad []float32, gradScale, beta1, beta2, rate, epsilon float32)", single, adam},
 	kernel{"swish", "func(dst, x []float32, slope, gain float32)", single, swish},
 	kernel{"swishGrad", "func(dz, dy, z []float32, slope, gain float32) float32", single, swishGrad},
@@ -100,6 +101,15 @@ func widen(m *Machine) {
 	dst, alpha, a := m.Base("dst"), m.Float("alpha"), m.Base("a")
 	eachWide(m, func(slot int, first Int, load func(Int) Vec) {
 		m.Store(dst.Index(first, double, slot*m.Bytes), load(a).Mul(alpha))
+	})
+}
+
+func narrow(m *Machine) {
+	dst, a := m.Base("dst"), m.Base("a")
+	m.Tiles(m.Len("a"), []int{streams * m.Lanes, m.Lanes}, func(first Int, size int) {
+		for lane := 0; lane < size; lane += m.Lanes {
+			m.StoreNarrow(dst.Index(first, single, lane*single), m.Load(a.Index(first, double, lane*double)))
+		}
 	})
 }
 

@@ -29,7 +29,18 @@ func newMachine(k kernel, t tier) *Machine {
 	}
 }
 
-func (m *Machine) emit(in instruction) { m.code = append(m.code, in) }
+func (m *Machine) emit(in instruction) {
+	in.size = m.Size
+	m.code = append(m.code, in)
+}
+
+// WithLanes runs body with lanes of another size.
+func (m *Machine) WithLanes(size int, body func()) {
+	old := m.Size
+	m.Size, m.Lanes = size, m.Bytes/size
+	body()
+	m.Size, m.Lanes = old, m.Bytes/old
+}
 
 // Int is an integer or a pointer.
 type Int struct {
@@ -116,6 +127,9 @@ func (p Int) Set(x Scalar) {
 	}
 	p.m.emit(instruction{op: opInt, dst: p.register, imm: int64(x.(int))})
 }
+
+// Limit changes p to x if that is less.
+func (p Int) Limit(x Int) { p.m.If(p, GT, x, func() { p.Set(x) }) }
 
 func address(c gotypes.Component) operand.Mem {
 	basic, err := c.Resolve()

@@ -72,13 +72,25 @@ func (m *Machine) LoadFirst(at Mem) Vec { return m.newVec(instruction{op: opLoad
 // LoadWide reads a float32 into each lane of float64.
 func (m *Machine) LoadWide(at Mem) Vec { return m.newVec(instruction{op: opLoadWide, mem: at}) }
 
-// LoadBlocks reads each 16 bytes of a vector from an address of their own.
-func (m *Machine) LoadBlocks(at func(block int) Mem) Vec {
-	v := m.newVec(instruction{op: opLoadBlock, mem: at(0)})
+// LoadBlocks reads the first 4, 8 or 16 bytes of each block of a vector from an address of their own.
+func (m *Machine) LoadBlocks(width int, at func(block int) Mem) Vec {
+	v := m.newVec(instruction{op: opLoadBlock, mem: at(0), width: width})
 	for block := 1; block < m.Bytes/16; block++ {
-		m.emit(instruction{op: opLoadBlock, dst: v.register, mem: at(block), imm: int64(block)})
+		m.emit(instruction{op: opLoadBlock, dst: v.register, mem: at(block), imm: int64(block), width: width, scratch: &register{class: vectors}})
 	}
 	return v
+}
+
+// StoreBlocks is the reverse of LoadBlocks.
+func (m *Machine) StoreBlocks(width int, at func(block int) Mem, v Vec) {
+	for block := range m.Bytes / 16 {
+		m.emit(instruction{op: opStoreBlock, src: []*register{v.register}, mem: at(block), imm: int64(block), width: width, scratch: &register{class: vectors}})
+	}
+}
+
+// StoreNarrow writes each lane of float64 as a float32.
+func (m *Machine) StoreNarrow(at Mem, v Vec) {
+	m.emit(instruction{op: opStoreNarrow, mem: at, src: []*register{v.register}, scratch: &register{class: vectors}})
 }
 
 // Broadcast reads one value into every lane.

@@ -7,9 +7,11 @@ import (
 	"slices"
 	"testing"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/dynainfer-go/dynainfer/internal/parallel"
+	"github.com/dynainfer-go/dynainfer/internal/processor"
 	"github.com/dynainfer-go/dynainfer/kernels"
 )
 
@@ -85,6 +87,36 @@ func TestAddGram(t *testing.T) {
 	}
 }
 
+func narrowed(m Matrix64) Matrix {
+	a := Matrix{Data: make([]float32, len(m.Data)), Rows: m.Rows, Cols: m.Cols, Stride: m.Stride}
+	kernels.Narrow(a.Data, m.Data)
+	return a
+}
+
+func TestAddGram32(t *testing.T) {
+	for _, n := range sizes {
+		for _, rows := range []int{1, 5, 300} {
+			s, _ := definite(t, n)
+			h, j := upper(s), random(rows, n, 1)
+			AddGram32(h, narrowed(j))
+			s.SymRankK(s, 1, dense(j).T())
+			want := upper(s)
+			if !floats.EqualApprox(h.Data, want.Data, 2e-7*float64(rows+4)) {
+				t.Errorf("%d×%d differs from gonum", rows, n)
+			}
+		}
+	}
+}
+
+func TestAddGram32KeepsItsAccuracyOverManyRows(t *testing.T) {
+	const rows = 200000
+	h, j := Matrix64{Data: []float64{0}, Rows: 1, Cols: 1, Stride: 1}, random(rows, 1, 0)
+	AddGram32(h, narrowed(j))
+	if want := floats.Dot(j.Data, j.Data); math.Abs(h.Data[0]/want-1) > 5e-8 {
+		t.Errorf("got %g, want %g", h.Data[0], want)
+	}
+}
+
 func TestCholesky(t *testing.T) {
 	for _, n := range sizes {
 		s, u := definite(t, n)
@@ -127,20 +159,23 @@ func TestSolves(t *testing.T) {
 	}
 }
 
-func TestSameBitsOnAnyPool(t *testing.T) {
+func TestSameBitsOnAnyPoolAndCache(t *testing.T) {
 	pool := parallel.New(0)
 	defer pool.Close()
 	for _, n := range sizes {
 		j := random(2*n, n, 0)
-		factor := func(pool *parallel.Pool) []float64 {
+		factor := func(pool *parallel.Pool, cache int) []float64 {
+			defer func(old int) { processor.SecondCache = old }(processor.SecondCache)
+			processor.SecondCache = cache
 			h := random(n, n, 0)
 			clear(h.Data)
 			AddGram(pool, h, 1, j)
+			AddGram32(h, narrowed(j))
 			Cholesky(pool, h)
 			return h.Data
 		}
-		if !slices.Equal(factor(nil), factor(pool)) {
-			t.Errorf("size %d depends on the pool", n)
+		if want := factor(nil, 2<<20); !slices.Equal(factor(pool, 2<<20), want) || !slices.Equal(factor(nil, 256<<10), want) {
+			t.Errorf("size %d depends on the pool or the cache", n)
 		}
 	}
 }
@@ -148,9 +183,10 @@ func TestSameBitsOnAnyPool(t *testing.T) {
 func TestNothingAllocates(t *testing.T) {
 	for _, n := range []int{2, 20, 200} {
 		s, _ := definite(t, n)
-		h, j, b := upper(s), random(3, n, 0), random(n, 3, 0)
+		h, j, b, j32 := upper(s), random(3, n, 0), random(n, 3, 0), narrowed(random(3, n, 0))
 		if allocations := testing.AllocsPerRun(1, func() {
 			AddGram(nil, h, 1, j)
+			AddGram32(h, j32)
 			Cholesky(nil, h)
 			SolveTransposed(h, b)
 			Solve(h, j.Row(0))
@@ -169,18 +205,23 @@ func measure(b *testing.B, name string, flops int, call func()) {
 	})
 }
 
+var benchmarkSizes = []int{3, 10, 20, 50, 100, 300, 1024, 1500}
+
 func BenchmarkAddGram(b *testing.B) {
-	const rows = 1400
-	for _, n := range []int{100, 1024, 1100} {
-		h, j, name := random(n, n, 0), random(rows, n, 0), fmt.Sprintf("%dx%d/", rows, n)
-		measure(b, name+kernels.Tier(), rows*n*n, func() { AddGram(nil, h, 1, j) })
-		s, transposed := mat.NewSymDense(n, nil), dense(j).T()
-		measure(b, name+"gonum", rows*n*n, func() { s.SymRankK(s, 1, transposed) })
+	for _, n := range benchmarkSizes {
+		for _, rows := range []int{24, 1000} {
+			h, j, name := random(n, n, 0), random(rows, n, 0), fmt.Sprintf("%dx%d/", rows, n)
+			measure(b, name+kernels.Tier(), rows*n*n, func() { AddGram(nil, h, 1, j) })
+			j32 := narrowed(j)
+			measure(b, name+kernels.Tier()+"-float32", rows*n*n, func() { AddGram32(h, j32) })
+			s, transposed := mat.NewSymDense(n, nil), dense(j).T()
+			measure(b, name+"gonum", rows*n*n, func() { s.SymRankK(s, 1, transposed) })
+		}
 	}
 }
 
 func BenchmarkCholesky(b *testing.B) {
-	for _, n := range []int{3, 100, 1100} {
+	for _, n := range benchmarkSizes {
 		s, _ := definite(b, n)
 		start, name := upper(s), fmt.Sprint(n, "/")
 		a := clone(start)
@@ -190,5 +231,25 @@ func BenchmarkCholesky(b *testing.B) {
 		})
 		var factors mat.Cholesky
 		measure(b, name+"gonum", n*n*n/3, func() { factors.Factorize(s) })
+	}
+}
+
+func BenchmarkSolves(b *testing.B) {
+	for _, n := range benchmarkSizes {
+		_, factor := definite(b, n)
+		u := upper(factor)
+		for _, cols := range []int{1, 100} {
+			start := random(n, cols, 0)
+			x := clone(start)
+			measure(b, fmt.Sprintf("transposed%dx%d/%s", n, cols, kernels.Tier()), n*n*cols, func() {
+				copy(x.Data, start.Data)
+				SolveTransposed(u, x)
+			})
+		}
+		start, x := random(1, n, 0), make([]float64, n)
+		measure(b, fmt.Sprintf("plain%d/%s", n, kernels.Tier()), n*n, func() {
+			copy(x, start.Data)
+			Solve(u, x)
+		})
 	}
 }

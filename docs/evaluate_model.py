@@ -1,12 +1,13 @@
 """Evaluates a model.npz in NumPy alone, as docs/model-format.md describes.
 
-`python evaluate_model.py FOLDER` checks it against every stored forecast in a folder
-such as testdata/models/v1.
+`python evaluate_model.py FOLDER...` checks it against the stored forecasts in folders
+such as testdata/models/v1 and testdata/models/v1-more.
 """
 
 import json
 import sys
-from itertools import combinations_with_replacement, pairwise
+from collections.abc import Callable
+from itertools import combinations_with_replacement
 from pathlib import Path
 
 import numpy as np
@@ -139,39 +140,98 @@ def networks_of(file: Weights, arch: dict, env: int) -> list[Weights]:
     return [{k: v + coded.get(k, 0) + own.get(k, 0) for k, v in shared.items()}]
 
 
+def guess_hidden(x: Array, dt: Array, hidden: int, noise: dict) -> Array:
+    """Appends to x [sample, channel] each hidden state's guess: a channel's local slope."""
+    clock, k = np.cumsum([0, *dt]), np.arange(len(x))
+    z = [np.interp(clock, clock[np.isfinite(c)], c[np.isfinite(c)]) for c in x.T]
+    reach = 2 if np.sqrt(max(noise["measurement"])) > noise["step"] / 10 else 1
+    first, last = np.maximum(k - reach, 0), np.minimum(k + reach, len(dt))
+    for c in range(hidden):
+        slope = (z[c][last] - z[c][first]) / np.maximum(clock[last] - clock[first], 1e-300)
+        z.append(np.clip(slope, -5, 5))
+    return np.stack(z, 1)
+
+
+def estimate(x: Array, dt: Array, hidden: int, noise: dict, advance: Callable[[Array, int], Array]) -> Array:
+    """The likeliest states [sample, state] behind the measurements x, by Gauss-Newton."""
+    guess = guess_hidden(x, dt, hidden, noise)
+    sigma = np.sqrt(noise["measurement"][: x.shape[1]] + [0.5] * hidden)
+    weight = np.pad(np.isfinite(x), [(0, 0), (0, hidden)], constant_values=True) / sigma
+    tau = np.sqrt(np.outer(np.maximum(dt / noise["step"], 0.05), noise["process"]))
+
+    def residuals(z: Array) -> Array:
+        steps = [(advance(z[k], k) - z[k + 1]) / tau[k] for k in range(len(dt))]
+        return np.concatenate([((z - guess) * weight).ravel(), *steps])
+
+    z, nudges = guess, 1e-6 * np.eye(guess.size).reshape(-1, *guess.shape)
+    for _ in range(20):
+        r = residuals(z)
+        jacobian = np.stack([(residuals(z + nudge) - r) / 1e-6 for nudge in nudges], 1)
+        move = np.linalg.lstsq(jacobian, -r, rcond=None)[0].reshape(z.shape)
+        z = z + move / max(1, np.abs(move).max())
+        if np.abs(move).max() < 1e-6:
+            break
+    return z
+
+
 def forecast(path: Path, env: int, start: Array, times: Array, inputs: Array) -> Array:
-    """Rolls start [channel, grid...] out, under inputs [time, input, grid...]."""
+    """Rolls start [channel, grid...] out, under inputs [time, input, grid...].
+
+    start may also be a prefix [sample, channel, grid...], which hidden states and noise need.
+    Unlike `predict`, this neither sets spikes aside nor thins a dense prefix.
+    """
     file = dict(np.load(path))
     meta = json.loads(file["meta"].tobytes())
     arch, scaling = meta["architecture"], meta["scaling"]
     nets, (rows, final) = networks_of(file, arch, env), TABLEAUX[arch["solver"]]
-    mean, scale, n = by_channel(scaling["mean"], start), by_channel(scaling["scale"], start), len(start)
+    prefix = np.reshape(start, (-1, scaling["channels"], *(arch["grid"] or [])))
+    mean, scale, n = by_channel(scaling["mean"], prefix[0]), by_channel(scaling["scale"], prefix[0]), scaling["channels"]
     if scaling["time_input"]:
-        clock = np.multiply.outer(times, np.ones_like(start[:1]))
+        clock = np.multiply.outer(times, np.ones_like(prefix[0, :1]))
         inputs = np.concatenate([inputs, clock], 1)
-    inputs = (inputs - mean[n:]) / scale[n:]
-    path_of_z = [((np.log(start) if scaling["log"] else start) - mean[:n]) / scale[:n]]
-    for (t0, t1), (u0, u1) in zip(pairwise(times), pairwise(inputs), strict=True):
-        steps = int(np.ceil((t1 - t0) / scaling["max_step"])) * arch["substeps"]
-        z, h = path_of_z[-1], (t1 - t0) / scaling["time_unit"] / steps
+    inputs, gaps = (inputs - mean[n:]) / scale[n:], np.diff(times)
+
+    def advance(z: Array, k: int) -> Array:
+        steps = int(np.ceil(gaps[k] / scaling["max_step"])) * arch["substeps"]
+        h = gaps[k] / scaling["time_unit"] / steps
         for step in range(steps):
             rates: list[Array] = []
             for row in rows:
-                at = z + h * sum(a * k for a, k in zip(row, rates, strict=True))
-                x = np.concatenate([at, u0 + (u1 - u0) * (step + sum(row)) / steps])
-                rates.append(arch["gain"] * sum(network(arch, w, x) for w in nets))
-            z = z + h * sum(b * k for b, k in zip(final, rates, strict=True))
-        path_of_z.append(z)
-    states = np.stack(path_of_z) * scale[:n] + mean[:n]
+                at = z + h * sum(a * rate for a, rate in zip(row, rates, strict=True))
+                u = inputs[k] + (inputs[k + 1] - inputs[k]) * (step + sum(row)) / steps
+                rates.append(arch["gain"] * sum(network(arch, w, np.concatenate([at, u])) for w in nets))
+            z = z + h * sum(b * rate for b, rate in zip(final, rates, strict=True))
+        return z
+
+    known = ((np.log(prefix) if scaling["log"] else prefix) - mean[:n]) / scale[:n]
+    if noise := meta["loss"]["noise"]:
+        known = estimate(known, gaps[: len(known) - 1] / scaling["time_unit"], arch["hidden"], noise, advance)
+    elif arch["hidden"]:
+        known = np.pad(known, [(0, 0), (0, arch["hidden"])])
+    noisy = noise and max(noise["measurement"]) > 0.005**2
+    follows = meta["settings"]["loss"] == "likelihood" and (noisy or arch["hidden"] or len(known) > 3)
+    path_of_z = list(known if follows else known[:1])
+    for k in range(len(path_of_z) - 1, len(gaps)):
+        path_of_z.append(advance(path_of_z[-1], k))
+    states = np.stack(path_of_z)[:, :n] * scale[:n] + mean[:n]
     return np.exp(states) if scaling["log"] else states
 
 
+def largest_difference(stored: Path) -> float:
+    """Compares with the Go forecasts, from one sample and, where stored, from a prefix."""
+    model, answers = (stored.with_name(stored.name.replace(".forecast", part)) for part in ("", ".answers"))
+    asked, grid = np.load(stored), json.loads(np.load(model)["meta"].tobytes())["architecture"]["grid"] or []
+    x, u = (asked[k].reshape(len(asked["t"]), -1, *grid) for k in "xu")
+    cases = [(-1, 1, asked["forecast"])]
+    if answers.exists():
+        go = np.load(answers)
+        cases.append((int(go["envs"][0]), int(go["default_prefix"][0]), go["from_default_prefix"]))
+    return np.max([np.abs(forecast(model, env, x[:k], asked["t"], u).ravel() - want) for env, k, want in cases])
+
+
 if __name__ == "__main__":
-    for stored in sorted(Path(sys.argv[1]).glob("*.forecast.npz")):
-        model, asked = stored.with_name(stored.name.replace(".forecast", "")), np.load(stored)
-        grid = json.loads(np.load(model)["meta"].tobytes())["architecture"]["grid"] or []
-        x, u = (asked[k].reshape(len(asked["t"]), -1, *grid) for k in "xu")
-        error = np.abs(forecast(model, -1, x[0], asked["t"], u).ravel() - asked["forecast"]).max()
-        print(f"{model.name}: largest difference {error:.1e}")
+    for stored in sorted(path for folder in sys.argv[1:] for path in Path(folder).glob("*.forecast.npz")):
+        error = largest_difference(stored)
+        print(f"{stored.name}: largest difference {error:.1e}")
         if not error < 1e-3:
             sys.exit(1)

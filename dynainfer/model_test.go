@@ -101,8 +101,8 @@ func TestScoresAreThoseOfTheForecasts(t *testing.T) {
 		states := data.Trajectories[i].States
 		for j := 2 * prefix; j < len(states); j++ {
 			share := 1 / float64(len(data.Trajectories)*(len(states)-2*prefix))
-			after += share * math.Pow(f.States[j]-states[j], 2)
-			lastValue += share * math.Pow(states[2*(prefix-1)+j%2]-states[j], 2)
+			after += share * squared(f.States[j]-states[j])
+			lastValue += share * squared(states[2*(prefix-1)+j%2]-states[j])
 		}
 	}
 	if got := must(m.Evaluate(t.Context(), data, q)); got.Prefix != prefix || math.Abs(got.AfterMSE/after-1) > 1e-4 || math.Abs(got.LastValueMSE/lastValue-1) > 1e-4 {

@@ -40,7 +40,7 @@ func errorOfForecasts(forecasts []dynainfer.Forecast, s spirals, prefix int) (me
 	s.noise = 0
 	for i, tr := range s.data().Trajectories {
 		for j := 2 * prefix; j < len(tr.States); j++ {
-			mean += math.Pow(forecasts[i].States[j]-tr.States[j], 2) / float64(s.count*(len(tr.States)-2*prefix))
+			mean += squared(forecasts[i].States[j]-tr.States[j]) / float64(s.count*(len(tr.States)-2*prefix))
 		}
 	}
 	return mean

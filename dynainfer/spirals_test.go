@@ -132,3 +132,5 @@ func wantTrueLabels(t *testing.T, r *dynainfer.Result, envs int) {
 		t.Errorf("%d environments with ARI %.2f, want %d with 1", len(r.Model.Envs()), *r.ARI, envs)
 	}
 }
+
+func squared(v float64) float64 { return v * v }

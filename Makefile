@@ -4,6 +4,7 @@ GO_PACKAGES_WITH_TIERS := ./kernels ./nn ./internal/linalg ./internal/lanes
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 CROSS := darwin/arm64 windows/amd64 linux/riscv64 wasip1/wasm
 VERSION = $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+TYPED_PYTHON := testdata/peers/peer_filter.py
 FUZZTIME := 1m
 
 .PHONY: build test lint generate bench compare accuracy dist cross fuzz clean \
@@ -20,6 +21,7 @@ lint:
 	golangci-lint run ./...
 	cd internal/asmgen && go vet . && golangci-lint run ./...
 	ruff check --no-cache .
+	mypy --strict --ignore-missing-imports --cache-dir=/dev/null $(TYPED_PYTHON)
 	shellcheck .ci/run .ci/*.sh testdata/peers/run
 	go mod tidy -diff
 
@@ -63,6 +65,7 @@ test-arm64:
 
 test-race:
 	CGO_ENABLED=1 go test -race ./internal/parallel ./internal/sweep
+	CGO_ENABLED=1 go test -race ./internal/cli ./dynainfer/trajio -run 'Shards|Blocked|PackageCSV|FailedWrite|Faulty'
 	CGO_ENABLED=1 go test -race ./dynainfer -run 'SameBitsAtAny|Concurren|Golden|InputsDrive'
 
 test-kill:

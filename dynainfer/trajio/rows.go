@@ -25,8 +25,13 @@ type rowBuffer struct {
 	}
 }
 
-func (r *rowBuffer) endCell(bytes []byte) { r.bytes = append(bytes, r.delimiter) }
-func (r *rowBuffer) endRow()              { r.bytes[len(r.bytes)-1] = '\n' }
+// endCell takes the rows with a cell appended.
+func (r *rowBuffer) endCell(bytes []byte) {
+	r.bytes = bytes
+	r.bytes = append(r.bytes, r.delimiter)
+}
+
+func (r *rowBuffer) endRow() { r.bytes[len(r.bytes)-1] = '\n' }
 
 // header adds a row of names, and numbers a name that comes again.
 func (r *rowBuffer) header(names ...[]string) {

@@ -2,7 +2,12 @@ package main
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"testing"
+
+	"github.com/dynainfer-go/dynainfer/dynainfer"
+	"github.com/dynainfer-go/dynainfer/dynainfer/trajio"
 )
 
 func TestPivotKeepsTheFastestRun(t *testing.T) {
@@ -39,5 +44,34 @@ func TestMultiplyAddsOfTheFirstRound(t *testing.T) {
 	const want = (9 + 3) * 36 * 19 * 4 * 2 * (2*64 + 64*64 + 64*64 + 64*2)
 	if got := workloads[0].multiplyAdds(); got != want {
 		t.Errorf("got %g, want %d", got, want)
+	}
+}
+
+func TestShareRightTakesEachEnvironmentsCommonestLabel(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "labels.csv")
+	if err := os.WriteFile(path, []byte("trajectory,env\n0,7\n1,3\n2,3\n3,5\n"), 0o666); err != nil {
+		t.Fatal(err)
+	}
+	if got, err := shareRight(path, []string{"a", "a", "a", "b"}); got != 0.75 || err != nil {
+		t.Errorf("got %g, %v", got, err)
+	}
+}
+
+// BenchmarkAssign runs in a process of its own, so that its tier can be chosen.
+func BenchmarkAssign(b *testing.B) {
+	dir := os.Getenv(assignFolder)
+	if dir == "" {
+		b.Skip("go run ./internal/compare -assign prepares its data")
+	}
+	model, err := trajio.LoadModel(filepath.Join(dir, assignRun))
+	if err != nil {
+		b.Fatal(err)
+	}
+	data, _, err := trajio.ReadFor(model, trajio.Options{}, filepath.Join(dir, assignData))
+	for err == nil && b.Loop() {
+		_, err = model.Assign(b.Context(), data, dynainfer.Query{})
+	}
+	if err != nil {
+		b.Fatal(err)
 	}
 }

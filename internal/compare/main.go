@@ -1,5 +1,6 @@
-// Compare times one round of a fit here, in PyTorch and in JAX, and the kernels
-// beside gonum, and prints Markdown tables. Run it from the root of a clone.
+// Compare times one round of a fit here, in PyTorch and in JAX, the labelling of
+// noisy data beside JAX, and the kernels beside gonum, and prints Markdown
+// tables. Run it from the root of a clone.
 package main
 
 import (
@@ -16,15 +17,18 @@ import (
 )
 
 type options struct {
-	avx2, other, kernels, all, everyPeer bool
-	only                                 string
-	budget                               time.Duration
+	avx2, other, assign, kernels, all, everyPeer bool
+	perEnv                                       int
+	only                                         string
+	budget                                       time.Duration
 }
 
 func main() {
 	var o options
 	flag.BoolVar(&o.avx2, "avx2", false, "hold both sides to AVX2")
 	flag.BoolVar(&o.other, "other", false, "time three shapes that are not the paper's")
+	flag.BoolVar(&o.assign, "assign", false, "time only the labelling of noisy trajectories, beside JAX")
+	flag.IntVar(&o.perEnv, "per-env", 11112, "trajectories to label from each of the nine environments")
 	flag.BoolVar(&o.kernels, "kernels", false, "time the kernels, which needs no Python")
 	flag.BoolVar(&o.all, "all", false, "print every table of docs/performance.md")
 	flag.BoolVar(&o.everyPeer, "every-peer", false, "also time JAX on gs, which takes minutes")
@@ -65,11 +69,16 @@ func run(out io.Writer, o options) error {
 		if tier == "avx512" {
 			tables = append(tables, roundTable{true, "avx2"})
 		}
-	case !o.kernels:
+	case !o.kernels && !o.assign:
 		tables = []roundTable{{!o.other, tier}}
 	}
 	for _, table := range tables {
 		if err := table.write(out, o, workloads, data); err != nil {
+			return err
+		}
+	}
+	if o.all || o.assign || !o.kernels && !o.other && o.only == "" {
+		if err := writeAssignTable(out, o, tier, data); err != nil {
 			return err
 		}
 	}

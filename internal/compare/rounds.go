@@ -140,11 +140,7 @@ func (r roundTable) timePeer(o options, peer string, workloads []workload, data 
 	if len(args) == 1 {
 		return timings, nil
 	}
-	env := []string{"PEERS=" + peer, fmt.Sprint("PEER_SECONDS=", o.budget.Seconds())}
-	if r.tier == "avx2" {
-		env = append(env, peersOnAVX2...)
-	}
-	text, err := output(env, "testdata/peers/run", args...)
+	text, err := runPeer(peer, r.tier, o, args...)
 	if err != nil {
 		return nil, err
 	}
@@ -156,4 +152,13 @@ func (r roundTable) timePeer(o options, peer string, workloads []workload, data 
 		timings[t.Workload] = t
 	}
 	return timings, nil
+}
+
+// runPeer returns what the script peer_NAME.py prints.
+func runPeer(name, tier string, o options, args ...string) (string, error) {
+	env := []string{"PEERS=" + name, fmt.Sprint("PEER_SECONDS=", o.budget.Seconds())}
+	if tier == "avx2" {
+		env = append(env, peersOnAVX2...)
+	}
+	return output(env, "testdata/peers/run", args...)
 }

@@ -8,7 +8,7 @@ TYPED_PYTHON := testdata/peers/peer_filter.py
 FUZZTIME := 1m
 
 .PHONY: build test lint generate bench compare accuracy dist cross fuzz clean \
-	test-generated test-tiers test-arm64 test-race test-kill test-install test-slurm
+	test-generated test-tiers test-purego test-arm64 test-race test-kill test-install test-slurm
 
 build:
 	go build -o bin/ ./cmd/dynainfer
@@ -58,6 +58,13 @@ test-tiers: build
 		bin/dynainfer --version || continue; \
 		go test -count=1 $(GO_PACKAGES_WITH_TIERS) && go test -count=1 ./dynainfer -run 'Golden|SameBitsAtAny' || exit; \
 	done
+
+# Either tag must leave no assembly of ours in the build.
+test-purego:
+	for tag in purego noasm; do \
+		go vet -tags $$tag ./... && test -z "$$(go list -tags $$tag -f '{{join .SFiles ""}}' ./...)" || exit; \
+	done
+	go test -tags purego $(GO_PACKAGES_WITH_TIERS)
 
 test-arm64:
 	GOARCH=arm64 go test -trimpath -exec qemu-aarch64-static $(GO_PACKAGES_WITH_TIERS)

@@ -20,6 +20,7 @@ import (
 	"github.com/dynainfer-go/dynainfer/dynainfer"
 	"github.com/dynainfer-go/dynainfer/dynainfer/trajio"
 	"github.com/dynainfer-go/dynainfer/internal/job"
+	"github.com/dynainfer-go/dynainfer/internal/processor"
 	"github.com/dynainfer-go/dynainfer/kernels"
 )
 
@@ -98,7 +99,7 @@ func (a *app) root() *cobra.Command {
 		Example: `  dynainfer demo
   dynainfer fit data.csv --out run
   dynainfer predict run new.csv --out forecast.csv`,
-		Version:       fmt.Sprintf("%s (%s kernels, %s/%s, %s)", version(), kernels.Tier(), runtime.GOOS, runtime.GOARCH, runtime.Version()),
+		Version:       fmt.Sprintf("%s (%s kernels on %s, %s/%s, %s)", version(), kernels.Tier(), processor.Name(), runtime.GOOS, runtime.GOARCH, runtime.Version()),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}

@@ -27,7 +27,6 @@ func output(env []string, name string, args ...string) (string, error) {
 
 // benchmarks holds the fastest run of each Go benchmark, as a value for each unit.
 type benchmarks struct {
-	cpu     string
 	names   []string
 	results map[string]map[string]float64
 }
@@ -40,11 +39,8 @@ func runBenchmarks(env []string, args ...string) (benchmarks, error) {
 var resultLine = regexp.MustCompile(`^Benchmark(\S+?)(?:-\d+)?\s+\d+\s+(.*ns/op.*)`)
 
 func parseBenchmarks(text string) benchmarks {
-	b := benchmarks{cpu: "Unknown processor", results: map[string]map[string]float64{}}
+	b := benchmarks{results: map[string]map[string]float64{}}
 	for line := range strings.Lines(text) {
-		if cpu, ok := strings.CutPrefix(line, "cpu: "); ok {
-			b.cpu = strings.TrimSpace(cpu)
-		}
 		match := resultLine.FindStringSubmatch(line)
 		if match == nil {
 			continue
@@ -112,7 +108,7 @@ func writeKernelTables(out io.Writer) error {
 		{"The convolutional network across grids", "ns/point", "Nanoseconds a grid point, at width 64"},
 	} {
 		header, rows := b.pivot(table[1])
-		writeTable(out, table[0], table[2]+". "+machine(b.cpu, 1)+".", header, rows)
+		writeTable(out, table[0], table[2]+". "+machine(1)+".", header, rows)
 	}
 	return nil
 }

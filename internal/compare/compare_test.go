@@ -22,8 +22,8 @@ PASS
 		"GFLOP/s": "[Benchmark avx2 gonum] [[Mul 4x4x4 12.8 1.00]]",
 		"ns/op":   "[Benchmark avx2] [[Sum 2048 1234]]",
 	} {
-		if got := fmt.Sprint(b.pivot(unit)); got != want || b.cpu != "Some Chip" {
-			t.Errorf("%s on %s: got %s, want %s", unit, b.cpu, got, want)
+		if got := fmt.Sprint(b.pivot(unit)); got != want {
+			t.Errorf("%s: got %s, want %s", unit, got, want)
 		}
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dynainfer-go/dynainfer/internal/processor"
 	"github.com/dynainfer-go/dynainfer/kernels"
 )
 
@@ -108,6 +109,6 @@ func figure(x float64) string {
 	return fmt.Sprintf("%#.3g", x)
 }
 
-func machine(cpu string, threads int) string {
-	return fmt.Sprintf("%s, threads: %d, %s", cpu, threads, runtime.Version())
+func machine(threads int) string {
+	return fmt.Sprintf("%s, threads: %d, %s", processor.Name(), threads, runtime.Version())
 }

@@ -5,9 +5,10 @@ import (
 	"fmt"
 	"io"
 	"regexp"
-	"runtime"
 	"slices"
 	"strings"
+
+	"github.com/dynainfer-go/dynainfer/internal/processor"
 )
 
 var peers = []string{"torch", "jax"}
@@ -57,7 +58,7 @@ func (r roundTable) write(out io.Writer, o options, all []workload, data string)
 	if len(workloads) == 0 {
 		return fmt.Errorf("no round's name starts with %q", o.only)
 	}
-	ours, b, err := r.timeOurs(o, workloads)
+	ours, err := r.timeOurs(o, workloads)
 	if err != nil {
 		return err
 	}
@@ -65,7 +66,7 @@ func (r roundTable) write(out io.Writer, o options, all []workload, data string)
 	if err != nil {
 		return err
 	}
-	threads := runtime.GOMAXPROCS(0)
+	threads := processor.Cores()
 	flops := 1e9 * peak.results["Peak/"+r.tier]["GFLOP/s"] * float64(threads)
 
 	header, theirs := []string{"Round", "DynaInfer"}, make([][]timing, len(workloads))
@@ -95,12 +96,12 @@ func (r roundTable) write(out io.Writer, o options, all []workload, data string)
 	if r.paper {
 		title = "The paper's rounds on " + r.tier
 	}
-	caption := "Milliseconds, as assign + update. " + machine(b.cpu, threads) + "."
+	caption := "Milliseconds, as assign + update. " + machine(threads) + "."
 	writeTable(out, title, caption, append(header, "Speed-up", "Arithmetic limit"), rows)
 	return nil
 }
 
-func (r roundTable) timeOurs(o options, workloads []workload) ([]timing, benchmarks, error) {
+func (r roundTable) timeOurs(o options, workloads []workload) ([]timing, error) {
 	benchmark := "OtherShapes"
 	if r.paper {
 		benchmark = "Round"
@@ -112,18 +113,18 @@ func (r roundTable) timeOurs(o options, workloads []workload) ([]timing, benchma
 	b, err := runBenchmarks([]string{"DYNAINFER_ISA=" + r.tier},
 		"-bench="+strings.Join(patterns, "|"), "-benchtime="+o.budget.String(), "./dynainfer")
 	if err != nil {
-		return nil, b, err
+		return nil, err
 	}
 	var timings []timing
 	for _, w := range workloads {
 		seconds := func(stage string) float64 { return b.results[benchmark+"/"+w.Name+"/"+stage]["ns/op"] / 1e9 }
 		t := timing{Assign: seconds("assign"), Update: seconds("update")}
 		if t.Assign == 0 || t.Update == 0 {
-			return nil, b, fmt.Errorf("no time for %s from Benchmark%s", w.Name, benchmark)
+			return nil, fmt.Errorf("no time for %s from Benchmark%s", w.Name, benchmark)
 		}
 		timings = append(timings, t)
 	}
-	return timings, b, nil
+	return timings, nil
 }
 
 func (r roundTable) timePeer(o options, peer string, workloads []workload, data string) (map[string]timing, error) {

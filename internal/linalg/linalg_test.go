@@ -205,7 +205,7 @@ func measure(b *testing.B, name string, flops int, call func()) {
 	})
 }
 
-var benchmarkSizes = []int{3, 10, 20, 50, 100, 300, 1024, 1500}
+var benchmarkSizes = []int{20, 100, 300, 1500}
 
 func BenchmarkAddGram(b *testing.B) {
 	for _, n := range benchmarkSizes {
@@ -213,7 +213,7 @@ func BenchmarkAddGram(b *testing.B) {
 			h, j, name := random(n, n, 0), random(rows, n, 0), fmt.Sprintf("%dx%d/", rows, n)
 			measure(b, name+kernels.Tier(), rows*n*n, func() { AddGram(nil, h, 1, j) })
 			j32 := narrowed(j)
-			measure(b, name+kernels.Tier()+"-float32", rows*n*n, func() { AddGram32(h, j32) })
+			measure(b, "float32/"+name+kernels.Tier(), rows*n*n, func() { AddGram32(h, j32) })
 			s, transposed := mat.NewSymDense(n, nil), dense(j).T()
 			measure(b, name+"gonum", rows*n*n, func() { s.SymRankK(s, 1, transposed) })
 		}

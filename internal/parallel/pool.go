@@ -6,6 +6,8 @@ import (
 	"runtime"
 	"sync/atomic"
 	"time"
+
+	"github.com/dynainfer-go/dynainfer/internal/processor"
 )
 
 // spins is how often a waiting goroutine polls before it sleeps. Stages follow
@@ -40,12 +42,13 @@ type Profile struct {
 	Span time.Duration // the longest task of each stage
 }
 
-// New starts a pool of that many workers, the caller included, or GOMAXPROCS of
-// them for 0. Close stops it.
+// New starts a pool of that many workers, the caller included, or for 0 one for each
+// physical core. It never has more than GOMAXPROCS. Close stops it.
 func New(workers int) *Pool {
-	if workers <= 0 || workers > runtime.GOMAXPROCS(0) {
-		workers = runtime.GOMAXPROCS(0)
+	if workers <= 0 {
+		workers = processor.Cores()
 	}
+	workers = min(workers, runtime.GOMAXPROCS(0))
 	p := &Pool{size: workers, wake: make(chan struct{}, workers), done: make(chan struct{}, 1)}
 	for w := 1; w < workers; w++ {
 		go p.serve(w)

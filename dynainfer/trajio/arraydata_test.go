@@ -3,6 +3,7 @@ package trajio
 import (
 	"archive/zip"
 	"bytes"
+	"fmt"
 	"math"
 	"runtime"
 	"slices"
@@ -50,6 +51,103 @@ func TestArrayFormsGiveTheSameData(t *testing.T) {
 			check(t, err)
 			same(t, d.Trajectories, want)
 		})
+	}
+}
+
+func TestHeadersOfOtherWriters(t *testing.T) {
+	values := plainStates[len(plainStates)-24:]
+	for _, c := range []struct {
+		version byte
+		header  string
+	}{
+		{1, "{'descr': '<f4', 'fortran_order': False, 'shape': (2, 3, 1)}"},
+		{1, `{"shape":(2,3,1,),"fortran_order":False,"descr":"<f4"}` + "\n"},
+		{1, "{'descr': '<f4', 'fortran_order': False, 'shape': (2L, 3L, 1L), }  \n"},
+		{2, "{'descr': '<f4', 'fortran_order': False, 'shape': (2, 3, 1), }\n"},
+		{3, "{'descr': '<f4', 'fortran_order': False, 'shape': (2, 3, 1), }\n"},
+	} {
+		length := []byte{byte(len(c.header)), 0, 0, 0}[:min(2*c.version, 4)]
+		d, err := Load(tempFile(t, "x.npy", slices.Concat([]byte(npyMagic), []byte{c.version, 0}, length, []byte(c.header), values)))
+		check(t, err)
+		same(t, d.Trajectories[1].States, []float64{4, 5, 6})
+	}
+}
+
+func TestRareTypes(t *testing.T) {
+	const padding = 0x00007ffd12340000 // what NumPy leaves after an x87 value
+	for _, c := range []struct {
+		descr  string
+		stored any
+		want   []float64
+	}{
+		{"<f2", []uint16{0x0001, 0x83ff, 0x7e00}, []float64{0x1p-24, -1023 * 0x1p-24, nan}},
+		{"<f16", []uint64{0, padding, 0xc000 << 48, padding | 0xbffe, 0xc000 << 48, padding | 0x7fff}, []float64{0, -0.75, nan}},
+		{"<f12", []uint32{0, 0, 0, 0, 0xa000 << 16, 0x4001, 1 << 11, 1 << 31, 0x3fff}, []float64{0, 5, 1 + 0x1p-52}},
+		{"<f16", []uint64{0, 0, 0, 0xbffe8 << 44, 1 << 60, 0x3fff << 48}, []float64{0, -0.75, 1 + 0x1p-52}},
+		{">f16", []uint64{0x40014 << 44, 0, 0x7fff8 << 44, 0, 0, 0}, []float64{5, nan, 0}},
+		{"<M8[M]", []int64{-1, 601, 602}, []float64{-31 * 86400, 1580515200, 1580515200 + 29*86400}},
+		{"<M8[Y]", []int64{0, 1, 50}, []float64{0, 365 * 86400, 1577836800}},
+		{"<M8[15m]", []int64{0, 2, math.MinInt64}, []float64{0, 1800, nan}},
+		{"<m8[Y]", []int64{0, 1, 2}, []float64{0, 31556952, 2 * 31556952}},
+		{"<m8[10ps]", []int64{0, 1, 2}, []float64{0, 1e-11, 2e-11}},
+	} {
+		d, err := Load(tempFile(t, "x.npy", npyBytes(c.descr, false, "(1, 1, 3)", c.stored)))
+		check(t, err)
+		same(t, d.Trajectories[0].States, c.want)
+	}
+}
+
+func TestPickledArraysAreSkippedUnlessNeeded(t *testing.T) {
+	pickled := npyBytes("|O", false, "(2,)", []byte("pickle"))
+	path := tempFile(t, "data.npz", zipBytes(files{"x": plainStates, "t": plainTimes, "env": pickled, "id": pickled, "channels": pickled}))
+	d, l, err := Read(Options{}, path)
+	check(t, err)
+	same(t, d.Trajectories[1], dynainfer.Trajectory{ID: "1", Times: []float64{0, 1, 2}, States: []float64{4, 5, 6}})
+	same(t, l.Skipped, []string{"channels (pickled, so never loaded)", "env (pickled, so never loaded)", "id (pickled, so never loaded)"})
+	_, _, err = Read(Options{Label: "env"}, path)
+	refused(t, err, `"env"`, "pickled")
+}
+
+func TestChannelsFirstIsRefused(t *testing.T) {
+	x := npyBytes("|u1", false, "(4, 2, 30)", make([]uint8, 240))
+	counting := make([]uint8, 30)
+	for k := range counting {
+		counting[k] = uint8(k)
+	}
+	for _, file := range [][]byte{x, zipBytes(files{"x": x, "t": npyBytes("|u1", false, "(30,)", counting)})} {
+		_, err := Load(tempFile(t, "data", file))
+		refused(t, err, "axes", "swapaxes(x, 1, 2)")
+	}
+	d, err := Load(tempFile(t, "data", zipBytes(files{"x": x, "t": npyBytes("|u1", false, "(2,)", counting[:2])})))
+	check(t, err)
+	same(t, len(d.Channels), 30)
+}
+
+// quickModel is fitted to a file, and remembers its layout.
+func quickModel(t *testing.T, o Options, path string) *dynainfer.Model {
+	t.Helper()
+	d, l, err := Read(o, path)
+	check(t, err)
+	result, err := dynainfer.Fit(t.Context(), d, dynainfer.Settings{Net: "poly", Degree: 1, Envs: 1, Steps: 1, Hidden: dynainfer.None, Threads: 1})
+	check(t, err)
+	l.Store(result.Model)
+	return result.Model
+}
+
+func TestBareArrayTakesTheModelsStep(t *testing.T) {
+	bare := tempFile(t, "x.npy", plainStates)
+	for step, times := range map[float64][]any{
+		0.25: {0, 0.25, 0.5}, 1800: {"0:00", "0:30", "1:00"}, 86400: {"2024-01-01", "2024-01-02", "2024-01-03"},
+	} {
+		m := quickModel(t, Options{}, tempFile(t, "train.csv", fmt.Sprintf("t,x\n%v,8\n%v,4\n%v,2\n", times...)))
+		d, _, err := ReadFor(m, Options{}, bare)
+		check(t, err)
+		same(t, d.Trajectories[0].Times, []float64{0, step, 2 * step})
+		d, _, err = ReadFor(m, Options{DT: 3}, bare)
+		check(t, err)
+		same(t, d.Trajectories[0].Times, []float64{0, 3, 6})
+		_, _, err = ReadFor(m, Options{}, tempFile(t, "x.npy", npyBytes("|u1", false, "(1, 1, 3)", []uint8{1, 2, 3})))
+		refused(t, err, "axes")
 	}
 }
 

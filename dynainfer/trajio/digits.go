@@ -21,14 +21,6 @@ func appendNumber(text []byte, v float64) []byte {
 	return strconv.AppendFloat(text, v, 'e', -1, 64)
 }
 
-var powersOfFive = func() (powers [22]uint64) {
-	powers[0] = 1
-	for i := 1; i < len(powers); i++ {
-		powers[i] = 5 * powers[i-1]
-	}
-	return powers
-}()
-
 // shortestDecimal returns digits and places with digits/10^places the shortest
 // decimal that reads back as |v|, and the nearest of those. digits has 16 or 17
 // figures, and may end in zeros. From 1e-5 to 1e15 it takes one exact product.

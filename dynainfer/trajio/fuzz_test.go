@@ -32,9 +32,19 @@ func FuzzTable(f *testing.F) {
 	}
 	f.Add([]byte("id,date,x\na,13/01/2024 1:00 PM,1\na,14/01/2024,3\n"), uint8(0))
 	f.Add([]byte("t x u\n0:01:00 1 2\n0:02:00 5 NA\n"), uint8(3))
-	options := []Options{{}, {DT: 0.5}, {ID: []string{"id", "env"}, Decimal: "comma"}, {State: []string{"x"}, Input: []string{"u"}, Dates: "mdy", Pin: "file"}}
+	for _, table := range slices.Sorted(maps.Values(plates())) {
+		f.Add([]byte(table), uint8(0))
+		f.Add([]byte(table), uint8(4))
+	}
+	f.Add([]byte("id,t,x\na,-1 days +23:30:00,1\na,1h 2.5e1 min,3\nb,11:59 PM,2\nb,1.02:03:04,2\n"), uint8(0))
+	options := []Options{{}, {DT: 0.5}, {ID: []string{"id", "env"}, Decimal: "comma"}, {State: []string{"x"}, Input: []string{"u"}, Dates: "mdy", Pin: "file"}, {Wide: WideEither}, {Wide: WideRows}}
 	f.Fuzz(func(t *testing.T, file []byte, choice uint8) {
-		readsSoundly(t, options[int(choice)%len(options)], file)
+		o := options[int(choice)%len(options)]
+		readsSoundly(t, o, file)
+		o.Stdin = bytes.NewReader(file)
+		if batches, err := inSmallBatches(nil, o, 16, "-"); err == nil {
+			check(t, joined(batches).Validate())
+		}
 	})
 }
 

@@ -3,6 +3,7 @@ package trajio
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -24,11 +25,15 @@ type Layout struct {
 	Group string   `json:"group,omitempty"`
 	// Subset is set if the states were picked from an array's channels.
 	Subset bool `json:"subset,omitempty"`
+	// Wide is WideColumns or WideRows for a table with a trajectory in each.
+	Wide  string `json:"wide,omitempty"`
+	Sheet string `json:"sheet,omitempty"` // of a workbook
 	// DT is the step between samples that had no times, or 0.
 	DT float64 `json:"dt,omitempty"`
 
-	// TimeFormat is "" for numbers, "h:mm:ss" for a clock, or a layout of
-	// package time. Clocks and dates become seconds.
+	// TimeFormat is "" for numbers, "h:mm:ss" or "h:mm:ss AM" for a clock,
+	// "d days hh:mm:ss" or "# UNIT" for a duration, or a layout of package
+	// time. All but numbers become seconds.
 	TimeFormat string `json:"time_format,omitempty"`
 	Zone       int    `json:"zone,omitempty"`  // of the dates, in seconds east of UTC
 	Epoch      bool   `json:"epoch,omitempty"` // the times can be seconds since 1970
@@ -48,9 +53,13 @@ func (l *Layout) String() string {
 	case l.dated():
 		clock += " (dates)"
 	}
+	id := joinFew(l.ID)
+	if l.Wide != "" {
+		id += " (one in each " + strings.TrimSuffix(l.Wide, "s") + ")"
+	}
 	var parts []string
 	for _, role := range [][2]string{
-		{"trajectory", joinFew(l.ID)}, {"time", clock}, {"state", joinFew(l.State)}, {"input", joinFew(l.Input)},
+		{"sheet", l.Sheet}, {"trajectory", id}, {"time", clock}, {"state", joinFew(l.State)}, {"input", joinFew(l.Input)},
 		{"label", l.Label}, {"pin", l.Pin}, {"group", l.Group},
 	} {
 		if role[1] != "" {
@@ -62,6 +71,16 @@ func (l *Layout) String() string {
 		text += "\nleft out: " + printable(joinFew(l.Skipped))
 	}
 	return text
+}
+
+func (l *Layout) skip(what, why string) { l.addSkipped(what + " (" + why + ")") }
+
+func (l *Layout) addSkipped(notes ...string) {
+	for _, note := range notes {
+		if !slices.Contains(l.Skipped, note) {
+			l.Skipped = append(slices.Clip(l.Skipped), note)
+		}
+	}
 }
 
 func joinFew(names []string) string {

@@ -1,8 +1,6 @@
 package trajio
 
 import (
-	"bufio"
-	"bytes"
 	"cmp"
 	"encoding/binary"
 	"errors"
@@ -15,39 +13,41 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"codeberg.org/sbinet/npyio/npy"
-	"codeberg.org/sbinet/npyio/npy/float16"
-
 	"github.com/dynainfer-go/dynainfer/dynainfer"
 )
 
-// chunk is the number of values converted at a time.
-const chunk = 1 << 13
+const npyMagic = "\x93NUMPY"
 
-var errCutShort = errors.New("the file is truncated or damaged")
+var (
+	errCutShort = errors.New("the file is truncated or damaged")
+	errPickled  = errors.New("it holds pickled Python objects, which are never loaded; save plain numbers or text, and pad unequal lengths with NaN")
+)
 
 // npyArray is an array whose header has been read and checked, and whose values
-// can be read once.
+// can be read once, in row-major order.
 type npyArray struct {
-	shape   []int
-	count   int
-	kind    byte    // NumPy's letter
-	width   int     // bytes in a value
-	tick    float64 // seconds in one unit of a date or a duration
-	order   binary.ByteOrder
-	fortran bool
-	values  io.Reader
+	shape     []int
+	count     int
+	kind      byte   // NumPy's letter
+	width     int    // bytes in a value
+	unit      string // of a date or a duration
+	ticks     int64  // units in one step of a date or a duration
+	bigEndian bool
+	fortran   bool
+
+	values   io.Reader
+	unread   int
+	extended extendedFormat
 }
 
 // openArray reads the header of an array that takes size bytes in all.
 func openArray(r io.Reader, size int64) (*npyArray, error) {
-	buffered := bufio.NewReader(r)
-	header, headerBytes, err := readHeader(buffered)
+	header, headerBytes, err := readHeader(r)
 	if err != nil {
 		return nil, err
 	}
-	a := &npyArray{shape: header.Descr.Shape, fortran: header.Descr.Fortran, values: buffered}
-	if err := a.setType(strings.Trim(header.Descr.Type, `'"`)); err != nil {
+	a := &npyArray{values: r}
+	if err := a.describe(header); err != nil {
 		return nil, err
 	}
 	if a.count, err = countValues(a.shape); err != nil {
@@ -55,38 +55,95 @@ func openArray(r io.Reader, size int64) (*npyArray, error) {
 	}
 	if need, have := int64(a.count)*int64(a.width), size-headerBytes; need > have {
 		return nil, fmt.Errorf("%w: shape %v needs %d bytes, but there are %d", errCutShort, a.shape, need, have)
+	} else if need < have {
+		return nil, fmt.Errorf("there is more data than shape %v holds; save one array in a .npy file", a.shape)
 	}
+	a.unread = a.count
 	return a, nil
 }
 
-// readHeader guards npyio's parser, which trusts the stated length and panics
-// on a malformed dictionary.
-func readHeader(r *bufio.Reader) (header npy.Header, size int64, err error) {
-	start, err := r.Peek(12)
-	if err != nil {
-		return header, 0, errCutShort
+// readHeader returns the text of the dictionary, and the bytes up to its end.
+func readHeader(r io.Reader) (string, int64, error) {
+	var start [12]byte
+	if _, err := io.ReadFull(r, start[:10]); err != nil {
+		return "", 0, errCutShort
 	}
-	if !bytes.HasPrefix(start, npy.Magic[:]) {
-		return header, 0, errors.New("it is not a NumPy array")
+	if string(start[:len(npyMagic)]) != npyMagic {
+		return "", 0, errors.New("it is not a NumPy array")
 	}
-	size = 10 + int64(binary.LittleEndian.Uint16(start[8:]))
-	if start[6] > 1 {
-		size = 12 + int64(binary.LittleEndian.Uint32(start[8:]))
-	}
-	if size > maxHeaderBytes {
-		return header, 0, fmt.Errorf("the array's header has %d bytes; the limit is %d", size, maxHeaderBytes)
-	}
-	defer func() {
-		if recover() != nil {
-			err = fmt.Errorf("%w: the array's header is malformed", errCutShort)
+	fixed := 10
+	switch version := start[len(npyMagic)]; version {
+	case 1:
+	case 2, 3:
+		if _, err := io.ReadFull(r, start[fixed:]); err != nil {
+			return "", 0, errCutShort
 		}
-	}()
-	parsed, err := npy.NewReader(r)
-	if err != nil {
-		return header, 0, fmt.Errorf("%w: %w", errCutShort, err)
+		fixed = len(start)
+	default:
+		return "", 0, fmt.Errorf("it has NumPy's format %d; formats 1 to 3 are read", version)
 	}
-	return parsed.Header, size, nil
+	length := int64(binary.LittleEndian.Uint32(start[8:]))
+	if length > maxHeaderBytes {
+		return "", 0, fmt.Errorf("the array's header has %d bytes; the limit is %d", length, maxHeaderBytes)
+	}
+	text := make([]byte, length)
+	if _, err := io.ReadFull(r, text); err != nil {
+		return "", 0, errCutShort
+	}
+	return string(text), int64(fixed) + length, nil
 }
+
+// The header is a Python dictionary. Writers differ in its order, quotes and commas.
+var (
+	descrEntry   = regexp.MustCompile(`['"]descr['"]\s*:\s*(?:['"]([^'"]*)['"]|\[)`)
+	fortranEntry = regexp.MustCompile(`['"]fortran_order['"]\s*:\s*(True|False)`)
+	shapeEntry   = regexp.MustCompile(`['"]shape['"]\s*:\s*\(([-\dL,\s]*)\)`)
+	typePattern  = regexp.MustCompile(`^[<>|=]?(f(?:[248]|12|16)|[iu][1248]|b1|[US][1-9]\d{0,5}|[Mm]8)(?:\[([1-9]\d{0,8})?([a-zA-Z]+)\])?$`)
+)
+
+func (a *npyArray) describe(header string) error {
+	malformed := fmt.Errorf("%w: the array's header is malformed", errCutShort)
+	descr, fortran, shape := descrEntry.FindStringSubmatch(header), fortranEntry.FindStringSubmatch(header), shapeEntry.FindStringSubmatch(header)
+	if descr == nil || fortran == nil || shape == nil {
+		return malformed
+	}
+	for side := range strings.FieldsSeq(strings.ReplaceAll(shape[1], ",", " ")) {
+		n, err := strconv.Atoi(strings.TrimSuffix(side, "L")) // Python 2 marks long integers
+		if err != nil {
+			return malformed
+		}
+		a.shape = append(a.shape, n)
+	}
+	a.fortran = fortran[1] == "True" && len(a.shape) > 1
+	return a.setType(descr[1])
+}
+
+func (a *npyArray) setType(descr string) error {
+	switch {
+	case descr == "":
+		return errors.New("it holds records with named fields; save an array of plain numbers, or a table")
+	case strings.Contains(descr, "O"):
+		return errPickled
+	}
+	match := typePattern.FindStringSubmatch(descr)
+	if match == nil || match[3] != "" && tickSeconds[match[3]] == 0 {
+		return fmt.Errorf("its type %.40q is not supported; save real numbers or text", descr)
+	}
+	a.kind, a.unit, a.bigEndian = match[1][0], match[3], descr[0] == '>'
+	a.ticks, _ = strconv.ParseInt(match[2], 10, 64)
+	a.ticks = max(a.ticks, 1)
+	a.width, _ = strconv.Atoi(match[1][1:])
+	if a.width > maxTextLength {
+		return fmt.Errorf("its texts have %d characters; the limit is %d", a.width, maxTextLength)
+	}
+	if a.kind == 'U' {
+		a.width *= 4
+	}
+	return nil
+}
+
+func (a *npyArray) isText() bool { return a.kind == 'U' || a.kind == 'S' }
+func (a *npyArray) isTime() bool { return a.kind == 'M' || a.kind == 'm' }
 
 func countValues(shape []int) (int, error) {
 	if len(shape) > maxAxes {
@@ -103,149 +160,6 @@ func countValues(shape []int) (int, error) {
 		count, bound = count*side, bound*max(side, 1)
 	}
 	return count, nil
-}
-
-var (
-	typePattern = regexp.MustCompile(`^[<>|=]?(f[248]|[iu][1248]|b1|[US][1-9]\d{0,5}|[Mm]8)(?:\[(\w+)\])?$`)
-	tickSeconds = map[string]float64{"W": 604800, "D": 86400, "h": 3600, "m": 60, "s": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
-)
-
-func (a *npyArray) setType(descr string) error {
-	if strings.HasSuffix(descr, "O") {
-		return errors.New("it holds pickled Python objects, which are never loaded; save plain numbers or text, and pad unequal lengths with NaN")
-	}
-	match := typePattern.FindStringSubmatch(descr)
-	if match == nil || strings.ContainsAny(match[1], "Mm") != (tickSeconds[match[2]] > 0) {
-		return fmt.Errorf("its type %.40q is not supported; save real numbers or text", descr)
-	}
-	a.kind, a.tick, a.order = match[1][0], tickSeconds[match[2]], binary.LittleEndian
-	if descr[0] == '>' {
-		a.order = binary.BigEndian
-	}
-	a.width, _ = strconv.Atoi(match[1][1:])
-	if a.width > maxTextLength {
-		return fmt.Errorf("its texts have %d characters; the limit is %d", a.width, maxTextLength)
-	}
-	if a.kind == 'U' {
-		a.width *= 4
-	}
-	return nil
-}
-
-func (a *npyArray) isText() bool { return a.kind == 'U' || a.kind == 'S' }
-
-type number interface {
-	int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64 | float32 | float64
-}
-
-// readNumbers reads the values in row-major order.
-func readNumbers[D number](a *npyArray) ([]D, error) {
-	switch string(a.kind) + strconv.Itoa(a.width) {
-	case "f2":
-		return convert(a, func(v uint16) D { return D(float16.Float16Frombits(v).Float32()) })
-	case "f4":
-		return convert(a, cast[float32, D])
-	case "f8":
-		return convert(a, cast[float64, D])
-	case "i1":
-		return convert(a, cast[int8, D])
-	case "i2":
-		return convert(a, cast[int16, D])
-	case "i4":
-		return convert(a, cast[int32, D])
-	case "i8":
-		return convert(a, cast[int64, D])
-	case "u1", "b1":
-		return convert(a, cast[uint8, D])
-	case "u2":
-		return convert(a, cast[uint16, D])
-	case "u4":
-		return convert(a, cast[uint32, D])
-	case "u8":
-		return convert(a, cast[uint64, D])
-	case "M8", "m8":
-		return convert(a, func(v int64) D {
-			if v == math.MinInt64 { // NumPy's "not a time"
-				return D(math.NaN())
-			}
-			if a.tick < 1 {
-				return D(float64(v) / math.Round(1/a.tick))
-			}
-			return D(float64(v) * a.tick)
-		})
-	}
-	return nil, errors.New("it holds text, not numbers")
-}
-
-func cast[S, D number](v S) D { return D(v) }
-
-func convert[S, D number](a *npyArray, to func(S) D) ([]D, error) {
-	out := make([]D, a.count)
-	stored := make([]S, min(a.count, chunk))
-	for part := range slices.Chunk(out, chunk) {
-		if err := binary.Read(a.values, a.order, stored[:len(part)]); err != nil {
-			return nil, fmt.Errorf("%w: %w", errCutShort, err)
-		}
-		for i := range part {
-			part[i] = to(stored[i])
-		}
-	}
-	return finishReading(a, out)
-}
-
-// readTexts reads the values as text. NaN becomes the empty string.
-func readTexts(a *npyArray) ([]string, error) {
-	if a.count > dynainfer.MaxTrajectories {
-		return nil, fmt.Errorf("it has %d names; the limit is %d", a.count, dynainfer.MaxTrajectories)
-	}
-	switch {
-	case a.kind == 'i':
-		values, err := readNumbers[int64](a)
-		return mapped(values, func(v int64) string { return strconv.FormatInt(v, 10) }), err
-	case a.kind == 'u':
-		values, err := readNumbers[uint64](a)
-		return mapped(values, func(v uint64) string { return strconv.FormatUint(v, 10) }), err
-	case !a.isText():
-		values, err := readNumbers[float64](a)
-		return mapped(values, func(v float64) string { return formatNumber(v, min(max(8*a.width, 32), 64)) }), err
-	}
-	out, raw := make([]string, a.count), make([]byte, a.width)
-	for i := range out {
-		if _, err := io.ReadFull(a.values, raw); err != nil {
-			return nil, fmt.Errorf("%w: %w", errCutShort, err)
-		}
-		text := raw
-		if a.kind == 'U' {
-			text = nil
-			for char := range slices.Chunk(raw, 4) {
-				text = utf8.AppendRune(text, rune(a.order.Uint32(char)))
-			}
-		}
-		out[i] = string(bytes.TrimRight(text, "\x00"))
-	}
-	return finishReading(a, out)
-}
-
-// finishReading reads to the end, where an archive checks its sum, and puts
-// the values in row-major order.
-func finishReading[T any](a *npyArray, values []T) ([]T, error) {
-	if n, err := io.CopyN(io.Discard, a.values, 1); n > 0 {
-		return nil, fmt.Errorf("there is more data than shape %v holds; save one array in a .npy file", a.shape)
-	} else if !errors.Is(err, io.EOF) {
-		return nil, fmt.Errorf("%w: %w", errCutShort, err)
-	}
-	if !a.fortran {
-		return values, nil
-	}
-	out := make([]T, len(values))
-	for from, v := range values {
-		to := 0
-		for _, side := range a.shape {
-			to, from = to*side+from%side, from/side
-		}
-		out[to] = v
-	}
-	return out, nil
 }
 
 func mapped[S, D any](in []S, to func(S) D) []D {
@@ -267,8 +181,7 @@ func formatNumber(v float64, bits int) string {
 	return strconv.FormatFloat(v, 'e', -1, bits)
 }
 
-// writeArray writes one array in NumPy's format. npyio's writer cannot give a
-// flat slice a shape.
+// writeArray writes one array in NumPy's format.
 func writeArray(w io.Writer, a dynainfer.Array) error {
 	switch data := a.Data.(type) {
 	case *stack:
@@ -322,7 +235,7 @@ func writeHeader(w io.Writer, descr string, shape []int) error {
 	}
 	header := fmt.Sprintf("{'descr': '%s', 'fortran_order': False, 'shape': (%s), }", descr, sides)
 	header += strings.Repeat(" ", 63-(10+len(header))%64) + "\n"
-	start := binary.LittleEndian.AppendUint16(append(npy.Magic[:], 1, 0), uint16(len(header)))
+	start := binary.LittleEndian.AppendUint16([]byte(npyMagic+"\x01\x00"), uint16(len(header)))
 	_, err := w.Write(append(start, header...))
 	return err
 }

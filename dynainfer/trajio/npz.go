@@ -49,14 +49,14 @@ func openArchive(r io.ReaderAt, size int64) (archive, error) {
 		}
 	}
 	if len(arrays) == 0 && len(z.File) > 0 {
-		return nil, errors.New("it holds no NumPy arrays; if it is a spreadsheet, save it as CSV")
+		return nil, errors.New("it is neither a .npz archive nor a .xlsx workbook; unpack it, or save it as CSV")
 	}
 	return arrays, nil
 }
 
 func (z archive) names() []string { return slices.Sorted(maps.Keys(z)) }
 
-// readNamed reads one array of an archive with readNumbers or readTexts.
+// readNamed opens one array of an archive for read.
 func readNamed[T any](z archive, name string, read func(*npyArray) (T, error)) (values T, shape []int, err error) {
 	if z[name] == nil {
 		return values, nil, fmt.Errorf("there is no array %q; it has %s", name, listNames(z.names()))
@@ -66,9 +66,16 @@ func readNamed[T any](z archive, name string, read func(*npyArray) (T, error)) (
 		values, err = read(a)
 	}
 	if err != nil {
-		return values, nil, fmt.Errorf("array %q: %w", name, err)
+		return values, nil, inArray(name, err)
 	}
 	return values, a.shape, nil
+}
+
+func inArray(name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("array %q: %w", name, err)
 }
 
 // listNames quotes the first few names for a message.
@@ -125,15 +132,15 @@ func readArrays(r io.ReaderAt, size int64) (dynainfer.Arrays, error) {
 func readNatural(a *npyArray) (any, error) {
 	switch {
 	case a.isText():
-		return readTexts(a)
+		return readTexts(a, a.count)
 	case a.kind == 'f' && a.width <= 4:
-		return readNumbers[float32](a)
-	case a.kind == 'f' || a.tick > 0:
-		return readNumbers[float64](a)
+		return readNumbers[float32](a, a.count)
+	case a.kind == 'f' || a.isTime():
+		return readNumbers[float64](a, a.count)
 	case a.kind == 'u' && a.width == 1:
-		return readNumbers[uint8](a)
+		return readNumbers[uint8](a, a.count)
 	}
-	return readNumbers[int64](a)
+	return readNumbers[int64](a, a.count)
 }
 
 // WriteArrays writes a .npz file. The same arrays give the same bytes.

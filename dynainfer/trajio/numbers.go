@@ -1,35 +1,37 @@
 package trajio
 
 import (
+	"cmp"
+	"fmt"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 )
 
 // isBlank is true of what programs write for a missing value of any type.
 func isBlank(cell string) bool {
-	if len(cell) > 4 || cell != "" && isDigit(cell[0]) {
-		return false
-	}
-	switch strings.ToLower(cell) {
-	case "", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "nat", `\n`:
-		return true
-	}
-	return false
+	return cell == "" || len(cell) <= 4 && !isDigit(cell[0]) && isWord(cell, "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "nat", `\n`)
 }
 
 // isMissing adds what people type for a missing number. As a label, "none"
 // means something.
 func isMissing(cell string) bool {
-	if len(cell) > 7 || cell != "" && isDigit(cell[0]) {
-		return false
+	return isBlank(cell) || len(cell) <= 7 && !isDigit(cell[0]) && isWord(cell, "none", "missing", "n.a.", "-", "--", "–", "—", ".", "?")
+}
+
+func isWord(cell string, words ...string) bool {
+	return slices.ContainsFunc(words, func(word string) bool { return len(word) == len(cell) && strings.EqualFold(word, cell) })
+}
+
+// parseSwitch reads true and false as 1 and 0.
+func parseSwitch(cell string) (float64, bool) {
+	if isWord(cell, "true", "t", "yes", "y", "on", "1", "wahr", "vrai", "verdadero") {
+		return 1, true
 	}
-	switch strings.ToLower(cell) {
-	case "none", "missing", "n.a.", "-", "--", "–", "—", ".", "?":
-		return true
-	}
-	return isBlank(cell)
+	return 0, isWord(cell, "false", "f", "no", "n", "off", "0", "falsch", "faux", "falso")
 }
 
 func isDigit(c byte) bool { return c-'0' < 10 }
@@ -39,39 +41,36 @@ func startsWithNumber(cell string) bool {
 	return cell != "" && isDigit(cell[0])
 }
 
-var groupedNumber = map[byte]*regexp.Regexp{
-	'.': regexp.MustCompile(`^[+-]?[1-9]\d{0,2}([,'’ \x{202f}\x{2009}]\d{3})+(\.\d*)?$`),
-	',': regexp.MustCompile(`^[+-]?[1-9]\d{0,2}([.'’ \x{202f}\x{2009}]\d{3})+(,\d*)?$`),
-}
-
 // parseNumber reads a number with the given decimal mark, and thousands
-// separators if they are in the right places.
+// separators if they are all alike and in the right places.
 func parseNumber(cell string, mark byte) (float64, bool) {
-	plain := cell
-	if mark == ',' {
-		plain = strings.Replace(cell, ",", ".", 1)
+	if v, ok := parseDecimal(cell, mark); ok {
+		return v, true
 	}
-	if mark == '.' || !strings.Contains(cell, ".") {
-		if v, err := strconv.ParseFloat(plain, 64); err == nil || math.IsInf(v, 0) {
-			return v, !strings.ContainsAny(cell, "_xX")
-		}
-	}
-	if strings.Contains(cell, "−") {
-		return parseNumber(strings.ReplaceAll(cell, "−", "-"), mark)
-	}
-	if !groupedNumber[mark].MatchString(cell) {
+	cell = withoutThousands(strings.ReplaceAll(cell, "−", "-"), mark)
+	if strings.IndexByte(cell, otherMark(mark)) >= 0 || strings.ContainsAny(cell, "_xX") {
 		return 0, false
 	}
-	v, err := strconv.ParseFloat(strings.Map(func(r rune) rune {
-		switch {
-		case r == rune(mark):
-			return '.'
-		case r == '-' || r >= '0' && r <= '9':
-			return r
+	v, err := strconv.ParseFloat(strings.Replace(cell, ",", ".", 1), 64)
+	return v, err == nil || math.IsInf(v, 0)
+}
+
+func otherMark(mark byte) byte { return '.' + ',' - mark }
+
+func withoutThousands(cell string, mark byte) string {
+	whole, _, _ := strings.Cut(cell, string(mark))
+	digits := strings.TrimLeft(whole, "+-")
+	groups := strings.TrimLeft(digits, "0123456789")
+	separator, size := utf8.DecodeRuneInString(groups)
+	if lead := len(digits) - len(groups); lead < 1 || lead > 3 || digits[0] == '0' || !strings.ContainsRune(".,'’ \u202f\u2009", separator) {
+		return cell
+	}
+	for group := range strings.SplitSeq(groups[size:], groups[:size]) {
+		if len(group) != 3 || strings.Trim(group, "0123456789") != "" {
+			return cell
 		}
-		return -1
-	}, cell), 64)
-	return v, err == nil
+	}
+	return strings.ReplaceAll(whole, groups[:size], "") + cell[len(whole):]
 }
 
 // columnMark is what a column's own cells say about its decimal mark.
@@ -88,7 +87,7 @@ func (t *table) ownMark(column int) columnMark {
 	m.doubtful = -1
 	for row := 0; row < t.rows && m.mark == 0; row++ {
 		cell := t.cell(row, column)
-		if !strings.ContainsAny(cell, ".,") || !startsWithNumber(cell) {
+		if strings.IndexByte(cell, '.') < 0 && strings.IndexByte(cell, ',') < 0 || !startsWithNumber(cell) {
 			continue
 		}
 		_, point := parseNumber(cell, '.')
@@ -107,7 +106,8 @@ func (t *table) ownMark(column int) columnMark {
 }
 
 // decimalMark decides whether 1,234 or 1.234 is about one or about a thousand:
-// by the option, the column's other cells, or the other columns.
+// by the option, the column's other cells, or the other columns. It returns 0
+// for a column without marks.
 func (t *table) decimalMark(column int, r *request) (byte, error) {
 	marks := map[string]byte{"point": '.', "comma": ','}
 	if r.Decimal != "" {
@@ -117,16 +117,19 @@ func (t *table) decimalMark(column int, r *request) (byte, error) {
 	if own.mark != 0 {
 		return own.mark, nil
 	} else if own.doubtful < 0 {
-		return '.', nil
+		return 0, nil
 	}
 	cell := t.cell(own.doubtful, column)
 	if t.delimiter == ',' && strings.Contains(cell, ".") {
 		return '.', nil
 	}
-	seen := map[byte]bool{}
-	for other := range t.names {
-		seen[t.ownMark(other).mark] = true
+	if t.marksSeen == nil {
+		t.marksSeen = map[byte]bool{}
+		for other := range t.names {
+			t.marksSeen[t.ownMark(other).mark] = true
+		}
 	}
+	seen := t.marksSeen
 	switch {
 	case seen[','] && !seen['.']:
 		return ',', nil
@@ -135,7 +138,7 @@ func (t *table) decimalMark(column int, r *request) (byte, error) {
 	case r.stored.Decimal != "":
 		return marks[r.stored.Decimal], nil
 	}
-	return 0, t.errorAt(own.doubtful, column, "%q is ambiguous: the mark may be decimal or for thousands; give --decimal point or --decimal comma", cell)
+	return 0, unsettled{t.errorAt(own.doubtful, column, "%q is ambiguous: the mark may be decimal or for thousands; give --decimal point or --decimal comma", cell)}
 }
 
 // numbers reads a column, with NaN where a cell is missing.
@@ -143,27 +146,54 @@ func (t *table) numbers(column int, r *request) ([]float64, error) {
 	mark, err := t.decimalMark(column, r)
 	if err != nil {
 		return nil, err
+	} else if mark != 0 {
+		t.notes[column].mark = string(mark)
 	}
-	values := make([]float64, t.rows)
-	for row := range values {
-		cell := t.cell(row, column)
-		if isMissing(cell) {
-			values[row] = math.NaN()
-			continue
-		}
-		v, ok := parseNumber(cell, mark)
-		if !ok {
-			if _, ok := parseNumber(cell, '.'+','-mark); ok {
-				return nil, t.errorAt(row, column, "%.40q does not have %q as its decimal mark, as the column must throughout", cell, mark)
+	mark = cmp.Or(mark, '.')
+	values, switches := make([]float64, t.rows), t.holdsSwitches(column)
+	return values, inRanges(t.threads, t.rows, func(from, to int) error {
+		for row := from; row < to; row++ {
+			cell := t.cell(row, column)
+			v, ok := parseDecimal(cell, mark)
+			if !ok {
+				var problem string
+				if v, problem = parseUnusual(cell, mark, switches); problem != "" {
+					return t.errorAt(row, column, "%.40q %s", cell, problem)
+				}
 			}
-			return nil, t.errorAt(row, column, "%.40q is not a number; leave a missing value empty or write NA", cell)
+			values[row] = v
 		}
-		if math.IsInf(v, 0) {
-			return nil, t.errorAt(row, column, "%.40q is infinite; leave a missing value empty or write NA", cell)
-		}
-		values[row] = v
+		return nil
+	})
+}
+
+func parseUnusual(cell string, mark byte, switches bool) (v float64, problem string) {
+	if isMissing(cell) {
+		return math.NaN(), ""
+	} else if v, ok := parseSwitch(cell); ok && switches {
+		return v, ""
 	}
-	return values, nil
+	v, ok := parseNumber(cell, mark)
+	switch {
+	case ok && math.IsInf(v, 0):
+		return 0, "is infinite; leave a missing value empty or write NA"
+	case ok:
+		return v, ""
+	}
+	if _, ok := parseNumber(cell, otherMark(mark)); ok {
+		return 0, fmt.Sprintf("does not have %q as its decimal mark, as the column must throughout", mark)
+	}
+	return 0, "is not a number; leave a missing value empty or write NA"
+}
+
+// holdsSwitches is true of a column that has nothing but true and false.
+func (t *table) holdsSwitches(column int) bool {
+	for row := range t.rows {
+		if _, ok := parseSwitch(t.cell(row, column)); !ok && !isMissing(t.cell(row, column)) {
+			return false
+		}
+	}
+	return true
 }
 
 // quantityPattern matches a number that someone decorated, such as "<0.1" or "12 mm".
@@ -174,7 +204,7 @@ var quantityPattern = regexp.MustCompile(`^[<>~≤≥$€£'(]? ?[-+−]?[\d.,]*
 func (t *table) mostlyNumbers(column int) bool {
 	const enough = 2000
 	numbers, filled := 0, 0
-	for row := 0; row < t.rows && filled < enough; row++ {
+	for row := 0; row < t.rows && filled < enough && 4*numbers < min(enough, t.rows); row++ {
 		cell := t.cell(row, column)
 		if isMissing(cell) {
 			continue

@@ -1,47 +1,105 @@
 package trajio
 
 import (
-	"errors"
 	"fmt"
 	"math"
-	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/dynainfer-go/dynainfer/dynainfer"
 )
 
-// part is the data of one file.
+// trajectoryValues is about the memory that a Trajectory takes itself, in float64 values.
+const trajectoryValues = 20
+
+// part is some whole trajectories of one file.
 type part struct {
 	dynainfer.Dataset
-	path          string
 	layout        Layout
 	named         bool // the file gives ids
+	alone         bool // the file has no other trajectory
 	namedChannels bool
+	fromFile      [3]bool      // the roles that the file's name fills
+	columns       []columnNote // of a table
+	unmapped      int          // trajectories that the map lacks
+	guessed       bool         // nothing named the states
 }
 
-// labelRole is the first of the facts with a role: label, pin, group.
-const labelRole = 0
+// The roles of the facts about a trajectory.
+const (
+	labelRole = iota
+	pinRole
+	groupRole
+)
 
 func (l *Layout) factNames() [3]*string { return [...]*string{&l.Label, &l.Pin, &l.Group} }
+
+func factsOf(tr *dynainfer.Trajectory) [3]*string { return [...]*string{&tr.Label, &tr.Pin, &tr.Group} }
 
 func (p *part) setFacts(role int, name string, facts []string) {
 	*p.layout.factNames()[role] = name
 	for i, fact := range facts {
-		tr := &p.Trajectories[i]
-		*[...]*string{&tr.Label, &tr.Pin, &tr.Group}[role] = fact
+		*factsOf(&p.Trajectories[i])[role] = fact
+	}
+}
+
+func (p *part) setIDs(ids []string) {
+	for i, id := range ids {
+		p.Trajectories[i].ID = id
 	}
 }
 
 func (p *part) addAttribute(name string, facts []string) {
-	if slices.Contains(p.Attributes, name) || !slices.ContainsFunc(facts, func(fact string) bool { return fact != "" }) {
+	if slices.Contains(p.Attributes, name) {
 		return
 	}
-	p.Attributes = append(p.Attributes, name)
-	for i, fact := range facts {
-		p.Trajectories[i].Attributes = append(p.Trajectories[i].Attributes, fact)
+	have := len(p.Attributes)
+	var room []string // one allocation serves all trajectories
+	if cap(p.Trajectories[0].Attributes) == have {
+		room = make([]string, len(facts)*(2*have+1))
 	}
+	p.Attributes = append(slices.Clip(p.Attributes), name)
+	for i, fact := range facts {
+		tr := &p.Trajectories[i]
+		if room != nil {
+			tr.Attributes = append(window(room, i, i+1, 2*have+1)[:0], tr.Attributes...)
+		}
+		tr.Attributes = append(tr.Attributes, fact)
+	}
+}
+
+// selectAttributes keeps the attributes at the given places, with empty ones for -1.
+func (p *part) selectAttributes(places []int) {
+	all := make([]string, len(p.Trajectories)*len(places))
+	for i := range p.Trajectories {
+		tr, kept := &p.Trajectories[i], window(all, i, i+1, len(places))
+		for k, at := range places {
+			if at >= 0 {
+				kept[k] = tr.Attributes[at]
+			}
+		}
+		tr.Attributes = kept
+	}
+}
+
+// values counts the states and inputs.
+func (p *part) values() (n int) {
+	for i := range p.Trajectories {
+		n += len(p.Trajectories[i].States) + len(p.Trajectories[i].Inputs)
+	}
+	return n
+}
+
+// size is about the memory that the part holds, in float64 values.
+func (p *part) size() int {
+	return p.values() + len(p.Trajectories)*(trajectoryValues+2*len(p.Attributes))
+}
+
+// window returns the items from..to of the given width, or nil if that is none.
+func window[T any](values []T, from, to, width int) []T {
+	if width == 0 {
+		return nil
+	}
+	return values[from*width : to*width : to*width]
 }
 
 func indexOfName(names []string, name string) int {
@@ -68,8 +126,9 @@ func (p *part) selectChannels(states, inputs []string) error {
 		chosen = append(chosen, c)
 	}
 	points := p.Points()
-	pick := func(tr *dynainfer.Trajectory, channels []int) (out []float64) {
-		out = slices.Grow(out, len(tr.Times)*len(channels)*points)
+	out := make([]float64, 0, p.values()/len(all)*len(chosen))
+	pick := func(tr *dynainfer.Trajectory, channels []int) []float64 {
+		from := len(out)
 		for k := range tr.Times {
 			for _, c := range channels {
 				values, at := tr.States, k*len(p.Channels)+c
@@ -79,7 +138,7 @@ func (p *part) selectChannels(states, inputs []string) error {
 				out = append(out, window(values, at, at+1, points)...)
 			}
 		}
-		return out
+		return window(out[from:], 0, 1, len(out)-from)
 	}
 	for i := range p.Trajectories {
 		tr := &p.Trajectories[i]
@@ -107,138 +166,15 @@ func (p *part) trimPadding(keepTimed bool) {
 	}
 }
 
-// finish checks a part on its own, so that an error can name its file.
+// finish drops padding and checks the rest. A table that found no states waits for the others.
 func (p *part) finish(r *request) error {
+	if len(p.Channels) == 0 && p.guessed {
+		return nil
+	}
 	p.trimPadding(r.forModel)
-	if err := p.Validate(); err != nil {
-		return err
-	}
-	seen := map[string]bool{}
-	for i, tr := range p.Trajectories {
-		if p.named && (tr.ID == "" || seen[tr.ID]) {
-			return fmt.Errorf("the id %.40q of trajectory %d is empty or repeated", tr.ID, i)
-		} else if p.named {
-			seen[tr.ID] = true
-		}
-	}
-	// Later than 1973, and before the year 5000.
-	first := p.Trajectories[0].Times[0]
-	p.layout.Epoch = p.layout.dated() || p.layout.TimeFormat == "" && first >= 1e8 && first < 1e11
-	if r.stored.Time != "" {
-		return p.layout.sameClock(&r.stored, "the model's training data")
-	}
-	return nil
-}
-
-// sameClock refuses to mix dates, which are in seconds, with numbers in some other unit.
-func (l *Layout) sameClock(other *Layout, otherName string) error {
-	switch {
-	case l.dated() && !other.Epoch:
-		return fmt.Errorf("its times are dates, but those of %s are not", otherName)
-	case other.dated() && !l.Epoch:
-		return fmt.Errorf("its times are not dates, but those of %s are", otherName)
-	}
-	return nil
-}
-
-// alignWith gives p the channels of another part, in its order.
-func (p *part) alignWith(first *part) error {
-	if !slices.Equal(p.Grid, first.Grid) || len(p.Channels) != len(first.Channels) || len(p.Inputs) != len(first.Inputs) {
-		shape := func(p *part) string {
-			return fmt.Sprintf("%d states, %d inputs and grid %v", len(p.Channels), len(p.Inputs), p.Grid)
-		}
-		return fmt.Errorf("it has %s, but %s has %s", shape(p), first.path, shape(first))
-	}
-	if err := p.layout.sameClock(&first.layout, first.path); err != nil || !p.namedChannels || !first.namedChannels {
-		return err
-	}
-	return p.selectChannels(first.Channels, first.Inputs)
-}
-
-// fileNames returns names without folder and extension, or the paths if those collide.
-func fileNames(parts []*part) []string {
-	names := mapped(parts, func(p *part) string { return strings.TrimSuffix(filepath.Base(p.path), filepath.Ext(p.path)) })
-	if hasRepeats(names) {
-		return mapped(parts, func(p *part) string { return filepath.ToSlash(p.path) })
-	}
-	return names
+	return p.Validate()
 }
 
 func hasRepeats(names []string) bool {
 	return len(slices.Compact(slices.Sorted(slices.Values(names)))) < len(names)
-}
-
-// merge joins the files' trajectories in order.
-func merge(parts []*part) (*dynainfer.Dataset, *Layout, error) {
-	first := parts[max(0, slices.IndexFunc(parts, func(p *part) bool { return p.namedChannels }))]
-	d := &dynainfer.Dataset{Channels: first.Channels, Grid: first.Grid}
-	if len(first.Inputs) > 0 {
-		d.Inputs = first.Inputs
-	}
-	l := first.layout
-	l.State, l.Input = d.Channels, d.Inputs
-	if len(parts) == 1 {
-		nameTrajectories(parts, fileNames(parts))
-		d.Attributes, d.Trajectories = first.Attributes, first.Trajectories
-		return d, &l, nil
-	}
-	names := fileNames(parts)
-	nameTrajectories(parts, names)
-	for f, p := range parts {
-		if err := p.alignWith(first); err != nil {
-			return nil, nil, inFile(p.path, err)
-		}
-		p.addAttribute(FileColumn, slices.Repeat(names[f:f+1], len(p.Trajectories)))
-		for _, name := range p.Attributes {
-			if indexOfName(d.Attributes, name) < 0 {
-				d.Attributes = append(d.Attributes, name)
-			}
-		}
-	}
-	for _, p := range parts {
-		own := mapped(d.Attributes, func(name string) int { return indexOfName(p.Attributes, name) })
-		for _, tr := range p.Trajectories {
-			tr.Attributes = mapped(own, func(at int) string {
-				if at < 0 {
-					return ""
-				}
-				return tr.Attributes[at]
-			})
-			d.Trajectories = append(d.Trajectories, tr)
-		}
-	}
-	if hasRepeats(mapped(d.Trajectories, func(tr dynainfer.Trajectory) string { return tr.ID })) {
-		return nil, nil, errors.New("the files' trajectories cannot be told apart by id and file name; rename the files")
-	}
-	return d, &l, d.Validate()
-}
-
-// nameTrajectories makes ids distinct over all files, and fills in the facts
-// that come from a file's name.
-func nameTrajectories(parts []*part, names []string) {
-	var ids []string
-	for f, p := range parts {
-		for role, name := range p.layout.factNames() {
-			if *name == FileColumn && !slices.Contains(p.Attributes, FileColumn) {
-				p.setFacts(role, FileColumn, slices.Repeat(names[f:f+1], len(p.Trajectories)))
-			}
-		}
-		for i := range p.Trajectories {
-			tr := &p.Trajectories[i]
-			if !p.named && len(parts) > 1 && len(p.Trajectories) == 1 {
-				tr.ID = names[f]
-			} else if !p.named {
-				tr.ID = strconv.Itoa(len(ids))
-			}
-			ids = append(ids, tr.ID)
-		}
-	}
-	if len(parts) == 1 || !hasRepeats(ids) {
-		return
-	}
-	for f, p := range parts {
-		for i := range p.Trajectories {
-			p.Trajectories[i].ID = names[f] + ":" + p.Trajectories[i].ID
-		}
-	}
 }

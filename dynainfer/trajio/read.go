@@ -1,19 +1,15 @@
 package trajio
 
 import (
-	"bufio"
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"math"
-	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
-
-	"codeberg.org/sbinet/npyio/npy"
 
 	"github.com/dynainfer-go/dynainfer/dynainfer"
 )
@@ -22,6 +18,14 @@ import (
 // file has a column of that name. Data from several files has it as an attribute.
 const FileColumn = "file"
 
+// Values of Options.Wide.
+const (
+	WideColumns = "columns" // a trajectory in each column
+	WideRows    = "rows"    // a trajectory in each row
+	WideEither  = "auto"    // rows if the header holds times, and otherwise columns
+	WideNever   = "no"      // a sample in each row, whatever the table looks like
+)
+
 // Options says how to read data. What is left empty is chosen from the file.
 // Errors call the options by the command's flags, such as --id.
 type Options struct {
@@ -29,17 +33,78 @@ type Options struct {
 	ID, State, Input        []string
 	Time, Label, Pin, Group string
 
-	DT      float64   // step between samples that have no times; 1 for a .npy file
-	Dates   string    // "dmy" or "mdy", for dates such as 01/02/2024
-	Decimal string    // "point" or "comma", for numbers such as 1,234
-	Stdin   io.Reader // read for the path "-"; nil is os.Stdin
+	// Map is the path of a table with a row for each trajectory, whose first
+	// column has the ids. The others are attributes, or the label, pin or group.
+	Map string
+
+	DT       float64   // step between samples that have no times; for a .npy file, the model's or 1
+	Dates    string    // "dmy" or "mdy", for dates such as 01/02/2024
+	Decimal  string    // "point" or "comma", for numbers such as 1,234
+	Wide     string    // WideColumns, WideRows, WideEither or WideNever
+	Sheet    string    // of a workbook: its name, or its position from 1
+	Encoding string    // of a table without a byte-order mark, such as "windows-1252"; UTF-8 by default
+	Stdin    io.Reader // read for the path "-"; nil is os.Stdin
+}
+
+// Validate returns a *[dynainfer.SettingError] for an option that no file could be read with.
+func (o *Options) Validate() error {
+	if !(o.DT >= 0) || math.IsInf(o.DT, 0) {
+		return &dynainfer.SettingError{Name: "dt", Reason: fmt.Sprintf("%v is not a positive number", o.DT)}
+	}
+	for _, option := range [][2]string{{"dates", o.Dates}, {"decimal", o.Decimal}, {"wide", o.Wide}} {
+		if name, value := option[0], option[1]; value != "" && !slices.Contains(Choices(name), value) {
+			return &dynainfer.SettingError{Name: name, Reason: fmt.Sprintf("%q is not one of %s", value, strings.Join(Choices(name), ", "))}
+		}
+	}
+	_, err := decoderFor(o.Encoding)
+	return err
+}
+
+// Choices lists the values of the option "dates", "decimal" or "wide".
+func Choices(option string) []string {
+	return map[string][]string{
+		"dates": {"dmy", "mdy"}, "decimal": {"point", "comma"}, "wide": {WideColumns, WideRows, WideEither, WideNever},
+	}[option]
 }
 
 // request adds what a model remembers to the options.
 type request struct {
 	Options
 	stored   Layout
+	fitted   dynainfer.Info
 	forModel bool
+
+	files      int
+	threads    int
+	pieceBytes int
+	pieceOrder string // of day and month, where a piece leaves it open
+	idMap      *idMap
+	guessed    []string // the states of all tables, where they chose differently on their own
+}
+
+func newRequest(m *dynainfer.Model, o Options, paths []string) (r *request, err error) {
+	switch {
+	case len(paths) == 0:
+		return nil, errors.New("no data file was given")
+	case hasRepeats(mapped(paths, filepath.Clean)):
+		return nil, errors.New("a data file is given twice")
+	}
+	if err := o.Validate(); err != nil {
+		return nil, err
+	}
+	r = &request{Options: o, forModel: m != nil, files: len(paths), pieceBytes: pieceBytes}
+	r.threads = min(runtime.GOMAXPROCS(0), maxThreads)
+	if m != nil {
+		if r.stored, err = storedLayout(m); err != nil {
+			return nil, err
+		}
+		r.fitted = m.Info()
+		r.stored.State, r.stored.Input = r.fitted.Channels, r.fitted.Inputs
+	}
+	if o.Map != "" {
+		err = inFile(o.Map, r.readMap())
+	}
+	return r, err
 }
 
 func (r *request) step() float64 { return cmp.Or(r.DT, r.stored.DT) }
@@ -53,6 +118,14 @@ func wanted(given, stored []string, prefix string, has func(string) bool) []stri
 	return orElse(given, stored)
 }
 
+// wantedStates is wanted for the states. A wide table's one state had no name either.
+func (r *request) wantedStates(has func(string) bool) []string {
+	if r.stored.unnamedState() && !has(wideState) {
+		return r.State
+	}
+	return wanted(r.State, r.stored.State, "x", has)
+}
+
 // Load reads one or more files as one data set, with the default options.
 func Load(paths ...string) (*dynainfer.Dataset, error) {
 	d, _, err := Read(Options{}, paths...)
@@ -62,7 +135,7 @@ func Load(paths ...string) (*dynainfer.Dataset, error) {
 // Read reads one or more files as one data set. The path "-" is standard input.
 // Empty samples at the end of a trajectory are padding, and are dropped.
 func Read(o Options, paths ...string) (*dynainfer.Dataset, *Layout, error) {
-	return read(&request{Options: o}, paths)
+	return ReadFor(nil, o, paths...)
 }
 
 // ReadFor reads data for a fitted model. Columns are matched by the names that
@@ -70,137 +143,14 @@ func Read(o Options, paths ...string) (*dynainfer.Dataset, *Layout, error) {
 // may be absent, and pins are read only if o asks. Empty samples that have a
 // time are kept, so that they are forecast.
 func ReadFor(m *dynainfer.Model, o Options, paths ...string) (*dynainfer.Dataset, *Layout, error) {
-	stored, err := storedLayout(m)
+	r, err := newRequest(m, o, paths)
 	if err != nil {
 		return nil, nil, err
 	}
-	info := m.Info()
-	stored.State, stored.Input = info.Channels, info.Inputs
-	return read(&request{o, stored, true}, paths)
-}
-
-func (o *Options) validate(paths []string) error {
-	switch {
-	case len(paths) == 0:
-		return errors.New("no data file was given")
-	case hasRepeats(mapped(paths, filepath.Clean)):
-		return errors.New("a data file is given twice")
-	case !(o.DT >= 0) || math.IsInf(o.DT, 0):
-		return &dynainfer.SettingError{Name: "dt", Reason: fmt.Sprintf("%v is not a positive number", o.DT)}
-	case o.Dates != "" && orderedDates[o.Dates] == nil:
-		return &dynainfer.SettingError{Name: "dates", Reason: fmt.Sprintf("%q is not one of dmy, mdy", o.Dates)}
-	case !slices.Contains([]string{"", "point", "comma"}, o.Decimal):
-		return &dynainfer.SettingError{Name: "decimal", Reason: fmt.Sprintf("%q is not one of point, comma", o.Decimal)}
-	}
-	return nil
-}
-
-func read(r *request, paths []string) (*dynainfer.Dataset, *Layout, error) {
-	if err := r.validate(paths); err != nil {
-		return nil, nil, err
-	}
-	// Tables wait for each other, because they choose their states together.
-	parts, sheets := make([]*part, len(paths)), make([]*sheet, len(paths))
-	names := slices.Clone(paths)
-	for i, path := range paths {
-		if path == "-" {
-			names[i] = "standard input"
-		}
-		var err error
-		if parts[i], sheets[i], err = r.open(path); err != nil {
-			return nil, nil, inFile(names[i], err)
-		} else if sheets[i] != nil {
-			sheets[i].path = names[i]
-		}
-	}
-	guessed, err := guessStates(slices.DeleteFunc(slices.Clone(sheets), func(s *sheet) bool { return s == nil }), r)
-	if err != nil {
-		return nil, nil, err
-	}
-	for i, name := range names {
-		if sheets[i] != nil {
-			parts[i], err = sheets[i].part(guessed, r)
-			sheets[i] = nil
-		}
-		if err == nil {
-			parts[i].path = name
-			err = parts[i].finish(r)
-		}
-		if err != nil {
-			return nil, nil, inFile(name, err)
-		}
-	}
-	d, l, err := merge(parts)
-	if err != nil {
-		return nil, nil, err
-	}
-	// Channels without names of their own take the model's.
-	if len(d.Channels) == len(r.stored.State) && !slices.ContainsFunc(parts, func(p *part) bool { return p.namedChannels }) {
-		d.Channels, l.State = r.stored.State, r.stored.State
-	}
-	l.Decimal, l.Dates = cmp.Or(r.Decimal, r.stored.Decimal), cmp.Or(l.Dates, r.stored.Dates)
-	if r.DT != 0 && !slices.ContainsFunc(parts, func(p *part) bool { return p.layout.DT != 0 }) {
-		l.Skipped = append(l.Skipped, "--dt (the data has its own times)")
-	}
-	return d, l, nil
-}
-
-// open reads a file as arrays or as a table, by its first bytes.
-func (r *request) open(path string) (*part, *sheet, error) {
-	source, size := cmp.Or[io.Reader](r.Stdin, os.Stdin), int64(-1)
-	if path != "-" {
-		f, err := os.Open(path)
-		if err != nil {
-			return nil, nil, err
-		}
-		defer f.Close()
-		if info, err := f.Stat(); err == nil && info.Mode().IsRegular() {
-			size = info.Size()
-		}
-		source = f
-	}
-	if size > maxFileBytes {
-		return nil, nil, errLargeFile
-	}
-	buffered := bufio.NewReader(source)
-	start, err := buffered.Peek(len(npy.Magic))
-	if err != nil && !errors.Is(err, io.EOF) {
-		return nil, nil, err
-	}
-	extension := strings.ToLower(filepath.Ext(path))
-	bare := bytes.Equal(start, npy.Magic[:])
-	packed := bytes.HasPrefix(start, []byte("PK\x03\x04")) || bytes.HasPrefix(start, []byte("PK\x05\x06"))
-	if !bare && !packed && extension != ".npz" && extension != ".npy" {
-		known := slices.Concat(idNames, timeNames, labelNames, r.ID, r.State, r.Input, r.stored.ID, r.stored.State, []string{r.Time, r.stored.Time})
-		t, err := readTable(buffered, known)
-		if err != nil {
-			return nil, nil, err
-		}
-		s, err := newSheet(t, r)
-		return nil, s, err
-	}
-	if size < 0 { // a pipe
-		data, err := io.ReadAll(io.LimitReader(buffered, maxFileBytes+1))
-		if size = int64(len(data)); err != nil || size > maxFileBytes {
-			return nil, nil, cmp.Or(err, errLargeFile)
-		}
-		source = bytes.NewReader(data)
-	}
-	p, err := r.readNumPy(source.(io.ReaderAt), size, bare || !packed && extension == ".npy")
-	return p, nil, err
-}
-
-var errLargeFile = fmt.Errorf("it is larger than the limit of %d GiB", maxFileBytes>>30)
-
-func (r *request) readNumPy(source io.ReaderAt, size int64, bare bool) (*part, error) {
-	if bare {
-		return readArrayData(archive{keyStates: func() (*npyArray, error) {
-			return openArray(io.NewSectionReader(source, 0, size), size)
-		}}, r, 1)
-	}
-	z, err := openArchive(source, size)
-	if err != nil {
-		return nil, err
-	}
-	return readArrayData(z, r, 0)
+	var all Batch
+	err = r.read(paths, oneBatch, func(b Batch) error {
+		all = b
+		return nil
+	})
+	return all.Data, all.Layout, err
 }

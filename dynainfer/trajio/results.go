@@ -20,7 +20,7 @@ type Answered[T any] struct {
 }
 
 func single[T any](d *dynainfer.Dataset, l *Layout, results []T) iter.Seq2[Answered[T], error] {
-	return func(yield func(Answered[T], error) bool) { yield(Answered[T]{Batch{d, l}, results}, nil) }
+	return func(yield func(Answered[T], error) bool) { yield(Answered[T]{Batch{Data: d, Layout: l}, results}, nil) }
 }
 
 // eachAnswered stops at the first error. A sequence with no batch is one, since it has no columns.

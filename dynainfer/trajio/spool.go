@@ -27,6 +27,8 @@ func (s *spool) Write(p []byte) (int, error) {
 		if s.fileless = err != nil; !s.fileless {
 			_ = os.Remove(s.file.Name()) // or else in close
 			s.buffered = bufio.NewWriterSize(s.file, writeBuffer)
+			_, _ = s.held.WriteTo(s.buffered) // whose error lasts
+			s.held = bytes.Buffer{}
 		}
 	}
 	if s.file == nil {
@@ -35,16 +37,16 @@ func (s *spool) Write(p []byte) (int, error) {
 	return s.buffered.Write(p)
 }
 
-// reader returns all that was written, once.
-func (s *spool) reader() (io.Reader, error) {
+// reader returns all that was written.
+func (s *spool) reader() (*io.SectionReader, error) {
 	if s.file == nil {
-		return &s.held, nil
+		return io.NewSectionReader(bytes.NewReader(s.held.Bytes()), 0, int64(s.held.Len())), nil
 	}
 	if err := s.buffered.Flush(); err != nil {
 		return nil, err
 	}
-	_, err := s.file.Seek(0, io.SeekStart)
-	return io.MultiReader(&s.held, s.file), err
+	size, err := s.file.Seek(0, io.SeekCurrent)
+	return io.NewSectionReader(s.file, 0, size), err
 }
 
 func (s *spool) close() {

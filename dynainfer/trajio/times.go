@@ -1,23 +1,19 @@
 package trajio
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 )
 
-// clockFormat stands for elapsed time written as hours:minutes:seconds.
-const clockFormat = "h:mm:ss"
-
 const compactDate = "20060102"
 
 var (
-	yearPattern  = regexp.MustCompile(`\d{4}`)
-	clockPattern = regexp.MustCompile(`^(-?)(\d+):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))?$`)
+	yearPattern = regexp.MustCompile(`\d{4}`)
 
 	clearDates = withClocks("2006-01-02", "2006-1-2", "2006/01/02", "2006/1/2", "2006.01.02", "02.01.2006", "2.1.2006", "02.01.06", "2006-01",
 		"2 Jan 2006", "2 January 2006", "02-Jan-2006", "2-Jan-2006", "2-Jan-06", "Jan 2, 2006", "January 2, 2006", "Jan 2 2006", "Jan 2006",
@@ -33,7 +29,7 @@ var (
 func withClocks(dates ...string) []string {
 	layouts := slices.Clone(dates)
 	for _, date := range dates {
-		for _, clock := range []string{"T15:04:05", " 15:04:05", "T15:04", " 15:04", " 3:04:05 PM", " 3:04 PM"} {
+		for _, clock := range []string{"T15:04:05", " 15:04:05", "T15:04", " 15:04", " 3:04:05 PM", " 3:04 PM", " 3:04:05PM", " 3:04PM", ", 15:04:05", ", 3:04:05 PM"} {
 			for _, zone := range []string{"", "Z07:00", "Z0700", "Z07", " Z07:00", " Z0700", " UTC", " GMT"} {
 				layouts = append(layouts, date+clock+zone)
 			}
@@ -54,7 +50,7 @@ func newDateParser(order string) *dateParser {
 }
 
 func (p *dateParser) parse(text string) (time.Time, string, bool) {
-	text = strings.ToUpper(text)
+	text = strings.ToUpper(strings.ReplaceAll(text, "\u202f", " "))
 	for _, layout := range p.worked {
 		if date, err := time.Parse(layout, text); err == nil {
 			return date, layout, true
@@ -75,67 +71,54 @@ func epochSeconds(date time.Time) float64 {
 	return float64(date.Unix()) + float64(date.Nanosecond())/1e9
 }
 
-func parseClock(text string) (float64, bool) {
-	match := clockPattern.FindStringSubmatch(text)
-	if match == nil {
-		return 0, false
-	}
-	seconds := 0.0
-	for _, part := range match[2:] {
-		v, _ := parseNumber(strings.Replace(part, ",", ".", 1), '.')
-		seconds = 60*seconds + v
-	}
-	if match[1] != "" {
-		seconds = -seconds
-	}
-	return seconds, true
-}
-
-// times reads a column of numbers, dates or clock readings, and notes in l how
-// they were written.
-func (t *table) times(column int, r *request, l *Layout) ([]float64, error) {
+// times reads a column of numbers, dates, clock readings or durations, and notes
+// in l how they were written.
+func (t *table) times(column int, r *request, l *Layout) (times []float64, err error) {
+	first := "0" // which goes with numbers and with durations
 	for row := range t.rows {
-		if isMissing(t.cell(row, column)) {
+		cell := t.cell(row, column)
+		if isMissing(cell) {
 			return nil, t.errorAt(row, column, "the time is missing")
+		} else if first == "0" {
+			first = cell
 		}
 	}
-	first := t.cell(0, column)
 	_, point := parseNumber(first, '.')
 	_, comma := parseNumber(first, ',')
-	if _, isClock := parseClock(first); isClock {
-		l.TimeFormat = clockFormat
-		return t.clockTimes(column)
+	kind := &t.notes[column].timeKind
+	if _, _, ok := parseElapsed(first); ok && !point && !comma {
+		*kind = "elapsed"
+		return t.elapsedTimes(column, first, l)
 	}
-	if point || comma {
-		if _, err := time.Parse(compactDate, first); err == nil && first >= "19" && first < "22" {
-			if times, _, err := t.dates(column, &dateParser{layouts: []string{compactDate}}, l); err == nil {
-				return times, nil
-			}
+	if !point && !comma {
+		times, err = t.datesInEitherOrder(column, r, l)
+		*kind = fmt.Sprint("dates, zone ", hasZone(l.TimeFormat))
+		return times, err
+	}
+	if _, err := time.Parse(compactDate, first); err == nil && first >= "19" && first < "22" {
+		if times, _, err := t.dates(column, &dateParser{layouts: []string{compactDate}}, l); err == nil {
+			*kind = compactDate
+			return times, nil
 		}
-		return t.numbers(column, r)
 	}
+	*kind = "numbers"
+	return t.numbers(column, r)
+}
+
+// openOrder is the error for dates in which either the day or the month may come first.
+type openOrder struct{ unsettled }
+
+func (o openOrder) Unwrap() error { return o.unsettled }
+
+// datesInEitherOrder accepts 01/02/2024 only if the option, other rows or an
+// earlier fit settle whether the day or the month comes first.
+func (t *table) datesInEitherOrder(column int, r *request, l *Layout) ([]float64, error) {
 	if r.Dates != "" {
 		l.Dates = r.Dates
 		times, _, err := t.dates(column, newDateParser(r.Dates), l)
 		return times, err
 	}
-	return t.datesInEitherOrder(column, r.stored.Dates, l)
-}
-
-func (t *table) clockTimes(column int) ([]float64, error) {
-	times := make([]float64, t.rows)
-	for row := range times {
-		var ok bool
-		if times[row], ok = parseClock(t.cell(row, column)); !ok {
-			return nil, t.errorAt(row, column, "%.40q is not a time like the %q above it", t.cell(row, column), t.cell(0, column))
-		}
-	}
-	return times, nil
-}
-
-// datesInEitherOrder accepts 01/02/2024 only if other rows, or an earlier fit,
-// settle whether the day or the month comes first.
-func (t *table) datesInEitherOrder(column int, stored string, l *Layout) ([]float64, error) {
+	usual := cmp.Or(r.stored.Dates, r.pieceOrder)
 	times, doubtful, err := t.dates(column, newDateParser(""), l)
 	if err == nil {
 		return times, nil
@@ -150,15 +133,15 @@ func (t *table) datesInEitherOrder(column int, stored string, l *Layout) ([]floa
 		return nil, dmyErr
 	case !fitsDMY && !fitsMDY:
 		return nil, mdyErr
-	case stored == "" && !yearPattern.MatchString(cell): // the year may come first, too
-	case fitsDMY && (!fitsMDY || stored == "dmy"):
+	case r.stored.Dates == "" && !yearPattern.MatchString(cell): // the year may come first, too
+	case fitsDMY && (!fitsMDY || usual == "dmy"):
 		*l = dayFirst
 		return dmy, dmyErr
-	case fitsMDY && (!fitsDMY || stored == "mdy"):
+	case fitsMDY && (!fitsDMY || usual == "mdy"):
 		*l = monthFirst
 		return mdy, mdyErr
 	}
-	return nil, t.errorAt(doubtful, column, "the date %.40q is ambiguous; write it as year-month-day, or give --dates dmy or --dates mdy", cell)
+	return nil, openOrder{unsettled{t.errorAt(doubtful, column, "the date %.40q is ambiguous; write it as year-month-day, or give --dates dmy or --dates mdy", cell)}}
 }
 
 // dates also returns the number of rows that it could read.
@@ -169,7 +152,7 @@ func (t *table) dates(column int, p *dateParser, l *Layout) ([]float64, int, err
 		cell := t.cell(row, column)
 		date, layout, ok := p.parse(cell)
 		if !ok {
-			return nil, row, t.errorAt(row, column, "%.40q is not a time: write all as numbers, or all as dates like 2024-01-31 or 2024-01-31 13:45:00", cell)
+			return nil, row, t.errorAt(row, column, "%.40q is not a time: write all as numbers, as durations like 1:30:00, or as dates like 2024-01-31 or 2024-01-31 13:45:00", cell)
 		}
 		if row > 0 && layout != longest && hasZone(layout) != hasZone(longest) {
 			return nil, row, t.errorAt(row, column, "%.40q is ambiguous: only some of the times have a time zone", cell)
@@ -191,15 +174,10 @@ func (l *Layout) FormatTime(t float64) string {
 	if l == nil || l.TimeFormat == "" || !(math.Abs(t) < year10000) {
 		return formatNumber(t, 64)
 	}
-	micros := int64(math.Round(t * 1e6))
-	if l.TimeFormat == clockFormat {
-		sign := ""
-		if micros < 0 {
-			sign, micros = "-", -micros
-		}
-		return sign + strconv.FormatInt(micros/3600e6, 10) + time.UnixMicro(micros).UTC().Format(":04:05.999999")
+	if l.elapsed() {
+		return formatElapsed(t, l.TimeFormat)
 	}
-	date := time.UnixMicro(micros).In(time.FixedZone("", l.Zone))
+	date := time.UnixMicro(int64(math.Round(t * 1e6))).In(time.FixedZone("", l.Zone))
 	text := date.Format(strings.Replace(l.TimeFormat, ":05", ":05.999999", 1))
 	if back, err := time.Parse(l.TimeFormat, text); err == nil && back.Equal(date) {
 		return text
@@ -210,11 +188,12 @@ func (l *Layout) FormatTime(t float64) string {
 	return date.Format("2006-01-02 15:04:05.999999")
 }
 
-// ParseTime reads one time: a date or a clock reading if the data had those, or
-// a number. A date without a time zone is in the data's.
+// ParseTime reads one time as the data has them. A date without a time zone is
+// in the data's. Beside clocks, durations or dates, a bare number is refused
+// unless its unit is clear.
 func (l *Layout) ParseTime(text string) (float64, error) {
 	text = strings.TrimSpace(text)
-	if t, ok := parseClock(text); ok && l.TimeFormat == clockFormat {
+	if t, _, ok := parseElapsed(text); ok && l.elapsed() {
 		return t, nil
 	}
 	parser := newDateParser(l.Dates)
@@ -228,7 +207,14 @@ func (l *Layout) ParseTime(text string) (float64, error) {
 		return epochSeconds(date) - float64(l.Zone), nil
 	}
 	if t, ok := parseNumber(text, '.'); ok && !math.IsNaN(t) && !math.IsInf(t, 0) {
-		return t, nil
+		switch unit := unitOf(l.TimeFormat); {
+		case unit > 0:
+			return t * unit, nil
+		case l.elapsed():
+			return 0, fmt.Errorf("%[1]s has no unit, and the data's times are like %[2]s; write them so, or as %[1]sh, %[1]smin or %[1]ss", text, l.FormatTime(5400))
+		case !l.dated() || canBeEpoch(t):
+			return t, nil
+		}
 	}
 	example := 12.5
 	if l.dated() {
@@ -237,4 +223,22 @@ func (l *Layout) ParseTime(text string) (float64, error) {
 	return 0, fmt.Errorf("%q is not a time like the data's, such as %s", text, l.FormatTime(example))
 }
 
-func (l *Layout) dated() bool { return l.TimeFormat != "" && l.TimeFormat != clockFormat }
+// canBeEpoch is true of seconds later than 1973, and before the year 5000.
+func canBeEpoch(t float64) bool { return t >= 1e8 && t < 1e11 }
+
+func (l *Layout) dated() bool { return l.TimeFormat != "" && !l.elapsed() }
+
+// sameClock refuses to mix times that became seconds with numbers in some other
+// unit. ratio is l's typical step over the other's.
+func (l *Layout) sameClock(other *Layout, ratio float64, otherName string) error {
+	const alike = 20 // less than the 60 between units
+	switch {
+	case l.dated() && !other.Epoch:
+		return fmt.Errorf("its times are dates, but those of %s are not", otherName)
+	case other.dated() && !l.Epoch:
+		return fmt.Errorf("its times are not dates, but those of %s are", otherName)
+	case l.elapsed() != other.elapsed() && l.Time != "" && other.Time != "" && ratio > 0 && !math.IsInf(ratio, 0) && max(ratio, 1/ratio) > alike:
+		return fmt.Errorf("its times and those of %s seem to differ in unit: clocks and durations count as seconds, so write both alike", otherName)
+	}
+	return nil
+}

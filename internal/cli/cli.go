@@ -54,7 +54,7 @@ func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io
 		return a.fail(failed, err.Error())
 	}
 	root := a.root()
-	root.SetArgs(append([]string{}, args...))
+	root.SetArgs(joinWideValue(args))
 	command, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		return succeeded
@@ -139,6 +139,9 @@ func (a *app) prepared(run func(*cobra.Command, []string) error) func(*cobra.Com
 			defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(a.threads))
 		}
 		a.guard.Inputs = trajio.Inputs{Paths: slices.Clone(args), Stdin: a.stdin}
+		if idMap := command.Flags().Lookup("map"); idMap != nil && idMap.Changed {
+			a.guard.Inputs.Paths = append(a.guard.Inputs.Paths, idMap.Value.String())
+		}
 		if err := a.guard.CheckStream(a.stdout); err != nil {
 			return fmt.Errorf("standard output: %w", err)
 		}

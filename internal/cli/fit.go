@@ -84,7 +84,7 @@ func (a *app) learning(command *cobra.Command, adapts bool, settings ...string) 
 			return trajio.WriteJSON(a.stdout, summary)
 		}
 		printSummary(a.stdout, summary)
-		return a.printNext(&f, paths)
+		return a.printNext(&f, paths, flagsToRepeat(columns)...)
 	}
 }
 
@@ -140,12 +140,12 @@ func (a *app) learn(ctx context.Context, f *job.Fit) (*trajio.Summary, error) {
 }
 
 // printNext says where the report is, and what to try next.
-func (a *app) printNext(f *job.Fit, paths []string) error {
-	_, err := fmt.Fprintf(a.stdout, "\nReport: %s\nNext:   %s\n", oneLine(filepath.Join(f.Dir, trajio.ReportFile)), nextCommand(f.Dir, f.Data, paths))
+func (a *app) printNext(f *job.Fit, paths []string, flags ...string) error {
+	_, err := fmt.Fprintf(a.stdout, "\nReport: %s\nNext:   %s\n", oneLine(filepath.Join(f.Dir, trajio.ReportFile)), nextCommand(f.Dir, f.Data, paths, flags))
 	return err
 }
 
-func nextCommand(run string, d *dynainfer.Dataset, paths []string) string {
+func nextCommand(run string, d *dynainfer.Dataset, paths, flags []string) string {
 	const mostPaths = 4
 	asPath := func(path string) string {
 		if path != "-" && strings.HasPrefix(path, "-") {
@@ -164,5 +164,5 @@ func nextCommand(run string, d *dynainfer.Dataset, paths []string) string {
 	if len(d.Grid) > 0 {
 		forecast = "forecast.npz"
 	}
-	return job.ShellLine(append(words, "--out", asPath(filepath.Join(run, forecast)))...)
+	return job.ShellLine(slices.Concat(words, flags, []string{"--out", asPath(filepath.Join(run, forecast))})...)
 }

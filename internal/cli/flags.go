@@ -1,8 +1,8 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
-	"math"
 	"reflect"
 	"slices"
 	"strings"
@@ -114,20 +114,46 @@ func (a *app) columnFlags(command *cobra.Command) *trajio.Options {
 	flags.Float64Var(&o.DT, "dt", 0, "`STEP` between samples that have no times")
 	flags.StringVar(&o.Dates, "dates", "", "`ORDER` of dates such as 01/02/2024: dmy, mdy")
 	flags.StringVar(&o.Decimal, "decimal", "", "decimal `MARK` of numbers such as 1,234: point, comma")
-	complete(command, "dates", "dmy", "mdy")
-	complete(command, "decimal", "point", "comma")
+	flags.StringVar(&o.Map, "map", "", "`FILE` with a row for each trajectory, ids first; its columns serve as attributes, label, pin or group")
+	flags.StringVar(&o.Wide, "wide", "", "a table has a trajectory in each of its `PARTS`: columns, rows; or no")
+	flags.Lookup("wide").NoOptDefVal = trajio.WideEither
+	flags.StringVar(&o.Sheet, "sheet", "", "`NAME` or number of a workbook's sheet")
+	flags.StringVar(&o.Encoding, "encoding", "", "`NAME` of a table's encoding, such as windows-1252 (default UTF-8)")
+	for _, name := range []string{"dates", "decimal", "wide"} {
+		complete(command, name, trajio.Choices(name)...)
+	}
 	command.PreRunE = func(*cobra.Command, []string) error {
-		switch {
-		case flags.Changed("dt") && (!(o.DT > 0) || math.IsInf(o.DT, 0)):
-			return fmt.Errorf("--dt: %v is not a positive number", o.DT)
-		case !slices.Contains([]string{"", "dmy", "mdy"}, o.Dates):
-			return fmt.Errorf("--dates: %q is not dmy or mdy", o.Dates)
-		case !slices.Contains([]string{"", "point", "comma"}, o.Decimal):
-			return fmt.Errorf("--decimal: %q is not point or comma", o.Decimal)
+		if flags.Changed("dt") && o.DT == 0 {
+			return errors.New("--dt: 0 is not a positive number")
 		}
-		return nil
+		return o.Validate()
 	}
 	return o
+}
+
+// flagsToRepeat returns those that belong to the files, and so are not stored in a model.
+func flagsToRepeat(o *trajio.Options) (flags []string) {
+	if o.Map != "" {
+		flags = append(flags, "--map", o.Map)
+	}
+	if o.Encoding != "" {
+		flags = append(flags, "--encoding", o.Encoding)
+	}
+	return flags
+}
+
+// joinWideValue lets "--wide rows" mean "--wide=rows". The flag's value is
+// optional, so the parser would take the word for a file.
+func joinWideValue(args []string) []string {
+	joined := []string{}
+	for i, arg := range args {
+		if i > 0 && args[i-1] == "--wide" && slices.Contains(trajio.Choices("wide"), arg) && !slices.Contains(args[:i], "--") {
+			joined[len(joined)-1] += "=" + arg
+		} else {
+			joined = append(joined, arg)
+		}
+	}
+	return joined
 }
 
 // read reads data, for a model if there is one, and says how it was read.

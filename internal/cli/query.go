@@ -56,7 +56,7 @@ func (a *app) asking(command *cobra.Command, q *question, prefixHelp string, ans
 
 // open starts to read a shard of the source, and says how it is read once the first batch has come.
 func (a *app) open(ctx context.Context, q *question, source batches) (layout *trajio.Layout, all batches, err error) {
-	rest := ahead(ctx, inShard(source, q.shard, q.paths))
+	rest := ahead(ctx, inShard(source, q.shard))
 	var first trajio.Batch
 	for first, err = range rest {
 		break
@@ -209,7 +209,11 @@ func (q *question) batchesToForecast() batches {
 	}
 	return func(yield func(trajio.Batch, error) bool) {
 		d, l, err := trajio.ReadFor(q.model, *q.columns, q.paths...)
-		yield(trajio.Batch{Data: d, Layout: l}, err)
+		if err != nil {
+			yield(trajio.Batch{}, err)
+			return
+		}
+		yield(trajio.Batch{Data: d, Layout: l, Total: len(d.Trajectories)}, nil)
 	}
 }
 

@@ -2,11 +2,8 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"iter"
-	"os"
 	"runtime"
-	"slices"
 
 	"github.com/dynainfer-go/dynainfer/dynainfer"
 	"github.com/dynainfer-go/dynainfer/dynainfer/trajio"
@@ -49,49 +46,25 @@ func ahead[T any](ctx context.Context, values iter.Seq2[T, error]) iter.Seq2[T, 
 	}
 }
 
-// inShard keeps a shard's trajectories, and ends with an empty batch if it has
-// none. A shard's stretch depends on the number of all trajectories, so files
-// are read twice, and what comes from a pipe is held.
-func inShard(all batches, shard job.Shard, paths []string) batches {
+// inShard keeps a shard's trajectories, and ends with an empty batch if it has none.
+func inShard(all batches, shard job.Shard) batches {
 	if shard.Count == 0 {
 		return all
 	}
-	once := slices.ContainsFunc(paths, func(path string) bool {
-		info, err := os.Stat(path)
-		return path == "-" || err != nil || !info.Mode().IsRegular()
-	})
 	return func(yield func(trajio.Batch, error) bool) {
-		var held []trajio.Batch
-		total, count := 0, 0
+		empty := true
 		for b, err := range all {
 			if err != nil {
 				yield(b, err)
 				return
 			}
-			if total, count = total+len(b.Data.Trajectories), count+1; once || count == 1 {
-				held = append(held, b)
-			}
-		}
-		if len(held) == count {
-			all = func(yield func(trajio.Batch, error) bool) {
-				slices.Values(held)(func(b trajio.Batch) bool { return yield(b, nil) })
-			}
-		}
-		before, empty := 0, true
-		for b, err := range all {
-			if err != nil {
-				yield(b, err)
-				return
-			}
-			part := shard.Of(b.Data, before, total)
-			before += len(b.Data.Trajectories)
-			last := before >= shard.End(total)
-			empty = empty && len(part.Trajectories) == 0
-			if (len(part.Trajectories) > 0 || empty && last) && !yield(trajio.Batch{Data: part, Layout: b.Layout}, nil) || last {
+			last := b.First+len(b.Data.Trajectories) >= shard.End(b.Total)
+			b.Data = shard.Of(b.Data, b.First, b.Total)
+			empty = empty && len(b.Data.Trajectories) == 0
+			if (len(b.Data.Trajectories) > 0 || empty && last) && !yield(b, nil) || last {
 				return
 			}
 		}
-		yield(trajio.Batch{}, errors.New("the data changed while it was being read"))
 	}
 }
 

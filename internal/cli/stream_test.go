@@ -49,27 +49,23 @@ func TestPiecesAreSmallButKeepGroupsWhole(t *testing.T) {
 func TestShardsDoNotDependOnBatches(t *testing.T) {
 	parts := []string{"..a.a", ".", "b...b..", "..."}
 	whole := grouped(0, strings.Join(parts, ""))
-	for path, mostReadings := range map[string]int{"-": 1, "stream_test.go": 2} {
-		for _, n := range []int{1, 3, 7, 40} {
-			for i := range n {
-				shard, readings := job.Shard{Index: i, Count: n}, 0
-				source := func(yield func(trajio.Batch, error) bool) {
-					readings++
-					for at, first := 0, 0; at < len(parts) && yield(trajio.Batch{Data: grouped(first, parts[at])}, nil); at++ {
-						first += len(parts[at])
-					}
+	source := func(yield func(trajio.Batch, error) bool) {
+		for at, first := 0, 0; at < len(parts) && yield(trajio.Batch{Data: grouped(first, parts[at]), First: first, Total: len(whole.Trajectories)}, nil); at++ {
+			first += len(parts[at])
+		}
+	}
+	for _, n := range []int{1, 3, 7, 40} {
+		for i := range n {
+			shard, yielded := job.Shard{Index: i, Count: n}, 0
+			var got []string
+			for b, err := range inShard(source, shard) {
+				if yielded++; err != nil {
+					t.Fatal(err)
 				}
-				var got []string
-				yielded := 0
-				for b, err := range inShard(source, shard, []string{path}) {
-					if yielded++; err != nil {
-						t.Fatal(err)
-					}
-					got = append(got, ids(b.Data)...)
-				}
-				if want := ids(shard.Of(whole, 0, len(whole.Trajectories))); !slices.Equal(got, want) || yielded == 0 || readings != mostReadings {
-					t.Errorf("shard %s of %s: %v, not %v, in %d batches from %d readings", &shard, path, got, want, yielded, readings)
-				}
+				got = append(got, ids(b.Data)...)
+			}
+			if want := ids(shard.Of(whole, 0, len(whole.Trajectories))); !slices.Equal(got, want) || yielded == 0 {
+				t.Errorf("shard %s: %v, not %v, in %d batches", &shard, got, want, yielded)
 			}
 		}
 	}

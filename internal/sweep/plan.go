@@ -94,7 +94,7 @@ func Load(path string) (*Plan, error) {
 		if err != nil { // %v, since a plan's setting is not a flag
 			return nil, fmt.Errorf("%s: data %d (%s): %v", path, i+1, s.Name, err) //nolint:errorlint
 		}
-		p.Guard.Inputs.Paths = append(p.Guard.Inputs.Paths, slices.Concat(s.Train, s.Test, s.AdaptTrain, s.AdaptTest)...)
+		p.Guard.Inputs.Paths = append(p.Guard.Inputs.Paths, slices.Concat(s.Train, s.Test, s.AdaptTrain, s.AdaptTest, words{s.Map})...)
 	}
 	return p, nil
 }

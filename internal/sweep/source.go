@@ -58,6 +58,11 @@ type columns struct {
 	DT      float64 `toml:"dt"`
 	Dates   string  `toml:"dates"`
 	Decimal string  `toml:"decimal"`
+
+	Map      string `toml:"map" json:"-"` // its content is in the digest, not its path
+	Wide     string `toml:"wide" json:",omitempty"`
+	Sheet    string `toml:"sheet" json:",omitempty"`
+	Encoding string `toml:"encoding" json:",omitempty"`
 }
 
 // words is a list of strings, or one string for a list of one.
@@ -84,7 +89,7 @@ func (s *source) prepare(folder string) error {
 	switch hasFiles := len(s.Train)+len(s.Test)+len(s.AdaptTrain)+len(s.AdaptTest) > 0; {
 	case math.IsNaN(s.Noise+s.DT) || math.IsInf(s.Noise+s.DT, 0):
 		return errors.New("noise and dt must be finite")
-	case s.System != "" && (hasFiles || job.Digest(s.columns) != job.Digest(columns{})):
+	case s.System != "" && (hasFiles || s.Map != "" || job.Digest(s.columns) != job.Digest(columns{})):
 		return errors.New("a system takes no files or columns")
 	case s.System != "":
 		if _, err := systems.Lookup(s.System); err != nil {
@@ -95,9 +100,17 @@ func (s *source) prepare(folder string) error {
 	case job.Digest(s.simulated) != job.Digest(simulated{}):
 		return errors.New("seed, noise, per-env and size are for a system, not for files")
 	}
+	if s.Map != "" && !filepath.IsAbs(s.Map) {
+		s.Map = filepath.Join(folder, s.Map)
+	}
 	var digests []string
 	for _, split := range systems.Splits() {
 		digest, paths := sha256.New(), s.files(split)
+		if s.Map != "" {
+			if err := hashFile(digest, s.Map); err != nil {
+				return err
+			}
+		}
 		for i, path := range paths {
 			if !filepath.IsAbs(path) {
 				paths[i] = filepath.Join(folder, path)
@@ -134,6 +147,7 @@ func (s *source) load(ctx context.Context, split string, model *dynainfer.Model,
 	}
 	options := trajio.Options{
 		ID: s.ID, Time: s.Time, State: s.State, Input: s.Input, Label: s.Label, DT: s.DT, Dates: s.Dates, Decimal: s.Decimal,
+		Map: s.Map, Wide: s.Wide, Sheet: s.Sheet, Encoding: s.Encoding,
 	}
 	switch {
 	case s.System != "":

@@ -1,6 +1,6 @@
 # Only Go is needed for build, test, generate, bench, accuracy and the test-* targets
 # other than test-arm64, test-race and test-slurm. ARGS goes to bench, compare and accuracy.
-GO_PACKAGES_WITH_TIERS := ./kernels ./nn ./internal/linalg ./internal/lanes
+GO_PACKAGES_WITH_TIERS := ./kernels ./nn ./internal/linalg ./internal/lanes ./internal/dft
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 CROSS := darwin/arm64 windows/amd64 linux/riscv64 wasip1/wasm
 VERSION = $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)

@@ -14834,7 +14834,7 @@ TEXT ·dotsAVX2(SB), NOSPLIT, $0-24
 	MOVQ c+0(FP), AX
 	MOVQ 24(AX), BX
 	MOVQ $+0, AX
-	CMPQ BX, $+4
+	CMPQ BX, $+6
 	JLT  skip1
 
 loop2:
@@ -14845,6 +14845,654 @@ loop2:
 	JLT  skip3
 
 loop4:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	MOVQ   a+8(FP), SI
+	MOVQ   40(SI), DI
+	SHLQ   $0x02, DI
+	IMULQ  AX, DI
+	MOVQ   a+8(FP), SI
+	MOVQ   (SI), R8
+	ADDQ   R8, DI
+	MOVQ   a+8(FP), SI
+	MOVQ   40(SI), R8
+	SHLQ   $0x02, R8
+	IMUL3Q $+3, R8, SI
+	ADDQ   DI, SI
+	MOVQ   b+16(FP), R9
+	MOVQ   40(R9), R10
+	SHLQ   $0x02, R10
+	IMULQ  CX, R10
+	MOVQ   b+16(FP), R9
+	MOVQ   (R9), R11
+	ADDQ   R11, R10
+	MOVQ   b+16(FP), R9
+	MOVQ   40(R9), R11
+	SHLQ   $0x02, R11
+	MOVQ   a+8(FP), R9
+	MOVQ   32(R9), R12
+	SHLQ   $0x02, R12
+	CMPQ   R12, $+32
+	JLT    skip5
+
+loop6:
+	VMOVUPS     (R10), Y12
+	VMOVUPS     (R10)(R11*1), Y13
+	VMOVUPS     (DI), Y14
+	VFMADD231PS Y12, Y14, Y0
+	VFMADD231PS Y13, Y14, Y1
+	VMOVUPS     (DI)(R8*1), Y14
+	VFMADD231PS Y12, Y14, Y2
+	VFMADD231PS Y13, Y14, Y3
+	VMOVUPS     (DI)(R8*2), Y14
+	VFMADD231PS Y12, Y14, Y4
+	VFMADD231PS Y13, Y14, Y5
+	VMOVUPS     (SI), Y14
+	VFMADD231PS Y12, Y14, Y6
+	VFMADD231PS Y13, Y14, Y7
+	VMOVUPS     (SI)(R8*1), Y14
+	VFMADD231PS Y12, Y14, Y8
+	VFMADD231PS Y13, Y14, Y9
+	VMOVUPS     (SI)(R8*2), Y14
+	VFMADD231PS Y12, Y14, Y10
+	VFMADD231PS Y13, Y14, Y11
+	ADDQ        $+32, DI
+	ADDQ        $+32, SI
+	ADDQ        $+32, R10
+	ADDQ        $-32, R12
+	CMPQ        R12, $+32
+	JGE         loop6
+
+skip5:
+	CMPQ         R12, $+0
+	JLE          skip7
+	MOVQ         $0x1c1814100c080400, R15
+	VMOVQ        R15, X12
+	VPMOVZXBD    X12, Y12
+	VMOVQ        R12, X13
+	VPBROADCASTD X13, Y13
+	VPCMPGTD     Y12, Y13, Y13
+	VMASKMOVPS   (R10), Y13, Y12
+	VMASKMOVPS   (R10)(R11*1), Y13, Y14
+	VMASKMOVPS   (DI), Y13, Y15
+	VFMADD231PS  Y12, Y15, Y0
+	VFMADD231PS  Y14, Y15, Y1
+	VMASKMOVPS   (DI)(R8*1), Y13, Y15
+	VFMADD231PS  Y12, Y15, Y2
+	VFMADD231PS  Y14, Y15, Y3
+	VMASKMOVPS   (DI)(R8*2), Y13, Y15
+	VFMADD231PS  Y12, Y15, Y4
+	VFMADD231PS  Y14, Y15, Y5
+	VMASKMOVPS   (SI), Y13, Y15
+	VFMADD231PS  Y12, Y15, Y6
+	VFMADD231PS  Y14, Y15, Y7
+	VMASKMOVPS   (SI)(R8*1), Y13, Y15
+	VFMADD231PS  Y12, Y15, Y8
+	VFMADD231PS  Y14, Y15, Y9
+	VMASKMOVPS   (SI)(R8*2), Y13, Y13
+	VFMADD231PS  Y12, Y13, Y10
+	VFMADD231PS  Y14, Y13, Y11
+
+skip7:
+	MOVQ         c+0(FP), SI
+	MOVQ         40(SI), DI
+	SHLQ         $0x02, DI
+	IMULQ        AX, DI
+	MOVQ         c+0(FP), SI
+	MOVQ         (SI), R8
+	ADDQ         R8, DI
+	MOVQ         CX, SI
+	SHLQ         $0x02, SI
+	ADDQ         SI, DI
+	MOVQ         c+0(FP), SI
+	MOVQ         40(SI), R8
+	SHLQ         $0x02, R8
+	IMUL3Q       $+3, R8, SI
+	ADDQ         DI, SI
+	VUNPCKLPS    Y1, Y0, Y12
+	VUNPCKHPS    Y1, Y0, Y0
+	VADDPS       Y0, Y12, Y12
+	VUNPCKLPS    Y3, Y2, Y0
+	VUNPCKHPS    Y3, Y2, Y2
+	VADDPS       Y2, Y0, Y0
+	VUNPCKLPD    Y0, Y12, Y1
+	VUNPCKHPD    Y0, Y12, Y12
+	VADDPS       Y12, Y1, Y1
+	VEXTRACTF128 $0x01, Y1, X0
+	VADDPS       X0, X1, X1
+	VMOVSD       (DI), X0
+	VADDPS       Y0, Y1, Y0
+	VMOVSD       X0, (DI)
+	VPALIGNR     $0x08, X1, X1, X1
+	VMOVSD       (DI)(R8*1), X0
+	VADDPS       Y0, Y1, Y1
+	VMOVSD       X1, (DI)(R8*1)
+	VUNPCKLPS    Y5, Y4, Y0
+	VUNPCKHPS    Y5, Y4, Y4
+	VADDPS       Y4, Y0, Y0
+	VUNPCKLPS    Y7, Y6, Y1
+	VUNPCKHPS    Y7, Y6, Y6
+	VADDPS       Y6, Y1, Y1
+	VUNPCKLPD    Y1, Y0, Y2
+	VUNPCKHPD    Y1, Y0, Y0
+	VADDPS       Y0, Y2, Y2
+	VEXTRACTF128 $0x01, Y2, X0
+	VADDPS       X0, X2, X2
+	VMOVSD       (DI)(R8*2), X0
+	VADDPS       Y0, Y2, Y0
+	VMOVSD       X0, (DI)(R8*2)
+	VPALIGNR     $0x08, X2, X2, X2
+	VMOVSD       (SI), X0
+	VADDPS       Y0, Y2, Y2
+	VMOVSD       X2, (SI)
+	VUNPCKLPS    Y9, Y8, Y0
+	VUNPCKHPS    Y9, Y8, Y8
+	VADDPS       Y8, Y0, Y0
+	VUNPCKLPS    Y11, Y10, Y1
+	VUNPCKHPS    Y11, Y10, Y10
+	VADDPS       Y10, Y1, Y1
+	VUNPCKLPD    Y1, Y0, Y2
+	VUNPCKHPD    Y1, Y0, Y0
+	VADDPS       Y0, Y2, Y2
+	VEXTRACTF128 $0x01, Y2, X0
+	VADDPS       X0, X2, X2
+	VMOVSD       (SI)(R8*1), X0
+	VADDPS       Y0, Y2, Y0
+	VMOVSD       X0, (SI)(R8*1)
+	VPALIGNR     $0x08, X2, X2, X2
+	VMOVSD       (SI)(R8*2), X0
+	VADDPS       Y0, Y2, Y2
+	VMOVSD       X2, (SI)(R8*2)
+	ADDQ         $+2, CX
+	ADDQ         $-2, DX
+	CMPQ         DX, $+2
+	JGE          loop4
+
+skip3:
+	CMPQ DX, $+1
+	JLT  skip8
+
+loop9:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   a+8(FP), SI
+	MOVQ   40(SI), DI
+	SHLQ   $0x02, DI
+	IMULQ  AX, DI
+	MOVQ   a+8(FP), SI
+	MOVQ   (SI), R8
+	ADDQ   R8, DI
+	MOVQ   a+8(FP), SI
+	MOVQ   40(SI), R8
+	SHLQ   $0x02, R8
+	IMUL3Q $+3, R8, SI
+	ADDQ   DI, SI
+	MOVQ   b+16(FP), R9
+	MOVQ   40(R9), R10
+	SHLQ   $0x02, R10
+	IMULQ  CX, R10
+	MOVQ   b+16(FP), R9
+	MOVQ   (R9), R11
+	ADDQ   R11, R10
+	MOVQ   b+16(FP), R9
+	MOVQ   40(R9), R11
+	SHLQ   $0x02, R11
+	MOVQ   a+8(FP), R9
+	MOVQ   32(R9), R11
+	SHLQ   $0x02, R11
+	CMPQ   R11, $+32
+	JLT    skip10
+
+loop11:
+	VMOVUPS     (R10), Y6
+	VMOVUPS     (DI), Y7
+	VFMADD231PS Y6, Y7, Y0
+	VMOVUPS     (DI)(R8*1), Y7
+	VFMADD231PS Y6, Y7, Y1
+	VMOVUPS     (DI)(R8*2), Y7
+	VFMADD231PS Y6, Y7, Y2
+	VMOVUPS     (SI), Y7
+	VFMADD231PS Y6, Y7, Y3
+	VMOVUPS     (SI)(R8*1), Y7
+	VFMADD231PS Y6, Y7, Y4
+	VMOVUPS     (SI)(R8*2), Y7
+	VFMADD231PS Y6, Y7, Y5
+	ADDQ        $+32, DI
+	ADDQ        $+32, SI
+	ADDQ        $+32, R10
+	ADDQ        $-32, R11
+	CMPQ        R11, $+32
+	JGE         loop11
+
+skip10:
+	CMPQ         R11, $+0
+	JLE          skip12
+	MOVQ         $0x1c1814100c080400, R15
+	VMOVQ        R15, X6
+	VPMOVZXBD    X6, Y6
+	VMOVQ        R11, X7
+	VPBROADCASTD X7, Y7
+	VPCMPGTD     Y6, Y7, Y7
+	VMASKMOVPS   (R10), Y7, Y6
+	VMASKMOVPS   (DI), Y7, Y8
+	VFMADD231PS  Y6, Y8, Y0
+	VMASKMOVPS   (DI)(R8*1), Y7, Y8
+	VFMADD231PS  Y6, Y8, Y1
+	VMASKMOVPS   (DI)(R8*2), Y7, Y8
+	VFMADD231PS  Y6, Y8, Y2
+	VMASKMOVPS   (SI), Y7, Y8
+	VFMADD231PS  Y6, Y8, Y3
+	VMASKMOVPS   (SI)(R8*1), Y7, Y8
+	VFMADD231PS  Y6, Y8, Y4
+	VMASKMOVPS   (SI)(R8*2), Y7, Y7
+	VFMADD231PS  Y6, Y7, Y5
+
+skip12:
+	MOVQ         c+0(FP), SI
+	MOVQ         40(SI), DI
+	SHLQ         $0x02, DI
+	IMULQ        AX, DI
+	MOVQ         c+0(FP), SI
+	MOVQ         (SI), R8
+	ADDQ         R8, DI
+	MOVQ         CX, SI
+	SHLQ         $0x02, SI
+	ADDQ         SI, DI
+	MOVQ         c+0(FP), SI
+	MOVQ         40(SI), R8
+	SHLQ         $0x02, R8
+	IMUL3Q       $+3, R8, SI
+	ADDQ         DI, SI
+	VUNPCKLPS    Y1, Y0, Y6
+	VUNPCKHPS    Y1, Y0, Y0
+	VADDPS       Y0, Y6, Y6
+	VUNPCKLPS    Y3, Y2, Y0
+	VUNPCKHPS    Y3, Y2, Y2
+	VADDPS       Y2, Y0, Y0
+	VUNPCKLPD    Y0, Y6, Y1
+	VUNPCKHPD    Y0, Y6, Y6
+	VADDPS       Y6, Y1, Y1
+	VEXTRACTF128 $0x01, Y1, X0
+	VADDPS       X0, X1, X1
+	VMOVSS       (DI), X0
+	VADDPS       Y0, Y1, Y0
+	VMOVSS       X0, (DI)
+	VPALIGNR     $0x04, X1, X1, X0
+	VMOVSS       (DI)(R8*1), X2
+	VADDPS       Y2, Y0, Y0
+	VMOVSS       X0, (DI)(R8*1)
+	VPALIGNR     $0x08, X1, X1, X0
+	VMOVSS       (DI)(R8*2), X2
+	VADDPS       Y2, Y0, Y0
+	VMOVSS       X0, (DI)(R8*2)
+	VPALIGNR     $0x0c, X1, X1, X1
+	VMOVSS       (SI), X0
+	VADDPS       Y0, Y1, Y1
+	VMOVSS       X1, (SI)
+	VUNPCKLPS    Y5, Y4, Y0
+	VUNPCKHPS    Y5, Y4, Y4
+	VADDPS       Y4, Y0, Y0
+	VUNPCKLPD    Y0, Y0, Y1
+	VUNPCKHPD    Y0, Y0, Y0
+	VADDPS       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y1, X0
+	VADDPS       X0, X1, X1
+	VMOVSS       (SI)(R8*1), X0
+	VADDPS       Y0, Y1, Y0
+	VMOVSS       X0, (SI)(R8*1)
+	VPALIGNR     $0x04, X1, X1, X1
+	VMOVSS       (SI)(R8*2), X0
+	VADDPS       Y0, Y1, Y1
+	VMOVSS       X1, (SI)(R8*2)
+	ADDQ         $+1, CX
+	ADDQ         $-1, DX
+	CMPQ         DX, $+1
+	JGE          loop9
+
+skip8:
+	ADDQ $+6, AX
+	ADDQ $-6, BX
+	CMPQ BX, $+6
+	JGE  loop2
+
+skip1:
+	CMPQ BX, $+5
+	JLT  skip13
+
+loop14:
+	MOVQ c+0(FP), CX
+	MOVQ 32(CX), DX
+	MOVQ $+0, CX
+	CMPQ DX, $+2
+	JLT  skip15
+
+loop16:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	MOVQ   a+8(FP), SI
+	MOVQ   40(SI), DI
+	SHLQ   $0x02, DI
+	IMULQ  AX, DI
+	MOVQ   a+8(FP), SI
+	MOVQ   (SI), R8
+	ADDQ   R8, DI
+	MOVQ   a+8(FP), SI
+	MOVQ   40(SI), R8
+	SHLQ   $0x02, R8
+	IMUL3Q $+3, R8, SI
+	ADDQ   DI, SI
+	MOVQ   b+16(FP), R9
+	MOVQ   40(R9), R10
+	SHLQ   $0x02, R10
+	IMULQ  CX, R10
+	MOVQ   b+16(FP), R9
+	MOVQ   (R9), R11
+	ADDQ   R11, R10
+	MOVQ   b+16(FP), R9
+	MOVQ   40(R9), R11
+	SHLQ   $0x02, R11
+	MOVQ   a+8(FP), R9
+	MOVQ   32(R9), R12
+	SHLQ   $0x02, R12
+	CMPQ   R12, $+32
+	JLT    skip17
+
+loop18:
+	VMOVUPS     (R10), Y10
+	VMOVUPS     (R10)(R11*1), Y11
+	VMOVUPS     (DI), Y12
+	VFMADD231PS Y10, Y12, Y0
+	VFMADD231PS Y11, Y12, Y1
+	VMOVUPS     (DI)(R8*1), Y12
+	VFMADD231PS Y10, Y12, Y2
+	VFMADD231PS Y11, Y12, Y3
+	VMOVUPS     (DI)(R8*2), Y12
+	VFMADD231PS Y10, Y12, Y4
+	VFMADD231PS Y11, Y12, Y5
+	VMOVUPS     (SI), Y12
+	VFMADD231PS Y10, Y12, Y6
+	VFMADD231PS Y11, Y12, Y7
+	VMOVUPS     (SI)(R8*1), Y12
+	VFMADD231PS Y10, Y12, Y8
+	VFMADD231PS Y11, Y12, Y9
+	ADDQ        $+32, DI
+	ADDQ        $+32, SI
+	ADDQ        $+32, R10
+	ADDQ        $-32, R12
+	CMPQ        R12, $+32
+	JGE         loop18
+
+skip17:
+	CMPQ         R12, $+0
+	JLE          skip19
+	MOVQ         $0x1c1814100c080400, R15
+	VMOVQ        R15, X10
+	VPMOVZXBD    X10, Y10
+	VMOVQ        R12, X11
+	VPBROADCASTD X11, Y11
+	VPCMPGTD     Y10, Y11, Y11
+	VMASKMOVPS   (R10), Y11, Y10
+	VMASKMOVPS   (R10)(R11*1), Y11, Y12
+	VMASKMOVPS   (DI), Y11, Y13
+	VFMADD231PS  Y10, Y13, Y0
+	VFMADD231PS  Y12, Y13, Y1
+	VMASKMOVPS   (DI)(R8*1), Y11, Y13
+	VFMADD231PS  Y10, Y13, Y2
+	VFMADD231PS  Y12, Y13, Y3
+	VMASKMOVPS   (DI)(R8*2), Y11, Y13
+	VFMADD231PS  Y10, Y13, Y4
+	VFMADD231PS  Y12, Y13, Y5
+	VMASKMOVPS   (SI), Y11, Y13
+	VFMADD231PS  Y10, Y13, Y6
+	VFMADD231PS  Y12, Y13, Y7
+	VMASKMOVPS   (SI)(R8*1), Y11, Y11
+	VFMADD231PS  Y10, Y11, Y8
+	VFMADD231PS  Y12, Y11, Y9
+
+skip19:
+	MOVQ         c+0(FP), SI
+	MOVQ         40(SI), DI
+	SHLQ         $0x02, DI
+	IMULQ        AX, DI
+	MOVQ         c+0(FP), SI
+	MOVQ         (SI), R8
+	ADDQ         R8, DI
+	MOVQ         CX, SI
+	SHLQ         $0x02, SI
+	ADDQ         SI, DI
+	MOVQ         c+0(FP), SI
+	MOVQ         40(SI), R8
+	SHLQ         $0x02, R8
+	IMUL3Q       $+3, R8, SI
+	ADDQ         DI, SI
+	VUNPCKLPS    Y1, Y0, Y10
+	VUNPCKHPS    Y1, Y0, Y0
+	VADDPS       Y0, Y10, Y10
+	VUNPCKLPS    Y3, Y2, Y0
+	VUNPCKHPS    Y3, Y2, Y2
+	VADDPS       Y2, Y0, Y0
+	VUNPCKLPD    Y0, Y10, Y1
+	VUNPCKHPD    Y0, Y10, Y10
+	VADDPS       Y10, Y1, Y1
+	VEXTRACTF128 $0x01, Y1, X0
+	VADDPS       X0, X1, X1
+	VMOVSD       (DI), X0
+	VADDPS       Y0, Y1, Y0
+	VMOVSD       X0, (DI)
+	VPALIGNR     $0x08, X1, X1, X1
+	VMOVSD       (DI)(R8*1), X0
+	VADDPS       Y0, Y1, Y1
+	VMOVSD       X1, (DI)(R8*1)
+	VUNPCKLPS    Y5, Y4, Y0
+	VUNPCKHPS    Y5, Y4, Y4
+	VADDPS       Y4, Y0, Y0
+	VUNPCKLPS    Y7, Y6, Y1
+	VUNPCKHPS    Y7, Y6, Y6
+	VADDPS       Y6, Y1, Y1
+	VUNPCKLPD    Y1, Y0, Y2
+	VUNPCKHPD    Y1, Y0, Y0
+	VADDPS       Y0, Y2, Y2
+	VEXTRACTF128 $0x01, Y2, X0
+	VADDPS       X0, X2, X2
+	VMOVSD       (DI)(R8*2), X0
+	VADDPS       Y0, Y2, Y0
+	VMOVSD       X0, (DI)(R8*2)
+	VPALIGNR     $0x08, X2, X2, X2
+	VMOVSD       (SI), X0
+	VADDPS       Y0, Y2, Y2
+	VMOVSD       X2, (SI)
+	VUNPCKLPS    Y9, Y8, Y0
+	VUNPCKHPS    Y9, Y8, Y8
+	VADDPS       Y8, Y0, Y0
+	VUNPCKLPD    Y0, Y0, Y1
+	VUNPCKHPD    Y0, Y0, Y0
+	VADDPS       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y1, X0
+	VADDPS       X0, X1, X1
+	VMOVSD       (SI)(R8*1), X0
+	VADDPS       Y0, Y1, Y1
+	VMOVSD       X1, (SI)(R8*1)
+	ADDQ         $+2, CX
+	ADDQ         $-2, DX
+	CMPQ         DX, $+2
+	JGE          loop16
+
+skip15:
+	CMPQ DX, $+1
+	JLT  skip20
+
+loop21:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	MOVQ   a+8(FP), SI
+	MOVQ   40(SI), DI
+	SHLQ   $0x02, DI
+	IMULQ  AX, DI
+	MOVQ   a+8(FP), SI
+	MOVQ   (SI), R8
+	ADDQ   R8, DI
+	MOVQ   a+8(FP), SI
+	MOVQ   40(SI), R8
+	SHLQ   $0x02, R8
+	IMUL3Q $+3, R8, SI
+	ADDQ   DI, SI
+	MOVQ   b+16(FP), R9
+	MOVQ   40(R9), R10
+	SHLQ   $0x02, R10
+	IMULQ  CX, R10
+	MOVQ   b+16(FP), R9
+	MOVQ   (R9), R11
+	ADDQ   R11, R10
+	MOVQ   b+16(FP), R9
+	MOVQ   40(R9), R11
+	SHLQ   $0x02, R11
+	MOVQ   a+8(FP), R9
+	MOVQ   32(R9), R11
+	SHLQ   $0x02, R11
+	CMPQ   R11, $+32
+	JLT    skip22
+
+loop23:
+	VMOVUPS     (R10), Y5
+	VMOVUPS     (DI), Y6
+	VFMADD231PS Y5, Y6, Y0
+	VMOVUPS     (DI)(R8*1), Y6
+	VFMADD231PS Y5, Y6, Y1
+	VMOVUPS     (DI)(R8*2), Y6
+	VFMADD231PS Y5, Y6, Y2
+	VMOVUPS     (SI), Y6
+	VFMADD231PS Y5, Y6, Y3
+	VMOVUPS     (SI)(R8*1), Y6
+	VFMADD231PS Y5, Y6, Y4
+	ADDQ        $+32, DI
+	ADDQ        $+32, SI
+	ADDQ        $+32, R10
+	ADDQ        $-32, R11
+	CMPQ        R11, $+32
+	JGE         loop23
+
+skip22:
+	CMPQ         R11, $+0
+	JLE          skip24
+	MOVQ         $0x1c1814100c080400, R15
+	VMOVQ        R15, X5
+	VPMOVZXBD    X5, Y5
+	VMOVQ        R11, X6
+	VPBROADCASTD X6, Y6
+	VPCMPGTD     Y5, Y6, Y6
+	VMASKMOVPS   (R10), Y6, Y5
+	VMASKMOVPS   (DI), Y6, Y7
+	VFMADD231PS  Y5, Y7, Y0
+	VMASKMOVPS   (DI)(R8*1), Y6, Y7
+	VFMADD231PS  Y5, Y7, Y1
+	VMASKMOVPS   (DI)(R8*2), Y6, Y7
+	VFMADD231PS  Y5, Y7, Y2
+	VMASKMOVPS   (SI), Y6, Y7
+	VFMADD231PS  Y5, Y7, Y3
+	VMASKMOVPS   (SI)(R8*1), Y6, Y6
+	VFMADD231PS  Y5, Y6, Y4
+
+skip24:
+	MOVQ         c+0(FP), SI
+	MOVQ         40(SI), DI
+	SHLQ         $0x02, DI
+	IMULQ        AX, DI
+	MOVQ         c+0(FP), SI
+	MOVQ         (SI), R8
+	ADDQ         R8, DI
+	MOVQ         CX, SI
+	SHLQ         $0x02, SI
+	ADDQ         SI, DI
+	MOVQ         c+0(FP), SI
+	MOVQ         40(SI), R8
+	SHLQ         $0x02, R8
+	IMUL3Q       $+3, R8, SI
+	ADDQ         DI, SI
+	VUNPCKLPS    Y1, Y0, Y5
+	VUNPCKHPS    Y1, Y0, Y0
+	VADDPS       Y0, Y5, Y5
+	VUNPCKLPS    Y3, Y2, Y0
+	VUNPCKHPS    Y3, Y2, Y2
+	VADDPS       Y2, Y0, Y0
+	VUNPCKLPD    Y0, Y5, Y1
+	VUNPCKHPD    Y0, Y5, Y5
+	VADDPS       Y5, Y1, Y1
+	VEXTRACTF128 $0x01, Y1, X0
+	VADDPS       X0, X1, X1
+	VMOVSS       (DI), X0
+	VADDPS       Y0, Y1, Y0
+	VMOVSS       X0, (DI)
+	VPALIGNR     $0x04, X1, X1, X0
+	VMOVSS       (DI)(R8*1), X2
+	VADDPS       Y2, Y0, Y0
+	VMOVSS       X0, (DI)(R8*1)
+	VPALIGNR     $0x08, X1, X1, X0
+	VMOVSS       (DI)(R8*2), X2
+	VADDPS       Y2, Y0, Y0
+	VMOVSS       X0, (DI)(R8*2)
+	VPALIGNR     $0x0c, X1, X1, X1
+	VMOVSS       (SI), X0
+	VADDPS       Y0, Y1, Y1
+	VMOVSS       X1, (SI)
+	VUNPCKLPS    Y4, Y4, Y0
+	VUNPCKHPS    Y4, Y4, Y4
+	VADDPS       Y4, Y0, Y0
+	VUNPCKLPD    Y0, Y0, Y1
+	VUNPCKHPD    Y0, Y0, Y0
+	VADDPS       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y1, X0
+	VADDPS       X0, X1, X1
+	VMOVSS       (SI)(R8*1), X0
+	VADDPS       Y0, Y1, Y1
+	VMOVSS       X1, (SI)(R8*1)
+	ADDQ         $+1, CX
+	ADDQ         $-1, DX
+	CMPQ         DX, $+1
+	JGE          loop21
+
+skip20:
+	ADDQ $+5, AX
+	ADDQ $-5, BX
+	CMPQ BX, $+5
+	JGE  loop14
+
+skip13:
+	CMPQ BX, $+4
+	JLT  skip25
+
+loop26:
+	MOVQ c+0(FP), CX
+	MOVQ 32(CX), DX
+	MOVQ $+0, CX
+	CMPQ DX, $+2
+	JLT  skip27
+
+loop28:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -14879,9 +15527,9 @@ loop4:
 	MOVQ   32(R9), R12
 	SHLQ   $0x02, R12
 	CMPQ   R12, $+32
-	JLT    skip5
+	JLT    skip29
 
-loop6:
+loop30:
 	VMOVUPS     (R10), Y8
 	VMOVUPS     (R10)(R11*1), Y9
 	VMOVUPS     (DI), Y10
@@ -14901,11 +15549,11 @@ loop6:
 	ADDQ        $+32, R10
 	ADDQ        $-32, R12
 	CMPQ        R12, $+32
-	JGE         loop6
+	JGE         loop30
 
-skip5:
+skip29:
 	CMPQ         R12, $+0
-	JLE          skip7
+	JLE          skip31
 	MOVQ         $0x1c1814100c080400, R15
 	VMOVQ        R15, X8
 	VPMOVZXBD    X8, Y8
@@ -14927,7 +15575,7 @@ skip5:
 	VFMADD231PS  Y8, Y9, Y6
 	VFMADD231PS  Y10, Y9, Y7
 
-skip7:
+skip31:
 	MOVQ         c+0(FP), SI
 	MOVQ         40(SI), DI
 	SHLQ         $0x02, DI
@@ -14954,21 +15602,13 @@ skip7:
 	VADDPS       Y8, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPS       X0, X1, X1
-	VMOVSS       (DI), X0
+	VMOVSD       (DI), X0
 	VADDPS       Y0, Y1, Y0
-	VMOVSS       X0, (DI)
-	VPERMILPS    $0x01, X1, X0
-	VMOVSS       4(DI), X2
-	VADDPS       Y2, Y0, Y0
-	VMOVSS       X0, 4(DI)
-	VPERMILPS    $0x02, X1, X0
-	VMOVSS       (DI)(R8*1), X2
-	VADDPS       Y2, Y0, Y0
-	VMOVSS       X0, (DI)(R8*1)
-	VPERMILPS    $0x03, X1, X1
-	VMOVSS       4(DI)(R8*1), X0
+	VMOVSD       X0, (DI)
+	VPALIGNR     $0x08, X1, X1, X1
+	VMOVSD       (DI)(R8*1), X0
 	VADDPS       Y0, Y1, Y1
-	VMOVSS       X1, 4(DI)(R8*1)
+	VMOVSD       X1, (DI)(R8*1)
 	VUNPCKLPS    Y5, Y4, Y0
 	VUNPCKHPS    Y5, Y4, Y4
 	VADDPS       Y4, Y0, Y0
@@ -14980,31 +15620,23 @@ skip7:
 	VADDPS       Y0, Y2, Y2
 	VEXTRACTF128 $0x01, Y2, X0
 	VADDPS       X0, X2, X2
-	VMOVSS       (DI)(R8*2), X0
+	VMOVSD       (DI)(R8*2), X0
 	VADDPS       Y0, Y2, Y0
-	VMOVSS       X0, (DI)(R8*2)
-	VPERMILPS    $0x01, X2, X0
-	VMOVSS       4(DI)(R8*2), X1
-	VADDPS       Y1, Y0, Y0
-	VMOVSS       X0, 4(DI)(R8*2)
-	VPERMILPS    $0x02, X2, X0
-	VMOVSS       (SI), X1
-	VADDPS       Y1, Y0, Y0
-	VMOVSS       X0, (SI)
-	VPERMILPS    $0x03, X2, X2
-	VMOVSS       4(SI), X0
+	VMOVSD       X0, (DI)(R8*2)
+	VPALIGNR     $0x08, X2, X2, X2
+	VMOVSD       (SI), X0
 	VADDPS       Y0, Y2, Y2
-	VMOVSS       X2, 4(SI)
+	VMOVSD       X2, (SI)
 	ADDQ         $+2, CX
 	ADDQ         $-2, DX
 	CMPQ         DX, $+2
-	JGE          loop4
+	JGE          loop28
 
-skip3:
+skip27:
 	CMPQ DX, $+1
-	JLT  skip8
+	JLT  skip32
 
-loop9:
+loop33:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -15035,9 +15667,9 @@ loop9:
 	MOVQ   32(R9), R11
 	SHLQ   $0x02, R11
 	CMPQ   R11, $+32
-	JLT    skip10
+	JLT    skip34
 
-loop11:
+loop35:
 	VMOVUPS     (R10), Y4
 	VMOVUPS     (DI), Y5
 	VFMADD231PS Y4, Y5, Y0
@@ -15052,11 +15684,11 @@ loop11:
 	ADDQ        $+32, R10
 	ADDQ        $-32, R11
 	CMPQ        R11, $+32
-	JGE         loop11
+	JGE         loop35
 
-skip10:
+skip34:
 	CMPQ         R11, $+0
-	JLE          skip12
+	JLE          skip36
 	MOVQ         $0x1c1814100c080400, R15
 	VMOVQ        R15, X4
 	VPMOVZXBD    X4, Y4
@@ -15073,7 +15705,7 @@ skip10:
 	VMASKMOVPS   (SI), Y5, Y5
 	VFMADD231PS  Y4, Y5, Y3
 
-skip12:
+skip36:
 	MOVQ         c+0(FP), SI
 	MOVQ         40(SI), DI
 	SHLQ         $0x02, DI
@@ -15103,41 +15735,41 @@ skip12:
 	VMOVSS       (DI), X0
 	VADDPS       Y0, Y1, Y0
 	VMOVSS       X0, (DI)
-	VPERMILPS    $0x01, X1, X0
+	VPALIGNR     $0x04, X1, X1, X0
 	VMOVSS       (DI)(R8*1), X2
 	VADDPS       Y2, Y0, Y0
 	VMOVSS       X0, (DI)(R8*1)
-	VPERMILPS    $0x02, X1, X0
+	VPALIGNR     $0x08, X1, X1, X0
 	VMOVSS       (DI)(R8*2), X2
 	VADDPS       Y2, Y0, Y0
 	VMOVSS       X0, (DI)(R8*2)
-	VPERMILPS    $0x03, X1, X1
+	VPALIGNR     $0x0c, X1, X1, X1
 	VMOVSS       (SI), X0
 	VADDPS       Y0, Y1, Y1
 	VMOVSS       X1, (SI)
 	ADDQ         $+1, CX
 	ADDQ         $-1, DX
 	CMPQ         DX, $+1
-	JGE          loop9
+	JGE          loop33
 
-skip8:
+skip32:
 	ADDQ $+4, AX
 	ADDQ $-4, BX
 	CMPQ BX, $+4
-	JGE  loop2
+	JGE  loop26
 
-skip1:
+skip25:
 	CMPQ BX, $+2
-	JLT  skip13
+	JLT  skip37
 
-loop14:
+loop38:
 	MOVQ c+0(FP), CX
 	MOVQ 32(CX), DX
 	MOVQ $+0, CX
 	CMPQ DX, $+2
-	JLT  skip15
+	JLT  skip39
 
-loop16:
+loop40:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -15166,9 +15798,9 @@ loop16:
 	MOVQ   32(SI), R11
 	SHLQ   $0x02, R11
 	CMPQ   R11, $+32
-	JLT    skip17
+	JLT    skip41
 
-loop18:
+loop42:
 	VMOVUPS     (R9), Y4
 	VMOVUPS     (R9)(R10*1), Y5
 	VMOVUPS     (DI), Y6
@@ -15181,11 +15813,11 @@ loop18:
 	ADDQ        $+32, R9
 	ADDQ        $-32, R11
 	CMPQ        R11, $+32
-	JGE         loop18
+	JGE         loop42
 
-skip17:
+skip41:
 	CMPQ         R11, $+0
-	JLE          skip19
+	JLE          skip43
 	MOVQ         $0x1c1814100c080400, R15
 	VMOVQ        R15, X4
 	VPMOVZXBD    X4, Y4
@@ -15201,7 +15833,7 @@ skip17:
 	VFMADD231PS  Y4, Y5, Y2
 	VFMADD231PS  Y6, Y5, Y3
 
-skip19:
+skip43:
 	MOVQ         c+0(FP), SI
 	MOVQ         40(SI), DI
 	SHLQ         $0x02, DI
@@ -15226,31 +15858,23 @@ skip19:
 	VADDPS       Y4, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPS       X0, X1, X1
-	VMOVSS       (DI), X0
+	VMOVSD       (DI), X0
 	VADDPS       Y0, Y1, Y0
-	VMOVSS       X0, (DI)
-	VPERMILPS    $0x01, X1, X0
-	VMOVSS       4(DI), X2
-	VADDPS       Y2, Y0, Y0
-	VMOVSS       X0, 4(DI)
-	VPERMILPS    $0x02, X1, X0
-	VMOVSS       (DI)(R8*1), X2
-	VADDPS       Y2, Y0, Y0
-	VMOVSS       X0, (DI)(R8*1)
-	VPERMILPS    $0x03, X1, X1
-	VMOVSS       4(DI)(R8*1), X0
+	VMOVSD       X0, (DI)
+	VPALIGNR     $0x08, X1, X1, X1
+	VMOVSD       (DI)(R8*1), X0
 	VADDPS       Y0, Y1, Y1
-	VMOVSS       X1, 4(DI)(R8*1)
+	VMOVSD       X1, (DI)(R8*1)
 	ADDQ         $+2, CX
 	ADDQ         $-2, DX
 	CMPQ         DX, $+2
-	JGE          loop16
+	JGE          loop40
 
-skip15:
+skip39:
 	CMPQ DX, $+1
-	JLT  skip20
+	JLT  skip44
 
-loop21:
+loop45:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   a+8(FP), SI
@@ -15277,9 +15901,9 @@ loop21:
 	MOVQ   32(SI), R10
 	SHLQ   $0x02, R10
 	CMPQ   R10, $+32
-	JLT    skip22
+	JLT    skip46
 
-loop23:
+loop47:
 	VMOVUPS     (R9), Y2
 	VMOVUPS     (DI), Y3
 	VFMADD231PS Y2, Y3, Y0
@@ -15289,11 +15913,11 @@ loop23:
 	ADDQ        $+32, R9
 	ADDQ        $-32, R10
 	CMPQ        R10, $+32
-	JGE         loop23
+	JGE         loop47
 
-skip22:
+skip46:
 	CMPQ         R10, $+0
-	JLE          skip24
+	JLE          skip48
 	MOVQ         $0x1c1814100c080400, R15
 	VMOVQ        R15, X2
 	VPMOVZXBD    X2, Y2
@@ -15306,7 +15930,7 @@ skip22:
 	VMASKMOVPS   (DI)(R8*1), Y3, Y3
 	VFMADD231PS  Y2, Y3, Y1
 
-skip24:
+skip48:
 	MOVQ         c+0(FP), SI
 	MOVQ         40(SI), DI
 	SHLQ         $0x02, DI
@@ -15331,33 +15955,33 @@ skip24:
 	VMOVSS       (DI), X1
 	VADDPS       Y1, Y0, Y1
 	VMOVSS       X1, (DI)
-	VPERMILPS    $0x01, X0, X0
+	VPALIGNR     $0x04, X0, X0, X0
 	VMOVSS       (DI)(R8*1), X1
 	VADDPS       Y1, Y0, Y0
 	VMOVSS       X0, (DI)(R8*1)
 	ADDQ         $+1, CX
 	ADDQ         $-1, DX
 	CMPQ         DX, $+1
-	JGE          loop21
+	JGE          loop45
 
-skip20:
+skip44:
 	ADDQ $+2, AX
 	ADDQ $-2, BX
 	CMPQ BX, $+2
-	JGE  loop14
+	JGE  loop38
 
-skip13:
+skip37:
 	CMPQ BX, $+1
-	JLT  skip25
+	JLT  skip49
 
-loop26:
+loop50:
 	MOVQ c+0(FP), CX
 	MOVQ 32(CX), DX
 	MOVQ $+0, CX
 	CMPQ DX, $+2
-	JLT  skip27
+	JLT  skip51
 
-loop28:
+loop52:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   a+8(FP), SI
@@ -15384,9 +16008,9 @@ loop28:
 	MOVQ   32(SI), R10
 	SHLQ   $0x02, R10
 	CMPQ   R10, $+32
-	JLT    skip29
+	JLT    skip53
 
-loop30:
+loop54:
 	VMOVUPS     (R8), Y2
 	VMOVUPS     (R8)(R9*1), Y3
 	VMOVUPS     (DI), Y4
@@ -15396,11 +16020,11 @@ loop30:
 	ADDQ        $+32, R8
 	ADDQ        $-32, R10
 	CMPQ        R10, $+32
-	JGE         loop30
+	JGE         loop54
 
-skip29:
+skip53:
 	CMPQ         R10, $+0
-	JLE          skip31
+	JLE          skip55
 	MOVQ         $0x1c1814100c080400, R15
 	VMOVQ        R15, X2
 	VPMOVZXBD    X2, Y2
@@ -15413,7 +16037,7 @@ skip29:
 	VFMADD231PS  Y2, Y3, Y0
 	VFMADD231PS  Y4, Y3, Y1
 
-skip31:
+skip55:
 	MOVQ         c+0(FP), SI
 	MOVQ         40(SI), DI
 	SHLQ         $0x02, DI
@@ -15435,23 +16059,19 @@ skip31:
 	VADDPS       Y2, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
-	VMOVSS       (DI), X1
-	VADDPS       Y1, Y0, Y1
-	VMOVSS       X1, (DI)
-	VPERMILPS    $0x01, X0, X0
-	VMOVSS       4(DI), X1
+	VMOVSD       (DI), X1
 	VADDPS       Y1, Y0, Y0
-	VMOVSS       X0, 4(DI)
+	VMOVSD       X0, (DI)
 	ADDQ         $+2, CX
 	ADDQ         $-2, DX
 	CMPQ         DX, $+2
-	JGE          loop28
+	JGE          loop52
 
-skip27:
+skip51:
 	CMPQ DX, $+1
-	JLT  skip32
+	JLT  skip56
 
-loop33:
+loop57:
 	VXORPS X0, X0, X0
 	MOVQ   a+8(FP), SI
 	MOVQ   40(SI), DI
@@ -15477,9 +16097,9 @@ loop33:
 	MOVQ   32(SI), R9
 	SHLQ   $0x02, R9
 	CMPQ   R9, $+32
-	JLT    skip34
+	JLT    skip58
 
-loop35:
+loop59:
 	VMOVUPS     (R8), Y1
 	VMOVUPS     (DI), Y2
 	VFMADD231PS Y1, Y2, Y0
@@ -15487,11 +16107,11 @@ loop35:
 	ADDQ        $+32, R8
 	ADDQ        $-32, R9
 	CMPQ        R9, $+32
-	JGE         loop35
+	JGE         loop59
 
-skip34:
+skip58:
 	CMPQ         R9, $+0
-	JLE          skip36
+	JLE          skip60
 	MOVQ         $0x1c1814100c080400, R15
 	VMOVQ        R15, X1
 	VPMOVZXBD    X1, Y1
@@ -15502,7 +16122,7 @@ skip34:
 	VMASKMOVPS   (DI), Y2, Y2
 	VFMADD231PS  Y1, Y2, Y0
 
-skip36:
+skip60:
 	MOVQ         c+0(FP), SI
 	MOVQ         40(SI), DI
 	SHLQ         $0x02, DI
@@ -15530,15 +16150,15 @@ skip36:
 	ADDQ         $+1, CX
 	ADDQ         $-1, DX
 	CMPQ         DX, $+1
-	JGE          loop33
+	JGE          loop57
 
-skip32:
+skip56:
 	ADDQ $+1, AX
 	ADDQ $-1, BX
 	CMPQ BX, $+1
-	JGE  loop26
+	JGE  loop50
 
-skip25:
+skip49:
 	VZEROUPPER
 	RET
 
@@ -15548,7 +16168,7 @@ TEXT ·dotsAVX512(SB), NOSPLIT, $0-24
 	MOVQ c+0(FP), AX
 	MOVQ 24(AX), BX
 	MOVQ $+0, AX
-	CMPQ BX, $+4
+	CMPQ BX, $+6
 	JLT  skip1
 
 loop2:
@@ -15559,6 +16179,1158 @@ loop2:
 	JLT  skip3
 
 loop4:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	VXORPS X13, X13, X13
+	VXORPS X14, X14, X14
+	VXORPS X15, X15, X15
+	VXORPS X16, X16, X16
+	VXORPS X17, X17, X17
+	VXORPS X18, X18, X18
+	VXORPS X19, X19, X19
+	VXORPS X20, X20, X20
+	VXORPS X21, X21, X21
+	VXORPS X22, X22, X22
+	VXORPS X23, X23, X23
+	MOVQ   a+8(FP), SI
+	MOVQ   40(SI), DI
+	SHLQ   $0x02, DI
+	IMULQ  AX, DI
+	MOVQ   a+8(FP), SI
+	MOVQ   (SI), R8
+	ADDQ   R8, DI
+	MOVQ   a+8(FP), SI
+	MOVQ   40(SI), R8
+	SHLQ   $0x02, R8
+	IMUL3Q $+3, R8, SI
+	ADDQ   DI, SI
+	MOVQ   b+16(FP), R9
+	MOVQ   40(R9), R10
+	SHLQ   $0x02, R10
+	IMULQ  CX, R10
+	MOVQ   b+16(FP), R9
+	MOVQ   (R9), R11
+	ADDQ   R11, R10
+	MOVQ   b+16(FP), R9
+	MOVQ   40(R9), R11
+	SHLQ   $0x02, R11
+	IMUL3Q $+3, R11, R9
+	ADDQ   R10, R9
+	MOVQ   a+8(FP), R12
+	MOVQ   32(R12), R13
+	SHLQ   $0x02, R13
+	CMPQ   R13, $+64
+	JLT    skip5
+
+loop6:
+	VMOVUPS     (R10), Z24
+	VMOVUPS     (R10)(R11*1), Z25
+	VMOVUPS     (R10)(R11*2), Z26
+	VMOVUPS     (R9), Z27
+	VMOVUPS     (DI), Z28
+	VFMADD231PS Z24, Z28, Z0
+	VFMADD231PS Z25, Z28, Z1
+	VFMADD231PS Z26, Z28, Z2
+	VFMADD231PS Z27, Z28, Z3
+	VMOVUPS     (DI)(R8*1), Z28
+	VFMADD231PS Z24, Z28, Z4
+	VFMADD231PS Z25, Z28, Z5
+	VFMADD231PS Z26, Z28, Z6
+	VFMADD231PS Z27, Z28, Z7
+	VMOVUPS     (DI)(R8*2), Z28
+	VFMADD231PS Z24, Z28, Z8
+	VFMADD231PS Z25, Z28, Z9
+	VFMADD231PS Z26, Z28, Z10
+	VFMADD231PS Z27, Z28, Z11
+	VMOVUPS     (SI), Z28
+	VFMADD231PS Z24, Z28, Z12
+	VFMADD231PS Z25, Z28, Z13
+	VFMADD231PS Z26, Z28, Z14
+	VFMADD231PS Z27, Z28, Z15
+	VMOVUPS     (SI)(R8*1), Z28
+	VFMADD231PS Z24, Z28, Z16
+	VFMADD231PS Z25, Z28, Z17
+	VFMADD231PS Z26, Z28, Z18
+	VFMADD231PS Z27, Z28, Z19
+	VMOVUPS     (SI)(R8*2), Z28
+	VFMADD231PS Z24, Z28, Z20
+	VFMADD231PS Z25, Z28, Z21
+	VFMADD231PS Z26, Z28, Z22
+	VFMADD231PS Z27, Z28, Z23
+	ADDQ        $+64, DI
+	ADDQ        $+64, SI
+	ADDQ        $+64, R10
+	ADDQ        $+64, R9
+	ADDQ        $-64, R13
+	CMPQ        R13, $+64
+	JGE         loop6
+
+skip5:
+	CMPQ        R13, $+0
+	JLE         skip7
+	MOVQ        $0x1111111111111111, R15
+	BZHIQ       R13, R15, R15
+	PEXTQ       R15, R15, R15
+	KMOVW       R15, K2
+	VMOVUPS.Z   (R10), K2, Z24
+	VMOVUPS.Z   (R10)(R11*1), K2, Z25
+	VMOVUPS.Z   (R10)(R11*2), K2, Z26
+	VMOVUPS.Z   (R9), K2, Z27
+	VMOVUPS.Z   (DI), K2, Z28
+	VFMADD231PS Z24, Z28, Z0
+	VFMADD231PS Z25, Z28, Z1
+	VFMADD231PS Z26, Z28, Z2
+	VFMADD231PS Z27, Z28, Z3
+	VMOVUPS.Z   (DI)(R8*1), K2, Z28
+	VFMADD231PS Z24, Z28, Z4
+	VFMADD231PS Z25, Z28, Z5
+	VFMADD231PS Z26, Z28, Z6
+	VFMADD231PS Z27, Z28, Z7
+	VMOVUPS.Z   (DI)(R8*2), K2, Z28
+	VFMADD231PS Z24, Z28, Z8
+	VFMADD231PS Z25, Z28, Z9
+	VFMADD231PS Z26, Z28, Z10
+	VFMADD231PS Z27, Z28, Z11
+	VMOVUPS.Z   (SI), K2, Z28
+	VFMADD231PS Z24, Z28, Z12
+	VFMADD231PS Z25, Z28, Z13
+	VFMADD231PS Z26, Z28, Z14
+	VFMADD231PS Z27, Z28, Z15
+	VMOVUPS.Z   (SI)(R8*1), K2, Z28
+	VFMADD231PS Z24, Z28, Z16
+	VFMADD231PS Z25, Z28, Z17
+	VFMADD231PS Z26, Z28, Z18
+	VFMADD231PS Z27, Z28, Z19
+	VMOVUPS.Z   (SI)(R8*2), K2, Z28
+	VFMADD231PS Z24, Z28, Z20
+	VFMADD231PS Z25, Z28, Z21
+	VFMADD231PS Z26, Z28, Z22
+	VFMADD231PS Z27, Z28, Z23
+
+skip7:
+	MOVQ          c+0(FP), SI
+	MOVQ          40(SI), DI
+	SHLQ          $0x02, DI
+	IMULQ         AX, DI
+	MOVQ          c+0(FP), SI
+	MOVQ          (SI), R8
+	ADDQ          R8, DI
+	MOVQ          CX, SI
+	SHLQ          $0x02, SI
+	ADDQ          SI, DI
+	MOVQ          c+0(FP), SI
+	MOVQ          40(SI), R8
+	SHLQ          $0x02, R8
+	IMUL3Q        $+3, R8, SI
+	ADDQ          DI, SI
+	VUNPCKLPS     Z1, Z0, Z24
+	VUNPCKHPS     Z1, Z0, Z0
+	VADDPS        Z0, Z24, Z24
+	VUNPCKLPS     Z3, Z2, Z0
+	VUNPCKHPS     Z3, Z2, Z2
+	VADDPS        Z2, Z0, Z0
+	VUNPCKLPD     Z0, Z24, Z1
+	VUNPCKHPD     Z0, Z24, Z24
+	VADDPS        Z24, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z1, Y0
+	VADDPS        Y0, Y1, Y1
+	VEXTRACTF32X4 $0x01, Y1, X0
+	VADDPS        X0, X1, X1
+	VMOVUPS       (DI), X0
+	VADDPS        Z0, Z1, Z1
+	VMOVUPS       X1, (DI)
+	VUNPCKLPS     Z5, Z4, Z0
+	VUNPCKHPS     Z5, Z4, Z4
+	VADDPS        Z4, Z0, Z0
+	VUNPCKLPS     Z7, Z6, Z1
+	VUNPCKHPS     Z7, Z6, Z6
+	VADDPS        Z6, Z1, Z1
+	VUNPCKLPD     Z1, Z0, Z2
+	VUNPCKHPD     Z1, Z0, Z0
+	VADDPS        Z0, Z2, Z2
+	VEXTRACTF64X4 $0x01, Z2, Y0
+	VADDPS        Y0, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X0
+	VADDPS        X0, X2, X2
+	VMOVUPS       (DI)(R8*1), X0
+	VADDPS        Z0, Z2, Z2
+	VMOVUPS       X2, (DI)(R8*1)
+	VUNPCKLPS     Z9, Z8, Z0
+	VUNPCKHPS     Z9, Z8, Z8
+	VADDPS        Z8, Z0, Z0
+	VUNPCKLPS     Z11, Z10, Z1
+	VUNPCKHPS     Z11, Z10, Z10
+	VADDPS        Z10, Z1, Z1
+	VUNPCKLPD     Z1, Z0, Z2
+	VUNPCKHPD     Z1, Z0, Z0
+	VADDPS        Z0, Z2, Z2
+	VEXTRACTF64X4 $0x01, Z2, Y0
+	VADDPS        Y0, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X0
+	VADDPS        X0, X2, X2
+	VMOVUPS       (DI)(R8*2), X0
+	VADDPS        Z0, Z2, Z2
+	VMOVUPS       X2, (DI)(R8*2)
+	VUNPCKLPS     Z13, Z12, Z0
+	VUNPCKHPS     Z13, Z12, Z12
+	VADDPS        Z12, Z0, Z0
+	VUNPCKLPS     Z15, Z14, Z1
+	VUNPCKHPS     Z15, Z14, Z14
+	VADDPS        Z14, Z1, Z1
+	VUNPCKLPD     Z1, Z0, Z2
+	VUNPCKHPD     Z1, Z0, Z0
+	VADDPS        Z0, Z2, Z2
+	VEXTRACTF64X4 $0x01, Z2, Y0
+	VADDPS        Y0, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X0
+	VADDPS        X0, X2, X2
+	VMOVUPS       (SI), X0
+	VADDPS        Z0, Z2, Z2
+	VMOVUPS       X2, (SI)
+	VUNPCKLPS     Z17, Z16, Z0
+	VUNPCKHPS     Z17, Z16, Z16
+	VADDPS        Z16, Z0, Z0
+	VUNPCKLPS     Z19, Z18, Z1
+	VUNPCKHPS     Z19, Z18, Z18
+	VADDPS        Z18, Z1, Z1
+	VUNPCKLPD     Z1, Z0, Z2
+	VUNPCKHPD     Z1, Z0, Z0
+	VADDPS        Z0, Z2, Z2
+	VEXTRACTF64X4 $0x01, Z2, Y0
+	VADDPS        Y0, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X0
+	VADDPS        X0, X2, X2
+	VMOVUPS       (SI)(R8*1), X0
+	VADDPS        Z0, Z2, Z2
+	VMOVUPS       X2, (SI)(R8*1)
+	VUNPCKLPS     Z21, Z20, Z0
+	VUNPCKHPS     Z21, Z20, Z20
+	VADDPS        Z20, Z0, Z0
+	VUNPCKLPS     Z23, Z22, Z1
+	VUNPCKHPS     Z23, Z22, Z22
+	VADDPS        Z22, Z1, Z1
+	VUNPCKLPD     Z1, Z0, Z2
+	VUNPCKHPD     Z1, Z0, Z0
+	VADDPS        Z0, Z2, Z2
+	VEXTRACTF64X4 $0x01, Z2, Y0
+	VADDPS        Y0, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X0
+	VADDPS        X0, X2, X2
+	VMOVUPS       (SI)(R8*2), X0
+	VADDPS        Z0, Z2, Z2
+	VMOVUPS       X2, (SI)(R8*2)
+	ADDQ          $+4, CX
+	ADDQ          $-4, DX
+	CMPQ          DX, $+4
+	JGE           loop4
+
+skip3:
+	CMPQ DX, $+2
+	JLT  skip8
+
+loop9:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	MOVQ   a+8(FP), SI
+	MOVQ   40(SI), DI
+	SHLQ   $0x02, DI
+	IMULQ  AX, DI
+	MOVQ   a+8(FP), SI
+	MOVQ   (SI), R8
+	ADDQ   R8, DI
+	MOVQ   a+8(FP), SI
+	MOVQ   40(SI), R8
+	SHLQ   $0x02, R8
+	IMUL3Q $+3, R8, SI
+	ADDQ   DI, SI
+	MOVQ   b+16(FP), R9
+	MOVQ   40(R9), R10
+	SHLQ   $0x02, R10
+	IMULQ  CX, R10
+	MOVQ   b+16(FP), R9
+	MOVQ   (R9), R11
+	ADDQ   R11, R10
+	MOVQ   b+16(FP), R9
+	MOVQ   40(R9), R11
+	SHLQ   $0x02, R11
+	MOVQ   a+8(FP), R9
+	MOVQ   32(R9), R12
+	SHLQ   $0x02, R12
+	CMPQ   R12, $+64
+	JLT    skip10
+
+loop11:
+	VMOVUPS     (R10), Z12
+	VMOVUPS     (R10)(R11*1), Z13
+	VMOVUPS     (DI), Z14
+	VFMADD231PS Z12, Z14, Z0
+	VFMADD231PS Z13, Z14, Z1
+	VMOVUPS     (DI)(R8*1), Z14
+	VFMADD231PS Z12, Z14, Z2
+	VFMADD231PS Z13, Z14, Z3
+	VMOVUPS     (DI)(R8*2), Z14
+	VFMADD231PS Z12, Z14, Z4
+	VFMADD231PS Z13, Z14, Z5
+	VMOVUPS     (SI), Z14
+	VFMADD231PS Z12, Z14, Z6
+	VFMADD231PS Z13, Z14, Z7
+	VMOVUPS     (SI)(R8*1), Z14
+	VFMADD231PS Z12, Z14, Z8
+	VFMADD231PS Z13, Z14, Z9
+	VMOVUPS     (SI)(R8*2), Z14
+	VFMADD231PS Z12, Z14, Z10
+	VFMADD231PS Z13, Z14, Z11
+	ADDQ        $+64, DI
+	ADDQ        $+64, SI
+	ADDQ        $+64, R10
+	ADDQ        $-64, R12
+	CMPQ        R12, $+64
+	JGE         loop11
+
+skip10:
+	CMPQ        R12, $+0
+	JLE         skip12
+	MOVQ        $0x1111111111111111, R15
+	BZHIQ       R12, R15, R15
+	PEXTQ       R15, R15, R15
+	KMOVW       R15, K2
+	VMOVUPS.Z   (R10), K2, Z12
+	VMOVUPS.Z   (R10)(R11*1), K2, Z13
+	VMOVUPS.Z   (DI), K2, Z14
+	VFMADD231PS Z12, Z14, Z0
+	VFMADD231PS Z13, Z14, Z1
+	VMOVUPS.Z   (DI)(R8*1), K2, Z14
+	VFMADD231PS Z12, Z14, Z2
+	VFMADD231PS Z13, Z14, Z3
+	VMOVUPS.Z   (DI)(R8*2), K2, Z14
+	VFMADD231PS Z12, Z14, Z4
+	VFMADD231PS Z13, Z14, Z5
+	VMOVUPS.Z   (SI), K2, Z14
+	VFMADD231PS Z12, Z14, Z6
+	VFMADD231PS Z13, Z14, Z7
+	VMOVUPS.Z   (SI)(R8*1), K2, Z14
+	VFMADD231PS Z12, Z14, Z8
+	VFMADD231PS Z13, Z14, Z9
+	VMOVUPS.Z   (SI)(R8*2), K2, Z14
+	VFMADD231PS Z12, Z14, Z10
+	VFMADD231PS Z13, Z14, Z11
+
+skip12:
+	MOVQ          c+0(FP), SI
+	MOVQ          40(SI), DI
+	SHLQ          $0x02, DI
+	IMULQ         AX, DI
+	MOVQ          c+0(FP), SI
+	MOVQ          (SI), R8
+	ADDQ          R8, DI
+	MOVQ          CX, SI
+	SHLQ          $0x02, SI
+	ADDQ          SI, DI
+	MOVQ          c+0(FP), SI
+	MOVQ          40(SI), R8
+	SHLQ          $0x02, R8
+	IMUL3Q        $+3, R8, SI
+	ADDQ          DI, SI
+	VUNPCKLPS     Z1, Z0, Z12
+	VUNPCKHPS     Z1, Z0, Z0
+	VADDPS        Z0, Z12, Z12
+	VUNPCKLPS     Z3, Z2, Z0
+	VUNPCKHPS     Z3, Z2, Z2
+	VADDPS        Z2, Z0, Z0
+	VUNPCKLPD     Z0, Z12, Z1
+	VUNPCKHPD     Z0, Z12, Z12
+	VADDPS        Z12, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z1, Y0
+	VADDPS        Y0, Y1, Y1
+	VEXTRACTF32X4 $0x01, Y1, X0
+	VADDPS        X0, X1, X1
+	VMOVSD        (DI), X0
+	VADDPS        Z0, Z1, Z0
+	VMOVSD        X0, (DI)
+	VPALIGNR      $0x08, X1, X1, X1
+	VMOVSD        (DI)(R8*1), X0
+	VADDPS        Z0, Z1, Z1
+	VMOVSD        X1, (DI)(R8*1)
+	VUNPCKLPS     Z5, Z4, Z0
+	VUNPCKHPS     Z5, Z4, Z4
+	VADDPS        Z4, Z0, Z0
+	VUNPCKLPS     Z7, Z6, Z1
+	VUNPCKHPS     Z7, Z6, Z6
+	VADDPS        Z6, Z1, Z1
+	VUNPCKLPD     Z1, Z0, Z2
+	VUNPCKHPD     Z1, Z0, Z0
+	VADDPS        Z0, Z2, Z2
+	VEXTRACTF64X4 $0x01, Z2, Y0
+	VADDPS        Y0, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X0
+	VADDPS        X0, X2, X2
+	VMOVSD        (DI)(R8*2), X0
+	VADDPS        Z0, Z2, Z0
+	VMOVSD        X0, (DI)(R8*2)
+	VPALIGNR      $0x08, X2, X2, X2
+	VMOVSD        (SI), X0
+	VADDPS        Z0, Z2, Z2
+	VMOVSD        X2, (SI)
+	VUNPCKLPS     Z9, Z8, Z0
+	VUNPCKHPS     Z9, Z8, Z8
+	VADDPS        Z8, Z0, Z0
+	VUNPCKLPS     Z11, Z10, Z1
+	VUNPCKHPS     Z11, Z10, Z10
+	VADDPS        Z10, Z1, Z1
+	VUNPCKLPD     Z1, Z0, Z2
+	VUNPCKHPD     Z1, Z0, Z0
+	VADDPS        Z0, Z2, Z2
+	VEXTRACTF64X4 $0x01, Z2, Y0
+	VADDPS        Y0, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X0
+	VADDPS        X0, X2, X2
+	VMOVSD        (SI)(R8*1), X0
+	VADDPS        Z0, Z2, Z0
+	VMOVSD        X0, (SI)(R8*1)
+	VPALIGNR      $0x08, X2, X2, X2
+	VMOVSD        (SI)(R8*2), X0
+	VADDPS        Z0, Z2, Z2
+	VMOVSD        X2, (SI)(R8*2)
+	ADDQ          $+2, CX
+	ADDQ          $-2, DX
+	CMPQ          DX, $+2
+	JGE           loop9
+
+skip8:
+	CMPQ DX, $+1
+	JLT  skip13
+
+loop14:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   a+8(FP), SI
+	MOVQ   40(SI), DI
+	SHLQ   $0x02, DI
+	IMULQ  AX, DI
+	MOVQ   a+8(FP), SI
+	MOVQ   (SI), R8
+	ADDQ   R8, DI
+	MOVQ   a+8(FP), SI
+	MOVQ   40(SI), R8
+	SHLQ   $0x02, R8
+	IMUL3Q $+3, R8, SI
+	ADDQ   DI, SI
+	MOVQ   b+16(FP), R9
+	MOVQ   40(R9), R10
+	SHLQ   $0x02, R10
+	IMULQ  CX, R10
+	MOVQ   b+16(FP), R9
+	MOVQ   (R9), R11
+	ADDQ   R11, R10
+	MOVQ   b+16(FP), R9
+	MOVQ   40(R9), R11
+	SHLQ   $0x02, R11
+	MOVQ   a+8(FP), R9
+	MOVQ   32(R9), R11
+	SHLQ   $0x02, R11
+	CMPQ   R11, $+64
+	JLT    skip15
+
+loop16:
+	VMOVUPS     (R10), Z6
+	VMOVUPS     (DI), Z7
+	VFMADD231PS Z6, Z7, Z0
+	VMOVUPS     (DI)(R8*1), Z7
+	VFMADD231PS Z6, Z7, Z1
+	VMOVUPS     (DI)(R8*2), Z7
+	VFMADD231PS Z6, Z7, Z2
+	VMOVUPS     (SI), Z7
+	VFMADD231PS Z6, Z7, Z3
+	VMOVUPS     (SI)(R8*1), Z7
+	VFMADD231PS Z6, Z7, Z4
+	VMOVUPS     (SI)(R8*2), Z7
+	VFMADD231PS Z6, Z7, Z5
+	ADDQ        $+64, DI
+	ADDQ        $+64, SI
+	ADDQ        $+64, R10
+	ADDQ        $-64, R11
+	CMPQ        R11, $+64
+	JGE         loop16
+
+skip15:
+	CMPQ        R11, $+0
+	JLE         skip17
+	MOVQ        $0x1111111111111111, R15
+	BZHIQ       R11, R15, R15
+	PEXTQ       R15, R15, R15
+	KMOVW       R15, K2
+	VMOVUPS.Z   (R10), K2, Z6
+	VMOVUPS.Z   (DI), K2, Z7
+	VFMADD231PS Z6, Z7, Z0
+	VMOVUPS.Z   (DI)(R8*1), K2, Z7
+	VFMADD231PS Z6, Z7, Z1
+	VMOVUPS.Z   (DI)(R8*2), K2, Z7
+	VFMADD231PS Z6, Z7, Z2
+	VMOVUPS.Z   (SI), K2, Z7
+	VFMADD231PS Z6, Z7, Z3
+	VMOVUPS.Z   (SI)(R8*1), K2, Z7
+	VFMADD231PS Z6, Z7, Z4
+	VMOVUPS.Z   (SI)(R8*2), K2, Z7
+	VFMADD231PS Z6, Z7, Z5
+
+skip17:
+	MOVQ          c+0(FP), SI
+	MOVQ          40(SI), DI
+	SHLQ          $0x02, DI
+	IMULQ         AX, DI
+	MOVQ          c+0(FP), SI
+	MOVQ          (SI), R8
+	ADDQ          R8, DI
+	MOVQ          CX, SI
+	SHLQ          $0x02, SI
+	ADDQ          SI, DI
+	MOVQ          c+0(FP), SI
+	MOVQ          40(SI), R8
+	SHLQ          $0x02, R8
+	IMUL3Q        $+3, R8, SI
+	ADDQ          DI, SI
+	VUNPCKLPS     Z1, Z0, Z6
+	VUNPCKHPS     Z1, Z0, Z0
+	VADDPS        Z0, Z6, Z6
+	VUNPCKLPS     Z3, Z2, Z0
+	VUNPCKHPS     Z3, Z2, Z2
+	VADDPS        Z2, Z0, Z0
+	VUNPCKLPD     Z0, Z6, Z1
+	VUNPCKHPD     Z0, Z6, Z6
+	VADDPS        Z6, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z1, Y0
+	VADDPS        Y0, Y1, Y1
+	VEXTRACTF32X4 $0x01, Y1, X0
+	VADDPS        X0, X1, X1
+	VMOVSS        (DI), X0
+	VADDPS        Z0, Z1, Z0
+	VMOVSS        X0, (DI)
+	VPALIGNR      $0x04, X1, X1, X0
+	VMOVSS        (DI)(R8*1), X2
+	VADDPS        Z2, Z0, Z0
+	VMOVSS        X0, (DI)(R8*1)
+	VPALIGNR      $0x08, X1, X1, X0
+	VMOVSS        (DI)(R8*2), X2
+	VADDPS        Z2, Z0, Z0
+	VMOVSS        X0, (DI)(R8*2)
+	VPALIGNR      $0x0c, X1, X1, X1
+	VMOVSS        (SI), X0
+	VADDPS        Z0, Z1, Z1
+	VMOVSS        X1, (SI)
+	VUNPCKLPS     Z5, Z4, Z0
+	VUNPCKHPS     Z5, Z4, Z4
+	VADDPS        Z4, Z0, Z0
+	VUNPCKLPD     Z0, Z0, Z1
+	VUNPCKHPD     Z0, Z0, Z0
+	VADDPS        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z1, Y0
+	VADDPS        Y0, Y1, Y1
+	VEXTRACTF32X4 $0x01, Y1, X0
+	VADDPS        X0, X1, X1
+	VMOVSS        (SI)(R8*1), X0
+	VADDPS        Z0, Z1, Z0
+	VMOVSS        X0, (SI)(R8*1)
+	VPALIGNR      $0x04, X1, X1, X1
+	VMOVSS        (SI)(R8*2), X0
+	VADDPS        Z0, Z1, Z1
+	VMOVSS        X1, (SI)(R8*2)
+	ADDQ          $+1, CX
+	ADDQ          $-1, DX
+	CMPQ          DX, $+1
+	JGE           loop14
+
+skip13:
+	ADDQ $+6, AX
+	ADDQ $-6, BX
+	CMPQ BX, $+6
+	JGE  loop2
+
+skip1:
+	CMPQ BX, $+5
+	JLT  skip18
+
+loop19:
+	MOVQ c+0(FP), CX
+	MOVQ 32(CX), DX
+	MOVQ $+0, CX
+	CMPQ DX, $+4
+	JLT  skip20
+
+loop21:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	VXORPS X13, X13, X13
+	VXORPS X14, X14, X14
+	VXORPS X15, X15, X15
+	VXORPS X16, X16, X16
+	VXORPS X17, X17, X17
+	VXORPS X18, X18, X18
+	VXORPS X19, X19, X19
+	MOVQ   a+8(FP), SI
+	MOVQ   40(SI), DI
+	SHLQ   $0x02, DI
+	IMULQ  AX, DI
+	MOVQ   a+8(FP), SI
+	MOVQ   (SI), R8
+	ADDQ   R8, DI
+	MOVQ   a+8(FP), SI
+	MOVQ   40(SI), R8
+	SHLQ   $0x02, R8
+	IMUL3Q $+3, R8, SI
+	ADDQ   DI, SI
+	MOVQ   b+16(FP), R9
+	MOVQ   40(R9), R10
+	SHLQ   $0x02, R10
+	IMULQ  CX, R10
+	MOVQ   b+16(FP), R9
+	MOVQ   (R9), R11
+	ADDQ   R11, R10
+	MOVQ   b+16(FP), R9
+	MOVQ   40(R9), R11
+	SHLQ   $0x02, R11
+	IMUL3Q $+3, R11, R9
+	ADDQ   R10, R9
+	MOVQ   a+8(FP), R12
+	MOVQ   32(R12), R13
+	SHLQ   $0x02, R13
+	CMPQ   R13, $+64
+	JLT    skip22
+
+loop23:
+	VMOVUPS     (R10), Z20
+	VMOVUPS     (R10)(R11*1), Z21
+	VMOVUPS     (R10)(R11*2), Z22
+	VMOVUPS     (R9), Z23
+	VMOVUPS     (DI), Z24
+	VFMADD231PS Z20, Z24, Z0
+	VFMADD231PS Z21, Z24, Z1
+	VFMADD231PS Z22, Z24, Z2
+	VFMADD231PS Z23, Z24, Z3
+	VMOVUPS     (DI)(R8*1), Z24
+	VFMADD231PS Z20, Z24, Z4
+	VFMADD231PS Z21, Z24, Z5
+	VFMADD231PS Z22, Z24, Z6
+	VFMADD231PS Z23, Z24, Z7
+	VMOVUPS     (DI)(R8*2), Z24
+	VFMADD231PS Z20, Z24, Z8
+	VFMADD231PS Z21, Z24, Z9
+	VFMADD231PS Z22, Z24, Z10
+	VFMADD231PS Z23, Z24, Z11
+	VMOVUPS     (SI), Z24
+	VFMADD231PS Z20, Z24, Z12
+	VFMADD231PS Z21, Z24, Z13
+	VFMADD231PS Z22, Z24, Z14
+	VFMADD231PS Z23, Z24, Z15
+	VMOVUPS     (SI)(R8*1), Z24
+	VFMADD231PS Z20, Z24, Z16
+	VFMADD231PS Z21, Z24, Z17
+	VFMADD231PS Z22, Z24, Z18
+	VFMADD231PS Z23, Z24, Z19
+	ADDQ        $+64, DI
+	ADDQ        $+64, SI
+	ADDQ        $+64, R10
+	ADDQ        $+64, R9
+	ADDQ        $-64, R13
+	CMPQ        R13, $+64
+	JGE         loop23
+
+skip22:
+	CMPQ        R13, $+0
+	JLE         skip24
+	MOVQ        $0x1111111111111111, R15
+	BZHIQ       R13, R15, R15
+	PEXTQ       R15, R15, R15
+	KMOVW       R15, K2
+	VMOVUPS.Z   (R10), K2, Z20
+	VMOVUPS.Z   (R10)(R11*1), K2, Z21
+	VMOVUPS.Z   (R10)(R11*2), K2, Z22
+	VMOVUPS.Z   (R9), K2, Z23
+	VMOVUPS.Z   (DI), K2, Z24
+	VFMADD231PS Z20, Z24, Z0
+	VFMADD231PS Z21, Z24, Z1
+	VFMADD231PS Z22, Z24, Z2
+	VFMADD231PS Z23, Z24, Z3
+	VMOVUPS.Z   (DI)(R8*1), K2, Z24
+	VFMADD231PS Z20, Z24, Z4
+	VFMADD231PS Z21, Z24, Z5
+	VFMADD231PS Z22, Z24, Z6
+	VFMADD231PS Z23, Z24, Z7
+	VMOVUPS.Z   (DI)(R8*2), K2, Z24
+	VFMADD231PS Z20, Z24, Z8
+	VFMADD231PS Z21, Z24, Z9
+	VFMADD231PS Z22, Z24, Z10
+	VFMADD231PS Z23, Z24, Z11
+	VMOVUPS.Z   (SI), K2, Z24
+	VFMADD231PS Z20, Z24, Z12
+	VFMADD231PS Z21, Z24, Z13
+	VFMADD231PS Z22, Z24, Z14
+	VFMADD231PS Z23, Z24, Z15
+	VMOVUPS.Z   (SI)(R8*1), K2, Z24
+	VFMADD231PS Z20, Z24, Z16
+	VFMADD231PS Z21, Z24, Z17
+	VFMADD231PS Z22, Z24, Z18
+	VFMADD231PS Z23, Z24, Z19
+
+skip24:
+	MOVQ          c+0(FP), SI
+	MOVQ          40(SI), DI
+	SHLQ          $0x02, DI
+	IMULQ         AX, DI
+	MOVQ          c+0(FP), SI
+	MOVQ          (SI), R8
+	ADDQ          R8, DI
+	MOVQ          CX, SI
+	SHLQ          $0x02, SI
+	ADDQ          SI, DI
+	MOVQ          c+0(FP), SI
+	MOVQ          40(SI), R8
+	SHLQ          $0x02, R8
+	IMUL3Q        $+3, R8, SI
+	ADDQ          DI, SI
+	VUNPCKLPS     Z1, Z0, Z20
+	VUNPCKHPS     Z1, Z0, Z0
+	VADDPS        Z0, Z20, Z20
+	VUNPCKLPS     Z3, Z2, Z0
+	VUNPCKHPS     Z3, Z2, Z2
+	VADDPS        Z2, Z0, Z0
+	VUNPCKLPD     Z0, Z20, Z1
+	VUNPCKHPD     Z0, Z20, Z20
+	VADDPS        Z20, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z1, Y0
+	VADDPS        Y0, Y1, Y1
+	VEXTRACTF32X4 $0x01, Y1, X0
+	VADDPS        X0, X1, X1
+	VMOVUPS       (DI), X0
+	VADDPS        Z0, Z1, Z1
+	VMOVUPS       X1, (DI)
+	VUNPCKLPS     Z5, Z4, Z0
+	VUNPCKHPS     Z5, Z4, Z4
+	VADDPS        Z4, Z0, Z0
+	VUNPCKLPS     Z7, Z6, Z1
+	VUNPCKHPS     Z7, Z6, Z6
+	VADDPS        Z6, Z1, Z1
+	VUNPCKLPD     Z1, Z0, Z2
+	VUNPCKHPD     Z1, Z0, Z0
+	VADDPS        Z0, Z2, Z2
+	VEXTRACTF64X4 $0x01, Z2, Y0
+	VADDPS        Y0, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X0
+	VADDPS        X0, X2, X2
+	VMOVUPS       (DI)(R8*1), X0
+	VADDPS        Z0, Z2, Z2
+	VMOVUPS       X2, (DI)(R8*1)
+	VUNPCKLPS     Z9, Z8, Z0
+	VUNPCKHPS     Z9, Z8, Z8
+	VADDPS        Z8, Z0, Z0
+	VUNPCKLPS     Z11, Z10, Z1
+	VUNPCKHPS     Z11, Z10, Z10
+	VADDPS        Z10, Z1, Z1
+	VUNPCKLPD     Z1, Z0, Z2
+	VUNPCKHPD     Z1, Z0, Z0
+	VADDPS        Z0, Z2, Z2
+	VEXTRACTF64X4 $0x01, Z2, Y0
+	VADDPS        Y0, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X0
+	VADDPS        X0, X2, X2
+	VMOVUPS       (DI)(R8*2), X0
+	VADDPS        Z0, Z2, Z2
+	VMOVUPS       X2, (DI)(R8*2)
+	VUNPCKLPS     Z13, Z12, Z0
+	VUNPCKHPS     Z13, Z12, Z12
+	VADDPS        Z12, Z0, Z0
+	VUNPCKLPS     Z15, Z14, Z1
+	VUNPCKHPS     Z15, Z14, Z14
+	VADDPS        Z14, Z1, Z1
+	VUNPCKLPD     Z1, Z0, Z2
+	VUNPCKHPD     Z1, Z0, Z0
+	VADDPS        Z0, Z2, Z2
+	VEXTRACTF64X4 $0x01, Z2, Y0
+	VADDPS        Y0, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X0
+	VADDPS        X0, X2, X2
+	VMOVUPS       (SI), X0
+	VADDPS        Z0, Z2, Z2
+	VMOVUPS       X2, (SI)
+	VUNPCKLPS     Z17, Z16, Z0
+	VUNPCKHPS     Z17, Z16, Z16
+	VADDPS        Z16, Z0, Z0
+	VUNPCKLPS     Z19, Z18, Z1
+	VUNPCKHPS     Z19, Z18, Z18
+	VADDPS        Z18, Z1, Z1
+	VUNPCKLPD     Z1, Z0, Z2
+	VUNPCKHPD     Z1, Z0, Z0
+	VADDPS        Z0, Z2, Z2
+	VEXTRACTF64X4 $0x01, Z2, Y0
+	VADDPS        Y0, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X0
+	VADDPS        X0, X2, X2
+	VMOVUPS       (SI)(R8*1), X0
+	VADDPS        Z0, Z2, Z2
+	VMOVUPS       X2, (SI)(R8*1)
+	ADDQ          $+4, CX
+	ADDQ          $-4, DX
+	CMPQ          DX, $+4
+	JGE           loop21
+
+skip20:
+	CMPQ DX, $+2
+	JLT  skip25
+
+loop26:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	MOVQ   a+8(FP), SI
+	MOVQ   40(SI), DI
+	SHLQ   $0x02, DI
+	IMULQ  AX, DI
+	MOVQ   a+8(FP), SI
+	MOVQ   (SI), R8
+	ADDQ   R8, DI
+	MOVQ   a+8(FP), SI
+	MOVQ   40(SI), R8
+	SHLQ   $0x02, R8
+	IMUL3Q $+3, R8, SI
+	ADDQ   DI, SI
+	MOVQ   b+16(FP), R9
+	MOVQ   40(R9), R10
+	SHLQ   $0x02, R10
+	IMULQ  CX, R10
+	MOVQ   b+16(FP), R9
+	MOVQ   (R9), R11
+	ADDQ   R11, R10
+	MOVQ   b+16(FP), R9
+	MOVQ   40(R9), R11
+	SHLQ   $0x02, R11
+	MOVQ   a+8(FP), R9
+	MOVQ   32(R9), R12
+	SHLQ   $0x02, R12
+	CMPQ   R12, $+64
+	JLT    skip27
+
+loop28:
+	VMOVUPS     (R10), Z10
+	VMOVUPS     (R10)(R11*1), Z11
+	VMOVUPS     (DI), Z12
+	VFMADD231PS Z10, Z12, Z0
+	VFMADD231PS Z11, Z12, Z1
+	VMOVUPS     (DI)(R8*1), Z12
+	VFMADD231PS Z10, Z12, Z2
+	VFMADD231PS Z11, Z12, Z3
+	VMOVUPS     (DI)(R8*2), Z12
+	VFMADD231PS Z10, Z12, Z4
+	VFMADD231PS Z11, Z12, Z5
+	VMOVUPS     (SI), Z12
+	VFMADD231PS Z10, Z12, Z6
+	VFMADD231PS Z11, Z12, Z7
+	VMOVUPS     (SI)(R8*1), Z12
+	VFMADD231PS Z10, Z12, Z8
+	VFMADD231PS Z11, Z12, Z9
+	ADDQ        $+64, DI
+	ADDQ        $+64, SI
+	ADDQ        $+64, R10
+	ADDQ        $-64, R12
+	CMPQ        R12, $+64
+	JGE         loop28
+
+skip27:
+	CMPQ        R12, $+0
+	JLE         skip29
+	MOVQ        $0x1111111111111111, R15
+	BZHIQ       R12, R15, R15
+	PEXTQ       R15, R15, R15
+	KMOVW       R15, K2
+	VMOVUPS.Z   (R10), K2, Z10
+	VMOVUPS.Z   (R10)(R11*1), K2, Z11
+	VMOVUPS.Z   (DI), K2, Z12
+	VFMADD231PS Z10, Z12, Z0
+	VFMADD231PS Z11, Z12, Z1
+	VMOVUPS.Z   (DI)(R8*1), K2, Z12
+	VFMADD231PS Z10, Z12, Z2
+	VFMADD231PS Z11, Z12, Z3
+	VMOVUPS.Z   (DI)(R8*2), K2, Z12
+	VFMADD231PS Z10, Z12, Z4
+	VFMADD231PS Z11, Z12, Z5
+	VMOVUPS.Z   (SI), K2, Z12
+	VFMADD231PS Z10, Z12, Z6
+	VFMADD231PS Z11, Z12, Z7
+	VMOVUPS.Z   (SI)(R8*1), K2, Z12
+	VFMADD231PS Z10, Z12, Z8
+	VFMADD231PS Z11, Z12, Z9
+
+skip29:
+	MOVQ          c+0(FP), SI
+	MOVQ          40(SI), DI
+	SHLQ          $0x02, DI
+	IMULQ         AX, DI
+	MOVQ          c+0(FP), SI
+	MOVQ          (SI), R8
+	ADDQ          R8, DI
+	MOVQ          CX, SI
+	SHLQ          $0x02, SI
+	ADDQ          SI, DI
+	MOVQ          c+0(FP), SI
+	MOVQ          40(SI), R8
+	SHLQ          $0x02, R8
+	IMUL3Q        $+3, R8, SI
+	ADDQ          DI, SI
+	VUNPCKLPS     Z1, Z0, Z10
+	VUNPCKHPS     Z1, Z0, Z0
+	VADDPS        Z0, Z10, Z10
+	VUNPCKLPS     Z3, Z2, Z0
+	VUNPCKHPS     Z3, Z2, Z2
+	VADDPS        Z2, Z0, Z0
+	VUNPCKLPD     Z0, Z10, Z1
+	VUNPCKHPD     Z0, Z10, Z10
+	VADDPS        Z10, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z1, Y0
+	VADDPS        Y0, Y1, Y1
+	VEXTRACTF32X4 $0x01, Y1, X0
+	VADDPS        X0, X1, X1
+	VMOVSD        (DI), X0
+	VADDPS        Z0, Z1, Z0
+	VMOVSD        X0, (DI)
+	VPALIGNR      $0x08, X1, X1, X1
+	VMOVSD        (DI)(R8*1), X0
+	VADDPS        Z0, Z1, Z1
+	VMOVSD        X1, (DI)(R8*1)
+	VUNPCKLPS     Z5, Z4, Z0
+	VUNPCKHPS     Z5, Z4, Z4
+	VADDPS        Z4, Z0, Z0
+	VUNPCKLPS     Z7, Z6, Z1
+	VUNPCKHPS     Z7, Z6, Z6
+	VADDPS        Z6, Z1, Z1
+	VUNPCKLPD     Z1, Z0, Z2
+	VUNPCKHPD     Z1, Z0, Z0
+	VADDPS        Z0, Z2, Z2
+	VEXTRACTF64X4 $0x01, Z2, Y0
+	VADDPS        Y0, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X0
+	VADDPS        X0, X2, X2
+	VMOVSD        (DI)(R8*2), X0
+	VADDPS        Z0, Z2, Z0
+	VMOVSD        X0, (DI)(R8*2)
+	VPALIGNR      $0x08, X2, X2, X2
+	VMOVSD        (SI), X0
+	VADDPS        Z0, Z2, Z2
+	VMOVSD        X2, (SI)
+	VUNPCKLPS     Z9, Z8, Z0
+	VUNPCKHPS     Z9, Z8, Z8
+	VADDPS        Z8, Z0, Z0
+	VUNPCKLPD     Z0, Z0, Z1
+	VUNPCKHPD     Z0, Z0, Z0
+	VADDPS        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z1, Y0
+	VADDPS        Y0, Y1, Y1
+	VEXTRACTF32X4 $0x01, Y1, X0
+	VADDPS        X0, X1, X1
+	VMOVSD        (SI)(R8*1), X0
+	VADDPS        Z0, Z1, Z1
+	VMOVSD        X1, (SI)(R8*1)
+	ADDQ          $+2, CX
+	ADDQ          $-2, DX
+	CMPQ          DX, $+2
+	JGE           loop26
+
+skip25:
+	CMPQ DX, $+1
+	JLT  skip30
+
+loop31:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	MOVQ   a+8(FP), SI
+	MOVQ   40(SI), DI
+	SHLQ   $0x02, DI
+	IMULQ  AX, DI
+	MOVQ   a+8(FP), SI
+	MOVQ   (SI), R8
+	ADDQ   R8, DI
+	MOVQ   a+8(FP), SI
+	MOVQ   40(SI), R8
+	SHLQ   $0x02, R8
+	IMUL3Q $+3, R8, SI
+	ADDQ   DI, SI
+	MOVQ   b+16(FP), R9
+	MOVQ   40(R9), R10
+	SHLQ   $0x02, R10
+	IMULQ  CX, R10
+	MOVQ   b+16(FP), R9
+	MOVQ   (R9), R11
+	ADDQ   R11, R10
+	MOVQ   b+16(FP), R9
+	MOVQ   40(R9), R11
+	SHLQ   $0x02, R11
+	MOVQ   a+8(FP), R9
+	MOVQ   32(R9), R11
+	SHLQ   $0x02, R11
+	CMPQ   R11, $+64
+	JLT    skip32
+
+loop33:
+	VMOVUPS     (R10), Z5
+	VMOVUPS     (DI), Z6
+	VFMADD231PS Z5, Z6, Z0
+	VMOVUPS     (DI)(R8*1), Z6
+	VFMADD231PS Z5, Z6, Z1
+	VMOVUPS     (DI)(R8*2), Z6
+	VFMADD231PS Z5, Z6, Z2
+	VMOVUPS     (SI), Z6
+	VFMADD231PS Z5, Z6, Z3
+	VMOVUPS     (SI)(R8*1), Z6
+	VFMADD231PS Z5, Z6, Z4
+	ADDQ        $+64, DI
+	ADDQ        $+64, SI
+	ADDQ        $+64, R10
+	ADDQ        $-64, R11
+	CMPQ        R11, $+64
+	JGE         loop33
+
+skip32:
+	CMPQ        R11, $+0
+	JLE         skip34
+	MOVQ        $0x1111111111111111, R15
+	BZHIQ       R11, R15, R15
+	PEXTQ       R15, R15, R15
+	KMOVW       R15, K2
+	VMOVUPS.Z   (R10), K2, Z5
+	VMOVUPS.Z   (DI), K2, Z6
+	VFMADD231PS Z5, Z6, Z0
+	VMOVUPS.Z   (DI)(R8*1), K2, Z6
+	VFMADD231PS Z5, Z6, Z1
+	VMOVUPS.Z   (DI)(R8*2), K2, Z6
+	VFMADD231PS Z5, Z6, Z2
+	VMOVUPS.Z   (SI), K2, Z6
+	VFMADD231PS Z5, Z6, Z3
+	VMOVUPS.Z   (SI)(R8*1), K2, Z6
+	VFMADD231PS Z5, Z6, Z4
+
+skip34:
+	MOVQ          c+0(FP), SI
+	MOVQ          40(SI), DI
+	SHLQ          $0x02, DI
+	IMULQ         AX, DI
+	MOVQ          c+0(FP), SI
+	MOVQ          (SI), R8
+	ADDQ          R8, DI
+	MOVQ          CX, SI
+	SHLQ          $0x02, SI
+	ADDQ          SI, DI
+	MOVQ          c+0(FP), SI
+	MOVQ          40(SI), R8
+	SHLQ          $0x02, R8
+	IMUL3Q        $+3, R8, SI
+	ADDQ          DI, SI
+	VUNPCKLPS     Z1, Z0, Z5
+	VUNPCKHPS     Z1, Z0, Z0
+	VADDPS        Z0, Z5, Z5
+	VUNPCKLPS     Z3, Z2, Z0
+	VUNPCKHPS     Z3, Z2, Z2
+	VADDPS        Z2, Z0, Z0
+	VUNPCKLPD     Z0, Z5, Z1
+	VUNPCKHPD     Z0, Z5, Z5
+	VADDPS        Z5, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z1, Y0
+	VADDPS        Y0, Y1, Y1
+	VEXTRACTF32X4 $0x01, Y1, X0
+	VADDPS        X0, X1, X1
+	VMOVSS        (DI), X0
+	VADDPS        Z0, Z1, Z0
+	VMOVSS        X0, (DI)
+	VPALIGNR      $0x04, X1, X1, X0
+	VMOVSS        (DI)(R8*1), X2
+	VADDPS        Z2, Z0, Z0
+	VMOVSS        X0, (DI)(R8*1)
+	VPALIGNR      $0x08, X1, X1, X0
+	VMOVSS        (DI)(R8*2), X2
+	VADDPS        Z2, Z0, Z0
+	VMOVSS        X0, (DI)(R8*2)
+	VPALIGNR      $0x0c, X1, X1, X1
+	VMOVSS        (SI), X0
+	VADDPS        Z0, Z1, Z1
+	VMOVSS        X1, (SI)
+	VUNPCKLPS     Z4, Z4, Z0
+	VUNPCKHPS     Z4, Z4, Z4
+	VADDPS        Z4, Z0, Z0
+	VUNPCKLPD     Z0, Z0, Z1
+	VUNPCKHPD     Z0, Z0, Z0
+	VADDPS        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z1, Y0
+	VADDPS        Y0, Y1, Y1
+	VEXTRACTF32X4 $0x01, Y1, X0
+	VADDPS        X0, X1, X1
+	VMOVSS        (SI)(R8*1), X0
+	VADDPS        Z0, Z1, Z1
+	VMOVSS        X1, (SI)(R8*1)
+	ADDQ          $+1, CX
+	ADDQ          $-1, DX
+	CMPQ          DX, $+1
+	JGE           loop31
+
+skip30:
+	ADDQ $+5, AX
+	ADDQ $-5, BX
+	CMPQ BX, $+5
+	JGE  loop19
+
+skip18:
+	CMPQ BX, $+4
+	JLT  skip35
+
+loop36:
+	MOVQ c+0(FP), CX
+	MOVQ 32(CX), DX
+	MOVQ $+0, CX
+	CMPQ DX, $+4
+	JLT  skip37
+
+loop38:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -15603,9 +17375,9 @@ loop4:
 	MOVQ   32(R12), R13
 	SHLQ   $0x02, R13
 	CMPQ   R13, $+64
-	JLT    skip5
+	JLT    skip39
 
-loop6:
+loop40:
 	VMOVUPS     (R10), Z16
 	VMOVUPS     (R10)(R11*1), Z17
 	VMOVUPS     (R10)(R11*2), Z18
@@ -15636,11 +17408,11 @@ loop6:
 	ADDQ        $+64, R9
 	ADDQ        $-64, R13
 	CMPQ        R13, $+64
-	JGE         loop6
+	JGE         loop40
 
-skip5:
+skip39:
 	CMPQ        R13, $+0
-	JLE         skip7
+	JLE         skip41
 	MOVQ        $0x1111111111111111, R15
 	BZHIQ       R13, R15, R15
 	PEXTQ       R15, R15, R15
@@ -15670,7 +17442,7 @@ skip5:
 	VFMADD231PS Z18, Z20, Z14
 	VFMADD231PS Z19, Z20, Z15
 
-skip7:
+skip41:
 	MOVQ          c+0(FP), SI
 	MOVQ          40(SI), DI
 	SHLQ          $0x02, DI
@@ -15699,21 +17471,9 @@ skip7:
 	VADDPS        Y0, Y1, Y1
 	VEXTRACTF32X4 $0x01, Y1, X0
 	VADDPS        X0, X1, X1
-	VMOVSS        (DI), X0
-	VADDPS        Z0, Z1, Z0
-	VMOVSS        X0, (DI)
-	VPERMILPS     $0x01, X1, X0
-	VMOVSS        4(DI), X2
-	VADDPS        Z2, Z0, Z0
-	VMOVSS        X0, 4(DI)
-	VPERMILPS     $0x02, X1, X0
-	VMOVSS        8(DI), X2
-	VADDPS        Z2, Z0, Z0
-	VMOVSS        X0, 8(DI)
-	VPERMILPS     $0x03, X1, X1
-	VMOVSS        12(DI), X0
+	VMOVUPS       (DI), X0
 	VADDPS        Z0, Z1, Z1
-	VMOVSS        X1, 12(DI)
+	VMOVUPS       X1, (DI)
 	VUNPCKLPS     Z5, Z4, Z0
 	VUNPCKHPS     Z5, Z4, Z4
 	VADDPS        Z4, Z0, Z0
@@ -15727,21 +17487,9 @@ skip7:
 	VADDPS        Y0, Y2, Y2
 	VEXTRACTF32X4 $0x01, Y2, X0
 	VADDPS        X0, X2, X2
-	VMOVSS        (DI)(R8*1), X0
-	VADDPS        Z0, Z2, Z0
-	VMOVSS        X0, (DI)(R8*1)
-	VPERMILPS     $0x01, X2, X0
-	VMOVSS        4(DI)(R8*1), X1
-	VADDPS        Z1, Z0, Z0
-	VMOVSS        X0, 4(DI)(R8*1)
-	VPERMILPS     $0x02, X2, X0
-	VMOVSS        8(DI)(R8*1), X1
-	VADDPS        Z1, Z0, Z0
-	VMOVSS        X0, 8(DI)(R8*1)
-	VPERMILPS     $0x03, X2, X2
-	VMOVSS        12(DI)(R8*1), X0
+	VMOVUPS       (DI)(R8*1), X0
 	VADDPS        Z0, Z2, Z2
-	VMOVSS        X2, 12(DI)(R8*1)
+	VMOVUPS       X2, (DI)(R8*1)
 	VUNPCKLPS     Z9, Z8, Z0
 	VUNPCKHPS     Z9, Z8, Z8
 	VADDPS        Z8, Z0, Z0
@@ -15755,21 +17503,9 @@ skip7:
 	VADDPS        Y0, Y2, Y2
 	VEXTRACTF32X4 $0x01, Y2, X0
 	VADDPS        X0, X2, X2
-	VMOVSS        (DI)(R8*2), X0
-	VADDPS        Z0, Z2, Z0
-	VMOVSS        X0, (DI)(R8*2)
-	VPERMILPS     $0x01, X2, X0
-	VMOVSS        4(DI)(R8*2), X1
-	VADDPS        Z1, Z0, Z0
-	VMOVSS        X0, 4(DI)(R8*2)
-	VPERMILPS     $0x02, X2, X0
-	VMOVSS        8(DI)(R8*2), X1
-	VADDPS        Z1, Z0, Z0
-	VMOVSS        X0, 8(DI)(R8*2)
-	VPERMILPS     $0x03, X2, X2
-	VMOVSS        12(DI)(R8*2), X0
+	VMOVUPS       (DI)(R8*2), X0
 	VADDPS        Z0, Z2, Z2
-	VMOVSS        X2, 12(DI)(R8*2)
+	VMOVUPS       X2, (DI)(R8*2)
 	VUNPCKLPS     Z13, Z12, Z0
 	VUNPCKHPS     Z13, Z12, Z12
 	VADDPS        Z12, Z0, Z0
@@ -15783,31 +17519,19 @@ skip7:
 	VADDPS        Y0, Y2, Y2
 	VEXTRACTF32X4 $0x01, Y2, X0
 	VADDPS        X0, X2, X2
-	VMOVSS        (SI), X0
-	VADDPS        Z0, Z2, Z0
-	VMOVSS        X0, (SI)
-	VPERMILPS     $0x01, X2, X0
-	VMOVSS        4(SI), X1
-	VADDPS        Z1, Z0, Z0
-	VMOVSS        X0, 4(SI)
-	VPERMILPS     $0x02, X2, X0
-	VMOVSS        8(SI), X1
-	VADDPS        Z1, Z0, Z0
-	VMOVSS        X0, 8(SI)
-	VPERMILPS     $0x03, X2, X2
-	VMOVSS        12(SI), X0
+	VMOVUPS       (SI), X0
 	VADDPS        Z0, Z2, Z2
-	VMOVSS        X2, 12(SI)
+	VMOVUPS       X2, (SI)
 	ADDQ          $+4, CX
 	ADDQ          $-4, DX
 	CMPQ          DX, $+4
-	JGE           loop4
+	JGE           loop38
 
-skip3:
+skip37:
 	CMPQ DX, $+2
-	JLT  skip8
+	JLT  skip42
 
-loop9:
+loop43:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -15842,9 +17566,9 @@ loop9:
 	MOVQ   32(R9), R12
 	SHLQ   $0x02, R12
 	CMPQ   R12, $+64
-	JLT    skip10
+	JLT    skip44
 
-loop11:
+loop45:
 	VMOVUPS     (R10), Z8
 	VMOVUPS     (R10)(R11*1), Z9
 	VMOVUPS     (DI), Z10
@@ -15864,11 +17588,11 @@ loop11:
 	ADDQ        $+64, R10
 	ADDQ        $-64, R12
 	CMPQ        R12, $+64
-	JGE         loop11
+	JGE         loop45
 
-skip10:
+skip44:
 	CMPQ        R12, $+0
-	JLE         skip12
+	JLE         skip46
 	MOVQ        $0x1111111111111111, R15
 	BZHIQ       R12, R15, R15
 	PEXTQ       R15, R15, R15
@@ -15888,7 +17612,7 @@ skip10:
 	VFMADD231PS Z8, Z10, Z6
 	VFMADD231PS Z9, Z10, Z7
 
-skip12:
+skip46:
 	MOVQ          c+0(FP), SI
 	MOVQ          40(SI), DI
 	SHLQ          $0x02, DI
@@ -15917,21 +17641,13 @@ skip12:
 	VADDPS        Y0, Y1, Y1
 	VEXTRACTF32X4 $0x01, Y1, X0
 	VADDPS        X0, X1, X1
-	VMOVSS        (DI), X0
+	VMOVSD        (DI), X0
 	VADDPS        Z0, Z1, Z0
-	VMOVSS        X0, (DI)
-	VPERMILPS     $0x01, X1, X0
-	VMOVSS        4(DI), X2
-	VADDPS        Z2, Z0, Z0
-	VMOVSS        X0, 4(DI)
-	VPERMILPS     $0x02, X1, X0
-	VMOVSS        (DI)(R8*1), X2
-	VADDPS        Z2, Z0, Z0
-	VMOVSS        X0, (DI)(R8*1)
-	VPERMILPS     $0x03, X1, X1
-	VMOVSS        4(DI)(R8*1), X0
+	VMOVSD        X0, (DI)
+	VPALIGNR      $0x08, X1, X1, X1
+	VMOVSD        (DI)(R8*1), X0
 	VADDPS        Z0, Z1, Z1
-	VMOVSS        X1, 4(DI)(R8*1)
+	VMOVSD        X1, (DI)(R8*1)
 	VUNPCKLPS     Z5, Z4, Z0
 	VUNPCKHPS     Z5, Z4, Z4
 	VADDPS        Z4, Z0, Z0
@@ -15945,31 +17661,23 @@ skip12:
 	VADDPS        Y0, Y2, Y2
 	VEXTRACTF32X4 $0x01, Y2, X0
 	VADDPS        X0, X2, X2
-	VMOVSS        (DI)(R8*2), X0
+	VMOVSD        (DI)(R8*2), X0
 	VADDPS        Z0, Z2, Z0
-	VMOVSS        X0, (DI)(R8*2)
-	VPERMILPS     $0x01, X2, X0
-	VMOVSS        4(DI)(R8*2), X1
-	VADDPS        Z1, Z0, Z0
-	VMOVSS        X0, 4(DI)(R8*2)
-	VPERMILPS     $0x02, X2, X0
-	VMOVSS        (SI), X1
-	VADDPS        Z1, Z0, Z0
-	VMOVSS        X0, (SI)
-	VPERMILPS     $0x03, X2, X2
-	VMOVSS        4(SI), X0
+	VMOVSD        X0, (DI)(R8*2)
+	VPALIGNR      $0x08, X2, X2, X2
+	VMOVSD        (SI), X0
 	VADDPS        Z0, Z2, Z2
-	VMOVSS        X2, 4(SI)
+	VMOVSD        X2, (SI)
 	ADDQ          $+2, CX
 	ADDQ          $-2, DX
 	CMPQ          DX, $+2
-	JGE           loop9
+	JGE           loop43
 
-skip8:
+skip42:
 	CMPQ DX, $+1
-	JLT  skip13
+	JLT  skip47
 
-loop14:
+loop48:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -16000,9 +17708,9 @@ loop14:
 	MOVQ   32(R9), R11
 	SHLQ   $0x02, R11
 	CMPQ   R11, $+64
-	JLT    skip15
+	JLT    skip49
 
-loop16:
+loop50:
 	VMOVUPS     (R10), Z4
 	VMOVUPS     (DI), Z5
 	VFMADD231PS Z4, Z5, Z0
@@ -16017,11 +17725,11 @@ loop16:
 	ADDQ        $+64, R10
 	ADDQ        $-64, R11
 	CMPQ        R11, $+64
-	JGE         loop16
+	JGE         loop50
 
-skip15:
+skip49:
 	CMPQ        R11, $+0
-	JLE         skip17
+	JLE         skip51
 	MOVQ        $0x1111111111111111, R15
 	BZHIQ       R11, R15, R15
 	PEXTQ       R15, R15, R15
@@ -16036,7 +17744,7 @@ skip15:
 	VMOVUPS.Z   (SI), K2, Z5
 	VFMADD231PS Z4, Z5, Z3
 
-skip17:
+skip51:
 	MOVQ          c+0(FP), SI
 	MOVQ          40(SI), DI
 	SHLQ          $0x02, DI
@@ -16068,41 +17776,41 @@ skip17:
 	VMOVSS        (DI), X0
 	VADDPS        Z0, Z1, Z0
 	VMOVSS        X0, (DI)
-	VPERMILPS     $0x01, X1, X0
+	VPALIGNR      $0x04, X1, X1, X0
 	VMOVSS        (DI)(R8*1), X2
 	VADDPS        Z2, Z0, Z0
 	VMOVSS        X0, (DI)(R8*1)
-	VPERMILPS     $0x02, X1, X0
+	VPALIGNR      $0x08, X1, X1, X0
 	VMOVSS        (DI)(R8*2), X2
 	VADDPS        Z2, Z0, Z0
 	VMOVSS        X0, (DI)(R8*2)
-	VPERMILPS     $0x03, X1, X1
+	VPALIGNR      $0x0c, X1, X1, X1
 	VMOVSS        (SI), X0
 	VADDPS        Z0, Z1, Z1
 	VMOVSS        X1, (SI)
 	ADDQ          $+1, CX
 	ADDQ          $-1, DX
 	CMPQ          DX, $+1
-	JGE           loop14
+	JGE           loop48
 
-skip13:
+skip47:
 	ADDQ $+4, AX
 	ADDQ $-4, BX
 	CMPQ BX, $+4
-	JGE  loop2
+	JGE  loop36
 
-skip1:
+skip35:
 	CMPQ BX, $+2
-	JLT  skip18
+	JLT  skip52
 
-loop19:
+loop53:
 	MOVQ c+0(FP), CX
 	MOVQ 32(CX), DX
 	MOVQ $+0, CX
 	CMPQ DX, $+4
-	JLT  skip20
+	JLT  skip54
 
-loop21:
+loop55:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -16137,9 +17845,9 @@ loop21:
 	MOVQ   32(R11), R12
 	SHLQ   $0x02, R12
 	CMPQ   R12, $+64
-	JLT    skip22
+	JLT    skip56
 
-loop23:
+loop57:
 	VMOVUPS     (R9), Z8
 	VMOVUPS     (R9)(R10*1), Z9
 	VMOVUPS     (R9)(R10*2), Z10
@@ -16159,11 +17867,11 @@ loop23:
 	ADDQ        $+64, SI
 	ADDQ        $-64, R12
 	CMPQ        R12, $+64
-	JGE         loop23
+	JGE         loop57
 
-skip22:
+skip56:
 	CMPQ        R12, $+0
-	JLE         skip24
+	JLE         skip58
 	MOVQ        $0x1111111111111111, R15
 	BZHIQ       R12, R15, R15
 	PEXTQ       R15, R15, R15
@@ -16183,7 +17891,7 @@ skip22:
 	VFMADD231PS Z10, Z12, Z6
 	VFMADD231PS Z11, Z12, Z7
 
-skip24:
+skip58:
 	MOVQ          c+0(FP), SI
 	MOVQ          40(SI), DI
 	SHLQ          $0x02, DI
@@ -16210,21 +17918,9 @@ skip24:
 	VADDPS        Y0, Y1, Y1
 	VEXTRACTF32X4 $0x01, Y1, X0
 	VADDPS        X0, X1, X1
-	VMOVSS        (DI), X0
-	VADDPS        Z0, Z1, Z0
-	VMOVSS        X0, (DI)
-	VPERMILPS     $0x01, X1, X0
-	VMOVSS        4(DI), X2
-	VADDPS        Z2, Z0, Z0
-	VMOVSS        X0, 4(DI)
-	VPERMILPS     $0x02, X1, X0
-	VMOVSS        8(DI), X2
-	VADDPS        Z2, Z0, Z0
-	VMOVSS        X0, 8(DI)
-	VPERMILPS     $0x03, X1, X1
-	VMOVSS        12(DI), X0
+	VMOVUPS       (DI), X0
 	VADDPS        Z0, Z1, Z1
-	VMOVSS        X1, 12(DI)
+	VMOVUPS       X1, (DI)
 	VUNPCKLPS     Z5, Z4, Z0
 	VUNPCKHPS     Z5, Z4, Z4
 	VADDPS        Z4, Z0, Z0
@@ -16238,31 +17934,19 @@ skip24:
 	VADDPS        Y0, Y2, Y2
 	VEXTRACTF32X4 $0x01, Y2, X0
 	VADDPS        X0, X2, X2
-	VMOVSS        (DI)(R8*1), X0
-	VADDPS        Z0, Z2, Z0
-	VMOVSS        X0, (DI)(R8*1)
-	VPERMILPS     $0x01, X2, X0
-	VMOVSS        4(DI)(R8*1), X1
-	VADDPS        Z1, Z0, Z0
-	VMOVSS        X0, 4(DI)(R8*1)
-	VPERMILPS     $0x02, X2, X0
-	VMOVSS        8(DI)(R8*1), X1
-	VADDPS        Z1, Z0, Z0
-	VMOVSS        X0, 8(DI)(R8*1)
-	VPERMILPS     $0x03, X2, X2
-	VMOVSS        12(DI)(R8*1), X0
+	VMOVUPS       (DI)(R8*1), X0
 	VADDPS        Z0, Z2, Z2
-	VMOVSS        X2, 12(DI)(R8*1)
+	VMOVUPS       X2, (DI)(R8*1)
 	ADDQ          $+4, CX
 	ADDQ          $-4, DX
 	CMPQ          DX, $+4
-	JGE           loop21
+	JGE           loop55
 
-skip20:
+skip54:
 	CMPQ DX, $+2
-	JLT  skip25
+	JLT  skip59
 
-loop26:
+loop60:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -16291,9 +17975,9 @@ loop26:
 	MOVQ   32(SI), R11
 	SHLQ   $0x02, R11
 	CMPQ   R11, $+64
-	JLT    skip27
+	JLT    skip61
 
-loop28:
+loop62:
 	VMOVUPS     (R9), Z4
 	VMOVUPS     (R9)(R10*1), Z5
 	VMOVUPS     (DI), Z6
@@ -16306,11 +17990,11 @@ loop28:
 	ADDQ        $+64, R9
 	ADDQ        $-64, R11
 	CMPQ        R11, $+64
-	JGE         loop28
+	JGE         loop62
 
-skip27:
+skip61:
 	CMPQ        R11, $+0
-	JLE         skip29
+	JLE         skip63
 	MOVQ        $0x1111111111111111, R15
 	BZHIQ       R11, R15, R15
 	PEXTQ       R15, R15, R15
@@ -16324,7 +18008,7 @@ skip27:
 	VFMADD231PS Z4, Z6, Z2
 	VFMADD231PS Z5, Z6, Z3
 
-skip29:
+skip63:
 	MOVQ          c+0(FP), SI
 	MOVQ          40(SI), DI
 	SHLQ          $0x02, DI
@@ -16351,31 +18035,23 @@ skip29:
 	VADDPS        Y0, Y1, Y1
 	VEXTRACTF32X4 $0x01, Y1, X0
 	VADDPS        X0, X1, X1
-	VMOVSS        (DI), X0
+	VMOVSD        (DI), X0
 	VADDPS        Z0, Z1, Z0
-	VMOVSS        X0, (DI)
-	VPERMILPS     $0x01, X1, X0
-	VMOVSS        4(DI), X2
-	VADDPS        Z2, Z0, Z0
-	VMOVSS        X0, 4(DI)
-	VPERMILPS     $0x02, X1, X0
-	VMOVSS        (DI)(R8*1), X2
-	VADDPS        Z2, Z0, Z0
-	VMOVSS        X0, (DI)(R8*1)
-	VPERMILPS     $0x03, X1, X1
-	VMOVSS        4(DI)(R8*1), X0
+	VMOVSD        X0, (DI)
+	VPALIGNR      $0x08, X1, X1, X1
+	VMOVSD        (DI)(R8*1), X0
 	VADDPS        Z0, Z1, Z1
-	VMOVSS        X1, 4(DI)(R8*1)
+	VMOVSD        X1, (DI)(R8*1)
 	ADDQ          $+2, CX
 	ADDQ          $-2, DX
 	CMPQ          DX, $+2
-	JGE           loop26
+	JGE           loop60
 
-skip25:
+skip59:
 	CMPQ DX, $+1
-	JLT  skip30
+	JLT  skip64
 
-loop31:
+loop65:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   a+8(FP), SI
@@ -16402,9 +18078,9 @@ loop31:
 	MOVQ   32(SI), R10
 	SHLQ   $0x02, R10
 	CMPQ   R10, $+64
-	JLT    skip32
+	JLT    skip66
 
-loop33:
+loop67:
 	VMOVUPS     (R9), Z2
 	VMOVUPS     (DI), Z3
 	VFMADD231PS Z2, Z3, Z0
@@ -16414,11 +18090,11 @@ loop33:
 	ADDQ        $+64, R9
 	ADDQ        $-64, R10
 	CMPQ        R10, $+64
-	JGE         loop33
+	JGE         loop67
 
-skip32:
+skip66:
 	CMPQ        R10, $+0
-	JLE         skip34
+	JLE         skip68
 	MOVQ        $0x1111111111111111, R15
 	BZHIQ       R10, R15, R15
 	PEXTQ       R15, R15, R15
@@ -16429,7 +18105,7 @@ skip32:
 	VMOVUPS.Z   (DI)(R8*1), K2, Z3
 	VFMADD231PS Z2, Z3, Z1
 
-skip34:
+skip68:
 	MOVQ          c+0(FP), SI
 	MOVQ          40(SI), DI
 	SHLQ          $0x02, DI
@@ -16456,33 +18132,33 @@ skip34:
 	VMOVSS        (DI), X1
 	VADDPS        Z1, Z0, Z1
 	VMOVSS        X1, (DI)
-	VPERMILPS     $0x01, X0, X0
+	VPALIGNR      $0x04, X0, X0, X0
 	VMOVSS        (DI)(R8*1), X1
 	VADDPS        Z1, Z0, Z0
 	VMOVSS        X0, (DI)(R8*1)
 	ADDQ          $+1, CX
 	ADDQ          $-1, DX
 	CMPQ          DX, $+1
-	JGE           loop31
+	JGE           loop65
 
-skip30:
+skip64:
 	ADDQ $+2, AX
 	ADDQ $-2, BX
 	CMPQ BX, $+2
-	JGE  loop19
+	JGE  loop53
 
-skip18:
+skip52:
 	CMPQ BX, $+1
-	JLT  skip35
+	JLT  skip69
 
-loop36:
+loop70:
 	MOVQ c+0(FP), CX
 	MOVQ 32(CX), DX
 	MOVQ $+0, CX
 	CMPQ DX, $+4
-	JLT  skip37
+	JLT  skip71
 
-loop38:
+loop72:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -16513,9 +18189,9 @@ loop38:
 	MOVQ   32(R10), R11
 	SHLQ   $0x02, R11
 	CMPQ   R11, $+64
-	JLT    skip39
+	JLT    skip73
 
-loop40:
+loop74:
 	VMOVUPS     (R8), Z4
 	VMOVUPS     (R8)(R9*1), Z5
 	VMOVUPS     (R8)(R9*2), Z6
@@ -16530,11 +18206,11 @@ loop40:
 	ADDQ        $+64, SI
 	ADDQ        $-64, R11
 	CMPQ        R11, $+64
-	JGE         loop40
+	JGE         loop74
 
-skip39:
+skip73:
 	CMPQ        R11, $+0
-	JLE         skip41
+	JLE         skip75
 	MOVQ        $0x1111111111111111, R15
 	BZHIQ       R11, R15, R15
 	PEXTQ       R15, R15, R15
@@ -16549,7 +18225,7 @@ skip39:
 	VFMADD231PS Z6, Z8, Z2
 	VFMADD231PS Z7, Z8, Z3
 
-skip41:
+skip75:
 	MOVQ          c+0(FP), SI
 	MOVQ          40(SI), DI
 	SHLQ          $0x02, DI
@@ -16576,31 +18252,19 @@ skip41:
 	VADDPS        Y0, Y1, Y1
 	VEXTRACTF32X4 $0x01, Y1, X0
 	VADDPS        X0, X1, X1
-	VMOVSS        (DI), X0
-	VADDPS        Z0, Z1, Z0
-	VMOVSS        X0, (DI)
-	VPERMILPS     $0x01, X1, X0
-	VMOVSS        4(DI), X2
-	VADDPS        Z2, Z0, Z0
-	VMOVSS        X0, 4(DI)
-	VPERMILPS     $0x02, X1, X0
-	VMOVSS        8(DI), X2
-	VADDPS        Z2, Z0, Z0
-	VMOVSS        X0, 8(DI)
-	VPERMILPS     $0x03, X1, X1
-	VMOVSS        12(DI), X0
+	VMOVUPS       (DI), X0
 	VADDPS        Z0, Z1, Z1
-	VMOVSS        X1, 12(DI)
+	VMOVUPS       X1, (DI)
 	ADDQ          $+4, CX
 	ADDQ          $-4, DX
 	CMPQ          DX, $+4
-	JGE           loop38
+	JGE           loop72
 
-skip37:
+skip71:
 	CMPQ DX, $+2
-	JLT  skip42
+	JLT  skip76
 
-loop43:
+loop77:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   a+8(FP), SI
@@ -16627,9 +18291,9 @@ loop43:
 	MOVQ   32(SI), R10
 	SHLQ   $0x02, R10
 	CMPQ   R10, $+64
-	JLT    skip44
+	JLT    skip78
 
-loop45:
+loop79:
 	VMOVUPS     (R8), Z2
 	VMOVUPS     (R8)(R9*1), Z3
 	VMOVUPS     (DI), Z4
@@ -16639,11 +18303,11 @@ loop45:
 	ADDQ        $+64, R8
 	ADDQ        $-64, R10
 	CMPQ        R10, $+64
-	JGE         loop45
+	JGE         loop79
 
-skip44:
+skip78:
 	CMPQ        R10, $+0
-	JLE         skip46
+	JLE         skip80
 	MOVQ        $0x1111111111111111, R15
 	BZHIQ       R10, R15, R15
 	PEXTQ       R15, R15, R15
@@ -16654,7 +18318,7 @@ skip44:
 	VFMADD231PS Z2, Z4, Z0
 	VFMADD231PS Z3, Z4, Z1
 
-skip46:
+skip80:
 	MOVQ          c+0(FP), SI
 	MOVQ          40(SI), DI
 	SHLQ          $0x02, DI
@@ -16678,23 +18342,19 @@ skip46:
 	VADDPS        Y1, Y0, Y0
 	VEXTRACTF32X4 $0x01, Y0, X1
 	VADDPS        X1, X0, X0
-	VMOVSS        (DI), X1
-	VADDPS        Z1, Z0, Z1
-	VMOVSS        X1, (DI)
-	VPERMILPS     $0x01, X0, X0
-	VMOVSS        4(DI), X1
+	VMOVSD        (DI), X1
 	VADDPS        Z1, Z0, Z0
-	VMOVSS        X0, 4(DI)
+	VMOVSD        X0, (DI)
 	ADDQ          $+2, CX
 	ADDQ          $-2, DX
 	CMPQ          DX, $+2
-	JGE           loop43
+	JGE           loop77
 
-skip42:
+skip76:
 	CMPQ DX, $+1
-	JLT  skip47
+	JLT  skip81
 
-loop48:
+loop82:
 	VXORPS X0, X0, X0
 	MOVQ   a+8(FP), SI
 	MOVQ   40(SI), DI
@@ -16720,9 +18380,9 @@ loop48:
 	MOVQ   32(SI), R9
 	SHLQ   $0x02, R9
 	CMPQ   R9, $+64
-	JLT    skip49
+	JLT    skip83
 
-loop50:
+loop84:
 	VMOVUPS     (R8), Z1
 	VMOVUPS     (DI), Z2
 	VFMADD231PS Z1, Z2, Z0
@@ -16730,11 +18390,11 @@ loop50:
 	ADDQ        $+64, R8
 	ADDQ        $-64, R9
 	CMPQ        R9, $+64
-	JGE         loop50
+	JGE         loop84
 
-skip49:
+skip83:
 	CMPQ        R9, $+0
-	JLE         skip51
+	JLE         skip85
 	MOVQ        $0x1111111111111111, R15
 	BZHIQ       R9, R15, R15
 	PEXTQ       R15, R15, R15
@@ -16743,7 +18403,7 @@ skip49:
 	VMOVUPS.Z   (DI), K2, Z2
 	VFMADD231PS Z1, Z2, Z0
 
-skip51:
+skip85:
 	MOVQ          c+0(FP), SI
 	MOVQ          40(SI), DI
 	SHLQ          $0x02, DI
@@ -16773,15 +18433,15 @@ skip51:
 	ADDQ          $+1, CX
 	ADDQ          $-1, DX
 	CMPQ          DX, $+1
-	JGE           loop48
+	JGE           loop82
 
-skip47:
+skip81:
 	ADDQ $+1, AX
 	ADDQ $-1, BX
 	CMPQ BX, $+1
-	JGE  loop36
+	JGE  loop70
 
-skip35:
+skip69:
 	VZEROUPPER
 	RET
 
@@ -18144,11 +19804,11 @@ skip1:
 	VADDPS       Y11, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
-	VPERMILPS    $0x01, X0, X1
+	VPALIGNR     $0x04, X0, X0, X1
 	VADDPS       Y1, Y0, Y1
-	VPERMILPS    $0x02, X0, X2
+	VPALIGNR     $0x08, X0, X0, X2
 	VADDPS       Y2, Y1, Y1
-	VPERMILPS    $0x03, X0, X0
+	VPALIGNR     $0x0c, X0, X0, X0
 	VADDPS       Y0, Y1, Y1
 	VMOVSS       X1, ret+8(FP)
 	VZEROUPPER
@@ -18245,11 +19905,11 @@ skip1:
 	VADDPS        Y1, Y0, Y0
 	VEXTRACTF32X4 $0x01, Y0, X1
 	VADDPS        X1, X0, X0
-	VPERMILPS     $0x01, X0, X1
+	VPALIGNR      $0x04, X0, X0, X1
 	VADDPS        Z1, Z0, Z1
-	VPERMILPS     $0x02, X0, X2
+	VPALIGNR      $0x08, X0, X0, X2
 	VADDPS        Z2, Z1, Z1
-	VPERMILPS     $0x03, X0, X0
+	VPALIGNR      $0x0c, X0, X0, X0
 	VADDPS        Z0, Z1, Z1
 	VMOVSS        X1, ret+8(FP)
 	VZEROUPPER

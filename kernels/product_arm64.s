@@ -11849,7 +11849,7 @@ TEXT ·dotsNEON(SB), NOSPLIT, $0-24
 	MOVD c+0(FP), R0
 	MOVD 24(R0), R1
 	MOVD $0, R0
-	CMP $4, R1
+	CMP $6, R1
 	BLT skip1
 
 loop2:
@@ -11860,6 +11860,1336 @@ loop2:
 	BLT skip3
 
 loop4:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	WORD $0x6f00e410 // movi v16.2d, #0x0
+	WORD $0x6f00e411 // movi v17.2d, #0x0
+	WORD $0x6f00e412 // movi v18.2d, #0x0
+	WORD $0x6f00e413 // movi v19.2d, #0x0
+	WORD $0x6f00e414 // movi v20.2d, #0x0
+	WORD $0x6f00e415 // movi v21.2d, #0x0
+	WORD $0x6f00e416 // movi v22.2d, #0x0
+	WORD $0x6f00e417 // movi v23.2d, #0x0
+	MOVD a+8(FP), R4
+	MOVD 40(R4), R5
+	LSL $2, R5, R5
+	MUL R0, R5, R5
+	MOVD a+8(FP), R4
+	MOVD 0(R4), R6
+	ADD R6, R5, R5
+	MOVD a+8(FP), R4
+	MOVD 40(R4), R6
+	LSL $2, R6, R6
+	LSL $1, R6, R4
+	ADD R5, R4, R4
+	LSL $1, R6, R7
+	ADD R4, R7, R7
+	MOVD b+16(FP), R8
+	MOVD 40(R8), R9
+	LSL $2, R9, R9
+	MUL R2, R9, R9
+	MOVD b+16(FP), R8
+	MOVD 0(R8), R10
+	ADD R10, R9, R9
+	MOVD b+16(FP), R8
+	MOVD 40(R8), R10
+	LSL $2, R10, R10
+	LSL $1, R10, R8
+	ADD R9, R8, R8
+	MOVD a+8(FP), R11
+	MOVD 32(R11), R12
+	LSL $2, R12, R12
+	CMP $16, R12
+	BLT skip5
+
+loop6:
+	FMOVQ 0(R9), F24
+	WORD $0x3cea6939 // ldr q25, [x9,x10]
+	FMOVQ 0(R8), F26
+	WORD $0x3cea691b // ldr q27, [x8,x10]
+	FMOVQ 0(R5), F28
+	WORD $0x4e38cf80 // fmla v0.4s, v28.4s, v24.4s
+	WORD $0x4e39cf81 // fmla v1.4s, v28.4s, v25.4s
+	WORD $0x4e3acf82 // fmla v2.4s, v28.4s, v26.4s
+	WORD $0x4e3bcf83 // fmla v3.4s, v28.4s, v27.4s
+	WORD $0x3ce668bc // ldr q28, [x5,x6]
+	WORD $0x4e38cf84 // fmla v4.4s, v28.4s, v24.4s
+	WORD $0x4e39cf85 // fmla v5.4s, v28.4s, v25.4s
+	WORD $0x4e3acf86 // fmla v6.4s, v28.4s, v26.4s
+	WORD $0x4e3bcf87 // fmla v7.4s, v28.4s, v27.4s
+	FMOVQ 0(R4), F28
+	WORD $0x4e38cf88 // fmla v8.4s, v28.4s, v24.4s
+	WORD $0x4e39cf89 // fmla v9.4s, v28.4s, v25.4s
+	WORD $0x4e3acf8a // fmla v10.4s, v28.4s, v26.4s
+	WORD $0x4e3bcf8b // fmla v11.4s, v28.4s, v27.4s
+	WORD $0x3ce6689c // ldr q28, [x4,x6]
+	WORD $0x4e38cf8c // fmla v12.4s, v28.4s, v24.4s
+	WORD $0x4e39cf8d // fmla v13.4s, v28.4s, v25.4s
+	WORD $0x4e3acf8e // fmla v14.4s, v28.4s, v26.4s
+	WORD $0x4e3bcf8f // fmla v15.4s, v28.4s, v27.4s
+	FMOVQ 0(R7), F28
+	WORD $0x4e38cf90 // fmla v16.4s, v28.4s, v24.4s
+	WORD $0x4e39cf91 // fmla v17.4s, v28.4s, v25.4s
+	WORD $0x4e3acf92 // fmla v18.4s, v28.4s, v26.4s
+	WORD $0x4e3bcf93 // fmla v19.4s, v28.4s, v27.4s
+	WORD $0x3ce668fc // ldr q28, [x7,x6]
+	WORD $0x4e38cf94 // fmla v20.4s, v28.4s, v24.4s
+	WORD $0x4e39cf95 // fmla v21.4s, v28.4s, v25.4s
+	WORD $0x4e3acf96 // fmla v22.4s, v28.4s, v26.4s
+	WORD $0x4e3bcf97 // fmla v23.4s, v28.4s, v27.4s
+	ADD $16, R5, R5
+	ADD $16, R4, R4
+	ADD $16, R7, R7
+	ADD $16, R9, R9
+	ADD $16, R8, R8
+	ADD $-16, R12, R12
+	CMP $16, R12
+	BGE loop6
+
+skip5:
+	CMP $0, R12
+	BLE skip7
+	MOVD R12, R12
+	FMOVS (R9), F24
+	TBZ $3, R12, 5(PC)
+	FMOVD (R9), F24
+	TBZ $2, R12, 3(PC)
+	ADD $8, R9, R17
+	VLD1 (R17), V24.S[2]
+	ADD R10<<0, R9, R16
+	FMOVS (R16), F25
+	TBZ $3, R12, 5(PC)
+	FMOVD (R16), F25
+	TBZ $2, R12, 3(PC)
+	ADD $8, R16, R17
+	VLD1 (R17), V25.S[2]
+	FMOVS (R8), F26
+	TBZ $3, R12, 5(PC)
+	FMOVD (R8), F26
+	TBZ $2, R12, 3(PC)
+	ADD $8, R8, R17
+	VLD1 (R17), V26.S[2]
+	ADD R10<<0, R8, R16
+	FMOVS (R16), F27
+	TBZ $3, R12, 5(PC)
+	FMOVD (R16), F27
+	TBZ $2, R12, 3(PC)
+	ADD $8, R16, R17
+	VLD1 (R17), V27.S[2]
+	FMOVS (R5), F28
+	TBZ $3, R12, 5(PC)
+	FMOVD (R5), F28
+	TBZ $2, R12, 3(PC)
+	ADD $8, R5, R17
+	VLD1 (R17), V28.S[2]
+	WORD $0x4e38cf80 // fmla v0.4s, v28.4s, v24.4s
+	WORD $0x4e39cf81 // fmla v1.4s, v28.4s, v25.4s
+	WORD $0x4e3acf82 // fmla v2.4s, v28.4s, v26.4s
+	WORD $0x4e3bcf83 // fmla v3.4s, v28.4s, v27.4s
+	ADD R6<<0, R5, R16
+	FMOVS (R16), F28
+	TBZ $3, R12, 5(PC)
+	FMOVD (R16), F28
+	TBZ $2, R12, 3(PC)
+	ADD $8, R16, R17
+	VLD1 (R17), V28.S[2]
+	WORD $0x4e38cf84 // fmla v4.4s, v28.4s, v24.4s
+	WORD $0x4e39cf85 // fmla v5.4s, v28.4s, v25.4s
+	WORD $0x4e3acf86 // fmla v6.4s, v28.4s, v26.4s
+	WORD $0x4e3bcf87 // fmla v7.4s, v28.4s, v27.4s
+	FMOVS (R4), F28
+	TBZ $3, R12, 5(PC)
+	FMOVD (R4), F28
+	TBZ $2, R12, 3(PC)
+	ADD $8, R4, R17
+	VLD1 (R17), V28.S[2]
+	WORD $0x4e38cf88 // fmla v8.4s, v28.4s, v24.4s
+	WORD $0x4e39cf89 // fmla v9.4s, v28.4s, v25.4s
+	WORD $0x4e3acf8a // fmla v10.4s, v28.4s, v26.4s
+	WORD $0x4e3bcf8b // fmla v11.4s, v28.4s, v27.4s
+	ADD R6<<0, R4, R16
+	FMOVS (R16), F28
+	TBZ $3, R12, 5(PC)
+	FMOVD (R16), F28
+	TBZ $2, R12, 3(PC)
+	ADD $8, R16, R17
+	VLD1 (R17), V28.S[2]
+	WORD $0x4e38cf8c // fmla v12.4s, v28.4s, v24.4s
+	WORD $0x4e39cf8d // fmla v13.4s, v28.4s, v25.4s
+	WORD $0x4e3acf8e // fmla v14.4s, v28.4s, v26.4s
+	WORD $0x4e3bcf8f // fmla v15.4s, v28.4s, v27.4s
+	FMOVS (R7), F28
+	TBZ $3, R12, 5(PC)
+	FMOVD (R7), F28
+	TBZ $2, R12, 3(PC)
+	ADD $8, R7, R17
+	VLD1 (R17), V28.S[2]
+	WORD $0x4e38cf90 // fmla v16.4s, v28.4s, v24.4s
+	WORD $0x4e39cf91 // fmla v17.4s, v28.4s, v25.4s
+	WORD $0x4e3acf92 // fmla v18.4s, v28.4s, v26.4s
+	WORD $0x4e3bcf93 // fmla v19.4s, v28.4s, v27.4s
+	ADD R6<<0, R7, R16
+	FMOVS (R16), F28
+	TBZ $3, R12, 5(PC)
+	FMOVD (R16), F28
+	TBZ $2, R12, 3(PC)
+	ADD $8, R16, R17
+	VLD1 (R17), V28.S[2]
+	WORD $0x4e38cf94 // fmla v20.4s, v28.4s, v24.4s
+	WORD $0x4e39cf95 // fmla v21.4s, v28.4s, v25.4s
+	WORD $0x4e3acf96 // fmla v22.4s, v28.4s, v26.4s
+	WORD $0x4e3bcf97 // fmla v23.4s, v28.4s, v27.4s
+
+skip7:
+	MOVD c+0(FP), R4
+	MOVD 40(R4), R5
+	LSL $2, R5, R5
+	MUL R0, R5, R5
+	MOVD c+0(FP), R4
+	MOVD 0(R4), R6
+	ADD R6, R5, R5
+	LSL $2, R2, R4
+	ADD R4, R5, R5
+	MOVD c+0(FP), R4
+	MOVD 40(R4), R6
+	LSL $2, R6, R6
+	LSL $1, R6, R4
+	ADD R5, R4, R4
+	LSL $1, R6, R7
+	ADD R4, R7, R7
+	VZIP1 V1.S4, V0.S4, V24.S4
+	VZIP2 V1.S4, V0.S4, V0.S4
+	WORD $0x4e20d718 // fadd v24.4s, v24.4s, v0.4s
+	VZIP1 V3.S4, V2.S4, V0.S4
+	VZIP2 V3.S4, V2.S4, V2.S4
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	VZIP1 V0.D2, V24.D2, V1.D2
+	VZIP2 V0.D2, V24.D2, V24.D2
+	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
+	FMOVQ 0(R5), F0
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	FMOVQ F1, 0(R5)
+	VZIP1 V5.S4, V4.S4, V0.S4
+	VZIP2 V5.S4, V4.S4, V4.S4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	VZIP1 V7.S4, V6.S4, V1.S4
+	VZIP2 V7.S4, V6.S4, V6.S4
+	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
+	VZIP1 V1.D2, V0.D2, V2.D2
+	VZIP2 V1.D2, V0.D2, V0.D2
+	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
+	WORD $0x3ce668a0 // ldr q0, [x5,x6]
+	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
+	WORD $0x3ca668a2 // str q2, [x5,x6]
+	VZIP1 V9.S4, V8.S4, V0.S4
+	VZIP2 V9.S4, V8.S4, V8.S4
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	VZIP1 V11.S4, V10.S4, V1.S4
+	VZIP2 V11.S4, V10.S4, V10.S4
+	WORD $0x4e2ad421 // fadd v1.4s, v1.4s, v10.4s
+	VZIP1 V1.D2, V0.D2, V2.D2
+	VZIP2 V1.D2, V0.D2, V0.D2
+	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
+	FMOVQ 0(R4), F0
+	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
+	FMOVQ F2, 0(R4)
+	VZIP1 V13.S4, V12.S4, V0.S4
+	VZIP2 V13.S4, V12.S4, V12.S4
+	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
+	VZIP1 V15.S4, V14.S4, V1.S4
+	VZIP2 V15.S4, V14.S4, V14.S4
+	WORD $0x4e2ed421 // fadd v1.4s, v1.4s, v14.4s
+	VZIP1 V1.D2, V0.D2, V2.D2
+	VZIP2 V1.D2, V0.D2, V0.D2
+	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
+	WORD $0x3ce66880 // ldr q0, [x4,x6]
+	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
+	WORD $0x3ca66882 // str q2, [x4,x6]
+	VZIP1 V17.S4, V16.S4, V0.S4
+	VZIP2 V17.S4, V16.S4, V16.S4
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	VZIP1 V19.S4, V18.S4, V1.S4
+	VZIP2 V19.S4, V18.S4, V18.S4
+	WORD $0x4e32d421 // fadd v1.4s, v1.4s, v18.4s
+	VZIP1 V1.D2, V0.D2, V2.D2
+	VZIP2 V1.D2, V0.D2, V0.D2
+	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
+	FMOVQ 0(R7), F0
+	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
+	FMOVQ F2, 0(R7)
+	VZIP1 V21.S4, V20.S4, V0.S4
+	VZIP2 V21.S4, V20.S4, V20.S4
+	WORD $0x4e34d400 // fadd v0.4s, v0.4s, v20.4s
+	VZIP1 V23.S4, V22.S4, V1.S4
+	VZIP2 V23.S4, V22.S4, V22.S4
+	WORD $0x4e36d421 // fadd v1.4s, v1.4s, v22.4s
+	VZIP1 V1.D2, V0.D2, V2.D2
+	VZIP2 V1.D2, V0.D2, V0.D2
+	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
+	WORD $0x3ce668e0 // ldr q0, [x7,x6]
+	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
+	WORD $0x3ca668e2 // str q2, [x7,x6]
+	ADD $4, R2, R2
+	ADD $-4, R3, R3
+	CMP $4, R3
+	BGE loop4
+
+skip3:
+	CMP $2, R3
+	BLT skip8
+
+loop9:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	MOVD a+8(FP), R4
+	MOVD 40(R4), R5
+	LSL $2, R5, R5
+	MUL R0, R5, R5
+	MOVD a+8(FP), R4
+	MOVD 0(R4), R6
+	ADD R6, R5, R5
+	MOVD a+8(FP), R4
+	MOVD 40(R4), R6
+	LSL $2, R6, R6
+	LSL $1, R6, R4
+	ADD R5, R4, R4
+	LSL $1, R6, R7
+	ADD R4, R7, R7
+	MOVD b+16(FP), R8
+	MOVD 40(R8), R9
+	LSL $2, R9, R9
+	MUL R2, R9, R9
+	MOVD b+16(FP), R8
+	MOVD 0(R8), R10
+	ADD R10, R9, R9
+	MOVD b+16(FP), R8
+	MOVD 40(R8), R10
+	LSL $2, R10, R10
+	MOVD a+8(FP), R8
+	MOVD 32(R8), R11
+	LSL $2, R11, R11
+	CMP $16, R11
+	BLT skip10
+
+loop11:
+	FMOVQ 0(R9), F12
+	WORD $0x3cea692d // ldr q13, [x9,x10]
+	FMOVQ 0(R5), F14
+	WORD $0x4e2ccdc0 // fmla v0.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdc1 // fmla v1.4s, v14.4s, v13.4s
+	WORD $0x3ce668ae // ldr q14, [x5,x6]
+	WORD $0x4e2ccdc2 // fmla v2.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdc3 // fmla v3.4s, v14.4s, v13.4s
+	FMOVQ 0(R4), F14
+	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
+	WORD $0x3ce6688e // ldr q14, [x4,x6]
+	WORD $0x4e2ccdc6 // fmla v6.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdc7 // fmla v7.4s, v14.4s, v13.4s
+	FMOVQ 0(R7), F14
+	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
+	WORD $0x3ce668ee // ldr q14, [x7,x6]
+	WORD $0x4e2ccdca // fmla v10.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdcb // fmla v11.4s, v14.4s, v13.4s
+	ADD $16, R5, R5
+	ADD $16, R4, R4
+	ADD $16, R7, R7
+	ADD $16, R9, R9
+	ADD $-16, R11, R11
+	CMP $16, R11
+	BGE loop11
+
+skip10:
+	CMP $0, R11
+	BLE skip12
+	MOVD R11, R11
+	FMOVS (R9), F12
+	TBZ $3, R11, 5(PC)
+	FMOVD (R9), F12
+	TBZ $2, R11, 3(PC)
+	ADD $8, R9, R17
+	VLD1 (R17), V12.S[2]
+	ADD R10<<0, R9, R16
+	FMOVS (R16), F13
+	TBZ $3, R11, 5(PC)
+	FMOVD (R16), F13
+	TBZ $2, R11, 3(PC)
+	ADD $8, R16, R17
+	VLD1 (R17), V13.S[2]
+	FMOVS (R5), F14
+	TBZ $3, R11, 5(PC)
+	FMOVD (R5), F14
+	TBZ $2, R11, 3(PC)
+	ADD $8, R5, R17
+	VLD1 (R17), V14.S[2]
+	WORD $0x4e2ccdc0 // fmla v0.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdc1 // fmla v1.4s, v14.4s, v13.4s
+	ADD R6<<0, R5, R16
+	FMOVS (R16), F14
+	TBZ $3, R11, 5(PC)
+	FMOVD (R16), F14
+	TBZ $2, R11, 3(PC)
+	ADD $8, R16, R17
+	VLD1 (R17), V14.S[2]
+	WORD $0x4e2ccdc2 // fmla v2.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdc3 // fmla v3.4s, v14.4s, v13.4s
+	FMOVS (R4), F14
+	TBZ $3, R11, 5(PC)
+	FMOVD (R4), F14
+	TBZ $2, R11, 3(PC)
+	ADD $8, R4, R17
+	VLD1 (R17), V14.S[2]
+	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
+	ADD R6<<0, R4, R16
+	FMOVS (R16), F14
+	TBZ $3, R11, 5(PC)
+	FMOVD (R16), F14
+	TBZ $2, R11, 3(PC)
+	ADD $8, R16, R17
+	VLD1 (R17), V14.S[2]
+	WORD $0x4e2ccdc6 // fmla v6.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdc7 // fmla v7.4s, v14.4s, v13.4s
+	FMOVS (R7), F14
+	TBZ $3, R11, 5(PC)
+	FMOVD (R7), F14
+	TBZ $2, R11, 3(PC)
+	ADD $8, R7, R17
+	VLD1 (R17), V14.S[2]
+	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
+	ADD R6<<0, R7, R16
+	FMOVS (R16), F14
+	TBZ $3, R11, 5(PC)
+	FMOVD (R16), F14
+	TBZ $2, R11, 3(PC)
+	ADD $8, R16, R17
+	VLD1 (R17), V14.S[2]
+	WORD $0x4e2ccdca // fmla v10.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdcb // fmla v11.4s, v14.4s, v13.4s
+
+skip12:
+	MOVD c+0(FP), R4
+	MOVD 40(R4), R5
+	LSL $2, R5, R5
+	MUL R0, R5, R5
+	MOVD c+0(FP), R4
+	MOVD 0(R4), R6
+	ADD R6, R5, R5
+	LSL $2, R2, R4
+	ADD R4, R5, R5
+	MOVD c+0(FP), R4
+	MOVD 40(R4), R6
+	LSL $2, R6, R6
+	LSL $1, R6, R4
+	ADD R5, R4, R4
+	LSL $1, R6, R7
+	ADD R4, R7, R7
+	VZIP1 V1.S4, V0.S4, V12.S4
+	VZIP2 V1.S4, V0.S4, V0.S4
+	WORD $0x4e20d58c // fadd v12.4s, v12.4s, v0.4s
+	VZIP1 V3.S4, V2.S4, V0.S4
+	VZIP2 V3.S4, V2.S4, V2.S4
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	VZIP1 V0.D2, V12.D2, V1.D2
+	VZIP2 V0.D2, V12.D2, V12.D2
+	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
+	FMOVD 0(R5), F0
+	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
+	FMOVD F0, 0(R5)
+	VEXT $8, V1.B16, V1.B16, V1.B16
+	WORD $0xfc6668a0 // ldr d0, [x5,x6]
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	WORD $0xfc2668a1 // str d1, [x5,x6]
+	VZIP1 V5.S4, V4.S4, V0.S4
+	VZIP2 V5.S4, V4.S4, V4.S4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	VZIP1 V7.S4, V6.S4, V1.S4
+	VZIP2 V7.S4, V6.S4, V6.S4
+	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
+	VZIP1 V1.D2, V0.D2, V2.D2
+	VZIP2 V1.D2, V0.D2, V0.D2
+	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
+	FMOVD 0(R4), F0
+	WORD $0x4e20d440 // fadd v0.4s, v2.4s, v0.4s
+	FMOVD F0, 0(R4)
+	VEXT $8, V2.B16, V2.B16, V2.B16
+	WORD $0xfc666880 // ldr d0, [x4,x6]
+	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
+	WORD $0xfc266882 // str d2, [x4,x6]
+	VZIP1 V9.S4, V8.S4, V0.S4
+	VZIP2 V9.S4, V8.S4, V8.S4
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	VZIP1 V11.S4, V10.S4, V1.S4
+	VZIP2 V11.S4, V10.S4, V10.S4
+	WORD $0x4e2ad421 // fadd v1.4s, v1.4s, v10.4s
+	VZIP1 V1.D2, V0.D2, V2.D2
+	VZIP2 V1.D2, V0.D2, V0.D2
+	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
+	FMOVD 0(R7), F0
+	WORD $0x4e20d440 // fadd v0.4s, v2.4s, v0.4s
+	FMOVD F0, 0(R7)
+	VEXT $8, V2.B16, V2.B16, V2.B16
+	WORD $0xfc6668e0 // ldr d0, [x7,x6]
+	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
+	WORD $0xfc2668e2 // str d2, [x7,x6]
+	ADD $2, R2, R2
+	ADD $-2, R3, R3
+	CMP $2, R3
+	BGE loop9
+
+skip8:
+	CMP $1, R3
+	BLT skip13
+
+loop14:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	MOVD a+8(FP), R4
+	MOVD 40(R4), R5
+	LSL $2, R5, R5
+	MUL R0, R5, R5
+	MOVD a+8(FP), R4
+	MOVD 0(R4), R6
+	ADD R6, R5, R5
+	MOVD a+8(FP), R4
+	MOVD 40(R4), R6
+	LSL $2, R6, R6
+	LSL $1, R6, R4
+	ADD R5, R4, R4
+	LSL $1, R6, R7
+	ADD R4, R7, R7
+	MOVD b+16(FP), R8
+	MOVD 40(R8), R9
+	LSL $2, R9, R9
+	MUL R2, R9, R9
+	MOVD b+16(FP), R8
+	MOVD 0(R8), R10
+	ADD R10, R9, R9
+	MOVD b+16(FP), R8
+	MOVD 40(R8), R10
+	LSL $2, R10, R10
+	MOVD a+8(FP), R8
+	MOVD 32(R8), R10
+	LSL $2, R10, R10
+	CMP $16, R10
+	BLT skip15
+
+loop16:
+	FMOVQ 0(R9), F6
+	FMOVQ 0(R5), F7
+	WORD $0x4e26cce0 // fmla v0.4s, v7.4s, v6.4s
+	WORD $0x3ce668a7 // ldr q7, [x5,x6]
+	WORD $0x4e26cce1 // fmla v1.4s, v7.4s, v6.4s
+	FMOVQ 0(R4), F7
+	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
+	WORD $0x3ce66887 // ldr q7, [x4,x6]
+	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
+	FMOVQ 0(R7), F7
+	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
+	WORD $0x3ce668e7 // ldr q7, [x7,x6]
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
+	ADD $16, R5, R5
+	ADD $16, R4, R4
+	ADD $16, R7, R7
+	ADD $16, R9, R9
+	ADD $-16, R10, R10
+	CMP $16, R10
+	BGE loop16
+
+skip15:
+	CMP $0, R10
+	BLE skip17
+	MOVD R10, R10
+	FMOVS (R9), F6
+	TBZ $3, R10, 5(PC)
+	FMOVD (R9), F6
+	TBZ $2, R10, 3(PC)
+	ADD $8, R9, R17
+	VLD1 (R17), V6.S[2]
+	FMOVS (R5), F7
+	TBZ $3, R10, 5(PC)
+	FMOVD (R5), F7
+	TBZ $2, R10, 3(PC)
+	ADD $8, R5, R17
+	VLD1 (R17), V7.S[2]
+	WORD $0x4e26cce0 // fmla v0.4s, v7.4s, v6.4s
+	ADD R6<<0, R5, R16
+	FMOVS (R16), F7
+	TBZ $3, R10, 5(PC)
+	FMOVD (R16), F7
+	TBZ $2, R10, 3(PC)
+	ADD $8, R16, R17
+	VLD1 (R17), V7.S[2]
+	WORD $0x4e26cce1 // fmla v1.4s, v7.4s, v6.4s
+	FMOVS (R4), F7
+	TBZ $3, R10, 5(PC)
+	FMOVD (R4), F7
+	TBZ $2, R10, 3(PC)
+	ADD $8, R4, R17
+	VLD1 (R17), V7.S[2]
+	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
+	ADD R6<<0, R4, R16
+	FMOVS (R16), F7
+	TBZ $3, R10, 5(PC)
+	FMOVD (R16), F7
+	TBZ $2, R10, 3(PC)
+	ADD $8, R16, R17
+	VLD1 (R17), V7.S[2]
+	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
+	FMOVS (R7), F7
+	TBZ $3, R10, 5(PC)
+	FMOVD (R7), F7
+	TBZ $2, R10, 3(PC)
+	ADD $8, R7, R17
+	VLD1 (R17), V7.S[2]
+	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
+	ADD R6<<0, R7, R16
+	FMOVS (R16), F7
+	TBZ $3, R10, 5(PC)
+	FMOVD (R16), F7
+	TBZ $2, R10, 3(PC)
+	ADD $8, R16, R17
+	VLD1 (R17), V7.S[2]
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
+
+skip17:
+	MOVD c+0(FP), R4
+	MOVD 40(R4), R5
+	LSL $2, R5, R5
+	MUL R0, R5, R5
+	MOVD c+0(FP), R4
+	MOVD 0(R4), R6
+	ADD R6, R5, R5
+	LSL $2, R2, R4
+	ADD R4, R5, R5
+	MOVD c+0(FP), R4
+	MOVD 40(R4), R6
+	LSL $2, R6, R6
+	LSL $1, R6, R4
+	ADD R5, R4, R4
+	LSL $1, R6, R7
+	ADD R4, R7, R7
+	VZIP1 V1.S4, V0.S4, V6.S4
+	VZIP2 V1.S4, V0.S4, V0.S4
+	WORD $0x4e20d4c6 // fadd v6.4s, v6.4s, v0.4s
+	VZIP1 V3.S4, V2.S4, V0.S4
+	VZIP2 V3.S4, V2.S4, V2.S4
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	VZIP1 V0.D2, V6.D2, V1.D2
+	VZIP2 V0.D2, V6.D2, V6.D2
+	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
+	FMOVS 0(R5), F0
+	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
+	FMOVS F0, 0(R5)
+	VEXT $4, V1.B16, V1.B16, V0.B16
+	WORD $0xbc6668a2 // ldr s2, [x5,x6]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0xbc2668a0 // str s0, [x5,x6]
+	VEXT $8, V1.B16, V1.B16, V0.B16
+	FMOVS 0(R4), F2
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	FMOVS F0, 0(R4)
+	VEXT $12, V1.B16, V1.B16, V1.B16
+	WORD $0xbc666880 // ldr s0, [x4,x6]
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	WORD $0xbc266881 // str s1, [x4,x6]
+	VZIP1 V5.S4, V4.S4, V0.S4
+	VZIP2 V5.S4, V4.S4, V4.S4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	VZIP1 V0.D2, V0.D2, V1.D2
+	VZIP2 V0.D2, V0.D2, V0.D2
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	FMOVS 0(R7), F0
+	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
+	FMOVS F0, 0(R7)
+	VEXT $4, V1.B16, V1.B16, V1.B16
+	WORD $0xbc6668e0 // ldr s0, [x7,x6]
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	WORD $0xbc2668e1 // str s1, [x7,x6]
+	ADD $1, R2, R2
+	ADD $-1, R3, R3
+	CMP $1, R3
+	BGE loop14
+
+skip13:
+	ADD $6, R0, R0
+	ADD $-6, R1, R1
+	CMP $6, R1
+	BGE loop2
+
+skip1:
+	CMP $5, R1
+	BLT skip18
+
+loop19:
+	MOVD c+0(FP), R2
+	MOVD 32(R2), R3
+	MOVD $0, R2
+	CMP $4, R3
+	BLT skip20
+
+loop21:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	WORD $0x6f00e410 // movi v16.2d, #0x0
+	WORD $0x6f00e411 // movi v17.2d, #0x0
+	WORD $0x6f00e412 // movi v18.2d, #0x0
+	WORD $0x6f00e413 // movi v19.2d, #0x0
+	MOVD a+8(FP), R4
+	MOVD 40(R4), R5
+	LSL $2, R5, R5
+	MUL R0, R5, R5
+	MOVD a+8(FP), R4
+	MOVD 0(R4), R6
+	ADD R6, R5, R5
+	MOVD a+8(FP), R4
+	MOVD 40(R4), R6
+	LSL $2, R6, R6
+	LSL $1, R6, R4
+	ADD R5, R4, R4
+	LSL $1, R6, R7
+	ADD R4, R7, R7
+	MOVD b+16(FP), R8
+	MOVD 40(R8), R9
+	LSL $2, R9, R9
+	MUL R2, R9, R9
+	MOVD b+16(FP), R8
+	MOVD 0(R8), R10
+	ADD R10, R9, R9
+	MOVD b+16(FP), R8
+	MOVD 40(R8), R10
+	LSL $2, R10, R10
+	LSL $1, R10, R8
+	ADD R9, R8, R8
+	MOVD a+8(FP), R11
+	MOVD 32(R11), R12
+	LSL $2, R12, R12
+	CMP $16, R12
+	BLT skip22
+
+loop23:
+	FMOVQ 0(R9), F20
+	WORD $0x3cea6935 // ldr q21, [x9,x10]
+	FMOVQ 0(R8), F22
+	WORD $0x3cea6917 // ldr q23, [x8,x10]
+	FMOVQ 0(R5), F24
+	WORD $0x4e34cf00 // fmla v0.4s, v24.4s, v20.4s
+	WORD $0x4e35cf01 // fmla v1.4s, v24.4s, v21.4s
+	WORD $0x4e36cf02 // fmla v2.4s, v24.4s, v22.4s
+	WORD $0x4e37cf03 // fmla v3.4s, v24.4s, v23.4s
+	WORD $0x3ce668b8 // ldr q24, [x5,x6]
+	WORD $0x4e34cf04 // fmla v4.4s, v24.4s, v20.4s
+	WORD $0x4e35cf05 // fmla v5.4s, v24.4s, v21.4s
+	WORD $0x4e36cf06 // fmla v6.4s, v24.4s, v22.4s
+	WORD $0x4e37cf07 // fmla v7.4s, v24.4s, v23.4s
+	FMOVQ 0(R4), F24
+	WORD $0x4e34cf08 // fmla v8.4s, v24.4s, v20.4s
+	WORD $0x4e35cf09 // fmla v9.4s, v24.4s, v21.4s
+	WORD $0x4e36cf0a // fmla v10.4s, v24.4s, v22.4s
+	WORD $0x4e37cf0b // fmla v11.4s, v24.4s, v23.4s
+	WORD $0x3ce66898 // ldr q24, [x4,x6]
+	WORD $0x4e34cf0c // fmla v12.4s, v24.4s, v20.4s
+	WORD $0x4e35cf0d // fmla v13.4s, v24.4s, v21.4s
+	WORD $0x4e36cf0e // fmla v14.4s, v24.4s, v22.4s
+	WORD $0x4e37cf0f // fmla v15.4s, v24.4s, v23.4s
+	FMOVQ 0(R7), F24
+	WORD $0x4e34cf10 // fmla v16.4s, v24.4s, v20.4s
+	WORD $0x4e35cf11 // fmla v17.4s, v24.4s, v21.4s
+	WORD $0x4e36cf12 // fmla v18.4s, v24.4s, v22.4s
+	WORD $0x4e37cf13 // fmla v19.4s, v24.4s, v23.4s
+	ADD $16, R5, R5
+	ADD $16, R4, R4
+	ADD $16, R7, R7
+	ADD $16, R9, R9
+	ADD $16, R8, R8
+	ADD $-16, R12, R12
+	CMP $16, R12
+	BGE loop23
+
+skip22:
+	CMP $0, R12
+	BLE skip24
+	MOVD R12, R12
+	FMOVS (R9), F20
+	TBZ $3, R12, 5(PC)
+	FMOVD (R9), F20
+	TBZ $2, R12, 3(PC)
+	ADD $8, R9, R17
+	VLD1 (R17), V20.S[2]
+	ADD R10<<0, R9, R16
+	FMOVS (R16), F21
+	TBZ $3, R12, 5(PC)
+	FMOVD (R16), F21
+	TBZ $2, R12, 3(PC)
+	ADD $8, R16, R17
+	VLD1 (R17), V21.S[2]
+	FMOVS (R8), F22
+	TBZ $3, R12, 5(PC)
+	FMOVD (R8), F22
+	TBZ $2, R12, 3(PC)
+	ADD $8, R8, R17
+	VLD1 (R17), V22.S[2]
+	ADD R10<<0, R8, R16
+	FMOVS (R16), F23
+	TBZ $3, R12, 5(PC)
+	FMOVD (R16), F23
+	TBZ $2, R12, 3(PC)
+	ADD $8, R16, R17
+	VLD1 (R17), V23.S[2]
+	FMOVS (R5), F24
+	TBZ $3, R12, 5(PC)
+	FMOVD (R5), F24
+	TBZ $2, R12, 3(PC)
+	ADD $8, R5, R17
+	VLD1 (R17), V24.S[2]
+	WORD $0x4e34cf00 // fmla v0.4s, v24.4s, v20.4s
+	WORD $0x4e35cf01 // fmla v1.4s, v24.4s, v21.4s
+	WORD $0x4e36cf02 // fmla v2.4s, v24.4s, v22.4s
+	WORD $0x4e37cf03 // fmla v3.4s, v24.4s, v23.4s
+	ADD R6<<0, R5, R16
+	FMOVS (R16), F24
+	TBZ $3, R12, 5(PC)
+	FMOVD (R16), F24
+	TBZ $2, R12, 3(PC)
+	ADD $8, R16, R17
+	VLD1 (R17), V24.S[2]
+	WORD $0x4e34cf04 // fmla v4.4s, v24.4s, v20.4s
+	WORD $0x4e35cf05 // fmla v5.4s, v24.4s, v21.4s
+	WORD $0x4e36cf06 // fmla v6.4s, v24.4s, v22.4s
+	WORD $0x4e37cf07 // fmla v7.4s, v24.4s, v23.4s
+	FMOVS (R4), F24
+	TBZ $3, R12, 5(PC)
+	FMOVD (R4), F24
+	TBZ $2, R12, 3(PC)
+	ADD $8, R4, R17
+	VLD1 (R17), V24.S[2]
+	WORD $0x4e34cf08 // fmla v8.4s, v24.4s, v20.4s
+	WORD $0x4e35cf09 // fmla v9.4s, v24.4s, v21.4s
+	WORD $0x4e36cf0a // fmla v10.4s, v24.4s, v22.4s
+	WORD $0x4e37cf0b // fmla v11.4s, v24.4s, v23.4s
+	ADD R6<<0, R4, R16
+	FMOVS (R16), F24
+	TBZ $3, R12, 5(PC)
+	FMOVD (R16), F24
+	TBZ $2, R12, 3(PC)
+	ADD $8, R16, R17
+	VLD1 (R17), V24.S[2]
+	WORD $0x4e34cf0c // fmla v12.4s, v24.4s, v20.4s
+	WORD $0x4e35cf0d // fmla v13.4s, v24.4s, v21.4s
+	WORD $0x4e36cf0e // fmla v14.4s, v24.4s, v22.4s
+	WORD $0x4e37cf0f // fmla v15.4s, v24.4s, v23.4s
+	FMOVS (R7), F24
+	TBZ $3, R12, 5(PC)
+	FMOVD (R7), F24
+	TBZ $2, R12, 3(PC)
+	ADD $8, R7, R17
+	VLD1 (R17), V24.S[2]
+	WORD $0x4e34cf10 // fmla v16.4s, v24.4s, v20.4s
+	WORD $0x4e35cf11 // fmla v17.4s, v24.4s, v21.4s
+	WORD $0x4e36cf12 // fmla v18.4s, v24.4s, v22.4s
+	WORD $0x4e37cf13 // fmla v19.4s, v24.4s, v23.4s
+
+skip24:
+	MOVD c+0(FP), R4
+	MOVD 40(R4), R5
+	LSL $2, R5, R5
+	MUL R0, R5, R5
+	MOVD c+0(FP), R4
+	MOVD 0(R4), R6
+	ADD R6, R5, R5
+	LSL $2, R2, R4
+	ADD R4, R5, R5
+	MOVD c+0(FP), R4
+	MOVD 40(R4), R6
+	LSL $2, R6, R6
+	LSL $1, R6, R4
+	ADD R5, R4, R4
+	LSL $1, R6, R7
+	ADD R4, R7, R7
+	VZIP1 V1.S4, V0.S4, V20.S4
+	VZIP2 V1.S4, V0.S4, V0.S4
+	WORD $0x4e20d694 // fadd v20.4s, v20.4s, v0.4s
+	VZIP1 V3.S4, V2.S4, V0.S4
+	VZIP2 V3.S4, V2.S4, V2.S4
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	VZIP1 V0.D2, V20.D2, V1.D2
+	VZIP2 V0.D2, V20.D2, V20.D2
+	WORD $0x4e34d421 // fadd v1.4s, v1.4s, v20.4s
+	FMOVQ 0(R5), F0
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	FMOVQ F1, 0(R5)
+	VZIP1 V5.S4, V4.S4, V0.S4
+	VZIP2 V5.S4, V4.S4, V4.S4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	VZIP1 V7.S4, V6.S4, V1.S4
+	VZIP2 V7.S4, V6.S4, V6.S4
+	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
+	VZIP1 V1.D2, V0.D2, V2.D2
+	VZIP2 V1.D2, V0.D2, V0.D2
+	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
+	WORD $0x3ce668a0 // ldr q0, [x5,x6]
+	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
+	WORD $0x3ca668a2 // str q2, [x5,x6]
+	VZIP1 V9.S4, V8.S4, V0.S4
+	VZIP2 V9.S4, V8.S4, V8.S4
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	VZIP1 V11.S4, V10.S4, V1.S4
+	VZIP2 V11.S4, V10.S4, V10.S4
+	WORD $0x4e2ad421 // fadd v1.4s, v1.4s, v10.4s
+	VZIP1 V1.D2, V0.D2, V2.D2
+	VZIP2 V1.D2, V0.D2, V0.D2
+	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
+	FMOVQ 0(R4), F0
+	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
+	FMOVQ F2, 0(R4)
+	VZIP1 V13.S4, V12.S4, V0.S4
+	VZIP2 V13.S4, V12.S4, V12.S4
+	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
+	VZIP1 V15.S4, V14.S4, V1.S4
+	VZIP2 V15.S4, V14.S4, V14.S4
+	WORD $0x4e2ed421 // fadd v1.4s, v1.4s, v14.4s
+	VZIP1 V1.D2, V0.D2, V2.D2
+	VZIP2 V1.D2, V0.D2, V0.D2
+	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
+	WORD $0x3ce66880 // ldr q0, [x4,x6]
+	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
+	WORD $0x3ca66882 // str q2, [x4,x6]
+	VZIP1 V17.S4, V16.S4, V0.S4
+	VZIP2 V17.S4, V16.S4, V16.S4
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	VZIP1 V19.S4, V18.S4, V1.S4
+	VZIP2 V19.S4, V18.S4, V18.S4
+	WORD $0x4e32d421 // fadd v1.4s, v1.4s, v18.4s
+	VZIP1 V1.D2, V0.D2, V2.D2
+	VZIP2 V1.D2, V0.D2, V0.D2
+	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
+	FMOVQ 0(R7), F0
+	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
+	FMOVQ F2, 0(R7)
+	ADD $4, R2, R2
+	ADD $-4, R3, R3
+	CMP $4, R3
+	BGE loop21
+
+skip20:
+	CMP $2, R3
+	BLT skip25
+
+loop26:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	MOVD a+8(FP), R4
+	MOVD 40(R4), R5
+	LSL $2, R5, R5
+	MUL R0, R5, R5
+	MOVD a+8(FP), R4
+	MOVD 0(R4), R6
+	ADD R6, R5, R5
+	MOVD a+8(FP), R4
+	MOVD 40(R4), R6
+	LSL $2, R6, R6
+	LSL $1, R6, R4
+	ADD R5, R4, R4
+	LSL $1, R6, R7
+	ADD R4, R7, R7
+	MOVD b+16(FP), R8
+	MOVD 40(R8), R9
+	LSL $2, R9, R9
+	MUL R2, R9, R9
+	MOVD b+16(FP), R8
+	MOVD 0(R8), R10
+	ADD R10, R9, R9
+	MOVD b+16(FP), R8
+	MOVD 40(R8), R10
+	LSL $2, R10, R10
+	MOVD a+8(FP), R8
+	MOVD 32(R8), R11
+	LSL $2, R11, R11
+	CMP $16, R11
+	BLT skip27
+
+loop28:
+	FMOVQ 0(R9), F10
+	WORD $0x3cea692b // ldr q11, [x9,x10]
+	FMOVQ 0(R5), F12
+	WORD $0x4e2acd80 // fmla v0.4s, v12.4s, v10.4s
+	WORD $0x4e2bcd81 // fmla v1.4s, v12.4s, v11.4s
+	WORD $0x3ce668ac // ldr q12, [x5,x6]
+	WORD $0x4e2acd82 // fmla v2.4s, v12.4s, v10.4s
+	WORD $0x4e2bcd83 // fmla v3.4s, v12.4s, v11.4s
+	FMOVQ 0(R4), F12
+	WORD $0x4e2acd84 // fmla v4.4s, v12.4s, v10.4s
+	WORD $0x4e2bcd85 // fmla v5.4s, v12.4s, v11.4s
+	WORD $0x3ce6688c // ldr q12, [x4,x6]
+	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
+	WORD $0x4e2bcd87 // fmla v7.4s, v12.4s, v11.4s
+	FMOVQ 0(R7), F12
+	WORD $0x4e2acd88 // fmla v8.4s, v12.4s, v10.4s
+	WORD $0x4e2bcd89 // fmla v9.4s, v12.4s, v11.4s
+	ADD $16, R5, R5
+	ADD $16, R4, R4
+	ADD $16, R7, R7
+	ADD $16, R9, R9
+	ADD $-16, R11, R11
+	CMP $16, R11
+	BGE loop28
+
+skip27:
+	CMP $0, R11
+	BLE skip29
+	MOVD R11, R11
+	FMOVS (R9), F10
+	TBZ $3, R11, 5(PC)
+	FMOVD (R9), F10
+	TBZ $2, R11, 3(PC)
+	ADD $8, R9, R17
+	VLD1 (R17), V10.S[2]
+	ADD R10<<0, R9, R16
+	FMOVS (R16), F11
+	TBZ $3, R11, 5(PC)
+	FMOVD (R16), F11
+	TBZ $2, R11, 3(PC)
+	ADD $8, R16, R17
+	VLD1 (R17), V11.S[2]
+	FMOVS (R5), F12
+	TBZ $3, R11, 5(PC)
+	FMOVD (R5), F12
+	TBZ $2, R11, 3(PC)
+	ADD $8, R5, R17
+	VLD1 (R17), V12.S[2]
+	WORD $0x4e2acd80 // fmla v0.4s, v12.4s, v10.4s
+	WORD $0x4e2bcd81 // fmla v1.4s, v12.4s, v11.4s
+	ADD R6<<0, R5, R16
+	FMOVS (R16), F12
+	TBZ $3, R11, 5(PC)
+	FMOVD (R16), F12
+	TBZ $2, R11, 3(PC)
+	ADD $8, R16, R17
+	VLD1 (R17), V12.S[2]
+	WORD $0x4e2acd82 // fmla v2.4s, v12.4s, v10.4s
+	WORD $0x4e2bcd83 // fmla v3.4s, v12.4s, v11.4s
+	FMOVS (R4), F12
+	TBZ $3, R11, 5(PC)
+	FMOVD (R4), F12
+	TBZ $2, R11, 3(PC)
+	ADD $8, R4, R17
+	VLD1 (R17), V12.S[2]
+	WORD $0x4e2acd84 // fmla v4.4s, v12.4s, v10.4s
+	WORD $0x4e2bcd85 // fmla v5.4s, v12.4s, v11.4s
+	ADD R6<<0, R4, R16
+	FMOVS (R16), F12
+	TBZ $3, R11, 5(PC)
+	FMOVD (R16), F12
+	TBZ $2, R11, 3(PC)
+	ADD $8, R16, R17
+	VLD1 (R17), V12.S[2]
+	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
+	WORD $0x4e2bcd87 // fmla v7.4s, v12.4s, v11.4s
+	FMOVS (R7), F12
+	TBZ $3, R11, 5(PC)
+	FMOVD (R7), F12
+	TBZ $2, R11, 3(PC)
+	ADD $8, R7, R17
+	VLD1 (R17), V12.S[2]
+	WORD $0x4e2acd88 // fmla v8.4s, v12.4s, v10.4s
+	WORD $0x4e2bcd89 // fmla v9.4s, v12.4s, v11.4s
+
+skip29:
+	MOVD c+0(FP), R4
+	MOVD 40(R4), R5
+	LSL $2, R5, R5
+	MUL R0, R5, R5
+	MOVD c+0(FP), R4
+	MOVD 0(R4), R6
+	ADD R6, R5, R5
+	LSL $2, R2, R4
+	ADD R4, R5, R5
+	MOVD c+0(FP), R4
+	MOVD 40(R4), R6
+	LSL $2, R6, R6
+	LSL $1, R6, R4
+	ADD R5, R4, R4
+	LSL $1, R6, R7
+	ADD R4, R7, R7
+	VZIP1 V1.S4, V0.S4, V10.S4
+	VZIP2 V1.S4, V0.S4, V0.S4
+	WORD $0x4e20d54a // fadd v10.4s, v10.4s, v0.4s
+	VZIP1 V3.S4, V2.S4, V0.S4
+	VZIP2 V3.S4, V2.S4, V2.S4
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	VZIP1 V0.D2, V10.D2, V1.D2
+	VZIP2 V0.D2, V10.D2, V10.D2
+	WORD $0x4e2ad421 // fadd v1.4s, v1.4s, v10.4s
+	FMOVD 0(R5), F0
+	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
+	FMOVD F0, 0(R5)
+	VEXT $8, V1.B16, V1.B16, V1.B16
+	WORD $0xfc6668a0 // ldr d0, [x5,x6]
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	WORD $0xfc2668a1 // str d1, [x5,x6]
+	VZIP1 V5.S4, V4.S4, V0.S4
+	VZIP2 V5.S4, V4.S4, V4.S4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	VZIP1 V7.S4, V6.S4, V1.S4
+	VZIP2 V7.S4, V6.S4, V6.S4
+	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
+	VZIP1 V1.D2, V0.D2, V2.D2
+	VZIP2 V1.D2, V0.D2, V0.D2
+	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
+	FMOVD 0(R4), F0
+	WORD $0x4e20d440 // fadd v0.4s, v2.4s, v0.4s
+	FMOVD F0, 0(R4)
+	VEXT $8, V2.B16, V2.B16, V2.B16
+	WORD $0xfc666880 // ldr d0, [x4,x6]
+	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
+	WORD $0xfc266882 // str d2, [x4,x6]
+	VZIP1 V9.S4, V8.S4, V0.S4
+	VZIP2 V9.S4, V8.S4, V8.S4
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	VZIP1 V0.D2, V0.D2, V1.D2
+	VZIP2 V0.D2, V0.D2, V0.D2
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	FMOVD 0(R7), F0
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	FMOVD F1, 0(R7)
+	ADD $2, R2, R2
+	ADD $-2, R3, R3
+	CMP $2, R3
+	BGE loop26
+
+skip25:
+	CMP $1, R3
+	BLT skip30
+
+loop31:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	MOVD a+8(FP), R4
+	MOVD 40(R4), R5
+	LSL $2, R5, R5
+	MUL R0, R5, R5
+	MOVD a+8(FP), R4
+	MOVD 0(R4), R6
+	ADD R6, R5, R5
+	MOVD a+8(FP), R4
+	MOVD 40(R4), R6
+	LSL $2, R6, R6
+	LSL $1, R6, R4
+	ADD R5, R4, R4
+	LSL $1, R6, R7
+	ADD R4, R7, R7
+	MOVD b+16(FP), R8
+	MOVD 40(R8), R9
+	LSL $2, R9, R9
+	MUL R2, R9, R9
+	MOVD b+16(FP), R8
+	MOVD 0(R8), R10
+	ADD R10, R9, R9
+	MOVD b+16(FP), R8
+	MOVD 40(R8), R10
+	LSL $2, R10, R10
+	MOVD a+8(FP), R8
+	MOVD 32(R8), R10
+	LSL $2, R10, R10
+	CMP $16, R10
+	BLT skip32
+
+loop33:
+	FMOVQ 0(R9), F5
+	FMOVQ 0(R5), F6
+	WORD $0x4e25ccc0 // fmla v0.4s, v6.4s, v5.4s
+	WORD $0x3ce668a6 // ldr q6, [x5,x6]
+	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
+	FMOVQ 0(R4), F6
+	WORD $0x4e25ccc2 // fmla v2.4s, v6.4s, v5.4s
+	WORD $0x3ce66886 // ldr q6, [x4,x6]
+	WORD $0x4e25ccc3 // fmla v3.4s, v6.4s, v5.4s
+	FMOVQ 0(R7), F6
+	WORD $0x4e25ccc4 // fmla v4.4s, v6.4s, v5.4s
+	ADD $16, R5, R5
+	ADD $16, R4, R4
+	ADD $16, R7, R7
+	ADD $16, R9, R9
+	ADD $-16, R10, R10
+	CMP $16, R10
+	BGE loop33
+
+skip32:
+	CMP $0, R10
+	BLE skip34
+	MOVD R10, R10
+	FMOVS (R9), F5
+	TBZ $3, R10, 5(PC)
+	FMOVD (R9), F5
+	TBZ $2, R10, 3(PC)
+	ADD $8, R9, R17
+	VLD1 (R17), V5.S[2]
+	FMOVS (R5), F6
+	TBZ $3, R10, 5(PC)
+	FMOVD (R5), F6
+	TBZ $2, R10, 3(PC)
+	ADD $8, R5, R17
+	VLD1 (R17), V6.S[2]
+	WORD $0x4e25ccc0 // fmla v0.4s, v6.4s, v5.4s
+	ADD R6<<0, R5, R16
+	FMOVS (R16), F6
+	TBZ $3, R10, 5(PC)
+	FMOVD (R16), F6
+	TBZ $2, R10, 3(PC)
+	ADD $8, R16, R17
+	VLD1 (R17), V6.S[2]
+	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
+	FMOVS (R4), F6
+	TBZ $3, R10, 5(PC)
+	FMOVD (R4), F6
+	TBZ $2, R10, 3(PC)
+	ADD $8, R4, R17
+	VLD1 (R17), V6.S[2]
+	WORD $0x4e25ccc2 // fmla v2.4s, v6.4s, v5.4s
+	ADD R6<<0, R4, R16
+	FMOVS (R16), F6
+	TBZ $3, R10, 5(PC)
+	FMOVD (R16), F6
+	TBZ $2, R10, 3(PC)
+	ADD $8, R16, R17
+	VLD1 (R17), V6.S[2]
+	WORD $0x4e25ccc3 // fmla v3.4s, v6.4s, v5.4s
+	FMOVS (R7), F6
+	TBZ $3, R10, 5(PC)
+	FMOVD (R7), F6
+	TBZ $2, R10, 3(PC)
+	ADD $8, R7, R17
+	VLD1 (R17), V6.S[2]
+	WORD $0x4e25ccc4 // fmla v4.4s, v6.4s, v5.4s
+
+skip34:
+	MOVD c+0(FP), R4
+	MOVD 40(R4), R5
+	LSL $2, R5, R5
+	MUL R0, R5, R5
+	MOVD c+0(FP), R4
+	MOVD 0(R4), R6
+	ADD R6, R5, R5
+	LSL $2, R2, R4
+	ADD R4, R5, R5
+	MOVD c+0(FP), R4
+	MOVD 40(R4), R6
+	LSL $2, R6, R6
+	LSL $1, R6, R4
+	ADD R5, R4, R4
+	LSL $1, R6, R7
+	ADD R4, R7, R7
+	VZIP1 V1.S4, V0.S4, V5.S4
+	VZIP2 V1.S4, V0.S4, V0.S4
+	WORD $0x4e20d4a5 // fadd v5.4s, v5.4s, v0.4s
+	VZIP1 V3.S4, V2.S4, V0.S4
+	VZIP2 V3.S4, V2.S4, V2.S4
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	VZIP1 V0.D2, V5.D2, V1.D2
+	VZIP2 V0.D2, V5.D2, V5.D2
+	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
+	FMOVS 0(R5), F0
+	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
+	FMOVS F0, 0(R5)
+	VEXT $4, V1.B16, V1.B16, V0.B16
+	WORD $0xbc6668a2 // ldr s2, [x5,x6]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0xbc2668a0 // str s0, [x5,x6]
+	VEXT $8, V1.B16, V1.B16, V0.B16
+	FMOVS 0(R4), F2
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	FMOVS F0, 0(R4)
+	VEXT $12, V1.B16, V1.B16, V1.B16
+	WORD $0xbc666880 // ldr s0, [x4,x6]
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	WORD $0xbc266881 // str s1, [x4,x6]
+	VZIP1 V4.S4, V4.S4, V0.S4
+	VZIP2 V4.S4, V4.S4, V4.S4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	VZIP1 V0.D2, V0.D2, V1.D2
+	VZIP2 V0.D2, V0.D2, V0.D2
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	FMOVS 0(R7), F0
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	FMOVS F1, 0(R7)
+	ADD $1, R2, R2
+	ADD $-1, R3, R3
+	CMP $1, R3
+	BGE loop31
+
+skip30:
+	ADD $5, R0, R0
+	ADD $-5, R1, R1
+	CMP $5, R1
+	BGE loop19
+
+skip18:
+	CMP $4, R1
+	BLT skip35
+
+loop36:
+	MOVD c+0(FP), R2
+	MOVD 32(R2), R3
+	MOVD $0, R2
+	CMP $4, R3
+	BLT skip37
+
+loop38:
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -11904,9 +13234,9 @@ loop4:
 	MOVD 32(R10), R11
 	LSL $2, R11, R11
 	CMP $16, R11
-	BLT skip5
+	BLT skip39
 
-loop6:
+loop40:
 	FMOVQ 0(R8), F16
 	WORD $0x3ce96911 // ldr q17, [x8,x9]
 	FMOVQ 0(R7), F18
@@ -11937,11 +13267,11 @@ loop6:
 	ADD $16, R7, R7
 	ADD $-16, R11, R11
 	CMP $16, R11
-	BGE loop6
+	BGE loop40
 
-skip5:
+skip39:
 	CMP $0, R11
-	BLE skip7
+	BLE skip41
 	MOVD R11, R11
 	FMOVS (R8), F16
 	TBZ $3, R11, 5(PC)
@@ -12012,7 +13342,7 @@ skip5:
 	WORD $0x4e32ce8e // fmla v14.4s, v20.4s, v18.4s
 	WORD $0x4e33ce8f // fmla v15.4s, v20.4s, v19.4s
 
-skip7:
+skip41:
 	MOVD c+0(FP), R4
 	MOVD 40(R4), R5
 	LSL $2, R5, R5
@@ -12036,21 +13366,9 @@ skip7:
 	VZIP1 V0.D2, V16.D2, V1.D2
 	VZIP2 V0.D2, V16.D2, V16.D2
 	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
-	FMOVS 0(R5), F0
-	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
-	FMOVS F0, 0(R5)
-	VDUP V1.S[1], V0.S4
-	FMOVS 4(R5), F2
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	FMOVS F0, 4(R5)
-	VDUP V1.S[2], V0.S4
-	FMOVS 8(R5), F2
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	FMOVS F0, 8(R5)
-	VDUP V1.S[3], V1.S4
-	FMOVS 12(R5), F0
+	FMOVQ 0(R5), F0
 	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
-	FMOVS F1, 12(R5)
+	FMOVQ F1, 0(R5)
 	VZIP1 V5.S4, V4.S4, V0.S4
 	VZIP2 V5.S4, V4.S4, V4.S4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -12060,22 +13378,9 @@ skip7:
 	VZIP1 V1.D2, V0.D2, V2.D2
 	VZIP2 V1.D2, V0.D2, V0.D2
 	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
-	WORD $0xbc6668a0 // ldr s0, [x5,x6]
-	WORD $0x4e20d440 // fadd v0.4s, v2.4s, v0.4s
-	WORD $0xbc2668a0 // str s0, [x5,x6]
-	VDUP V2.S[1], V0.S4
-	ADD R6<<0, R5, R16
-	FMOVS 4(R16), F1
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	FMOVS F0, 4(R16)
-	VDUP V2.S[2], V0.S4
-	FMOVS 8(R16), F1
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	FMOVS F0, 8(R16)
-	VDUP V2.S[3], V2.S4
-	FMOVS 12(R16), F0
+	WORD $0x3ce668a0 // ldr q0, [x5,x6]
 	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
-	FMOVS F2, 12(R16)
+	WORD $0x3ca668a2 // str q2, [x5,x6]
 	VZIP1 V9.S4, V8.S4, V0.S4
 	VZIP2 V9.S4, V8.S4, V8.S4
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
@@ -12085,21 +13390,9 @@ skip7:
 	VZIP1 V1.D2, V0.D2, V2.D2
 	VZIP2 V1.D2, V0.D2, V0.D2
 	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
-	FMOVS 0(R4), F0
-	WORD $0x4e20d440 // fadd v0.4s, v2.4s, v0.4s
-	FMOVS F0, 0(R4)
-	VDUP V2.S[1], V0.S4
-	FMOVS 4(R4), F1
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	FMOVS F0, 4(R4)
-	VDUP V2.S[2], V0.S4
-	FMOVS 8(R4), F1
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	FMOVS F0, 8(R4)
-	VDUP V2.S[3], V2.S4
-	FMOVS 12(R4), F0
+	FMOVQ 0(R4), F0
 	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
-	FMOVS F2, 12(R4)
+	FMOVQ F2, 0(R4)
 	VZIP1 V13.S4, V12.S4, V0.S4
 	VZIP2 V13.S4, V12.S4, V12.S4
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
@@ -12109,32 +13402,19 @@ skip7:
 	VZIP1 V1.D2, V0.D2, V2.D2
 	VZIP2 V1.D2, V0.D2, V0.D2
 	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
-	WORD $0xbc666880 // ldr s0, [x4,x6]
-	WORD $0x4e20d440 // fadd v0.4s, v2.4s, v0.4s
-	WORD $0xbc266880 // str s0, [x4,x6]
-	VDUP V2.S[1], V0.S4
-	ADD R6<<0, R4, R16
-	FMOVS 4(R16), F1
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	FMOVS F0, 4(R16)
-	VDUP V2.S[2], V0.S4
-	FMOVS 8(R16), F1
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	FMOVS F0, 8(R16)
-	VDUP V2.S[3], V2.S4
-	FMOVS 12(R16), F0
+	WORD $0x3ce66880 // ldr q0, [x4,x6]
 	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
-	FMOVS F2, 12(R16)
+	WORD $0x3ca66882 // str q2, [x4,x6]
 	ADD $4, R2, R2
 	ADD $-4, R3, R3
 	CMP $4, R3
-	BGE loop4
+	BGE loop38
 
-skip3:
+skip37:
 	CMP $2, R3
-	BLT skip8
+	BLT skip42
 
-loop9:
+loop43:
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -12169,9 +13449,9 @@ loop9:
 	MOVD 32(R7), R10
 	LSL $2, R10, R10
 	CMP $16, R10
-	BLT skip10
+	BLT skip44
 
-loop11:
+loop45:
 	FMOVQ 0(R8), F8
 	WORD $0x3ce96909 // ldr q9, [x8,x9]
 	FMOVQ 0(R5), F10
@@ -12191,11 +13471,11 @@ loop11:
 	ADD $16, R8, R8
 	ADD $-16, R10, R10
 	CMP $16, R10
-	BGE loop11
+	BGE loop45
 
-skip10:
+skip44:
 	CMP $0, R10
-	BLE skip12
+	BLE skip46
 	MOVD R10, R10
 	FMOVS (R8), F8
 	TBZ $3, R10, 5(PC)
@@ -12245,7 +13525,7 @@ skip10:
 	WORD $0x4e28cd46 // fmla v6.4s, v10.4s, v8.4s
 	WORD $0x4e29cd47 // fmla v7.4s, v10.4s, v9.4s
 
-skip12:
+skip46:
 	MOVD c+0(FP), R4
 	MOVD 40(R4), R5
 	LSL $2, R5, R5
@@ -12269,22 +13549,13 @@ skip12:
 	VZIP1 V0.D2, V8.D2, V1.D2
 	VZIP2 V0.D2, V8.D2, V8.D2
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	FMOVS 0(R5), F0
+	FMOVD 0(R5), F0
 	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
-	FMOVS F0, 0(R5)
-	VDUP V1.S[1], V0.S4
-	FMOVS 4(R5), F2
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	FMOVS F0, 4(R5)
-	VDUP V1.S[2], V0.S4
-	WORD $0xbc6668a2 // ldr s2, [x5,x6]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0xbc2668a0 // str s0, [x5,x6]
-	VDUP V1.S[3], V1.S4
-	ADD R6<<0, R5, R16
-	FMOVS 4(R16), F0
+	FMOVD F0, 0(R5)
+	VEXT $8, V1.B16, V1.B16, V1.B16
+	WORD $0xfc6668a0 // ldr d0, [x5,x6]
 	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
-	FMOVS F1, 4(R16)
+	WORD $0xfc2668a1 // str d1, [x5,x6]
 	VZIP1 V5.S4, V4.S4, V0.S4
 	VZIP2 V5.S4, V4.S4, V4.S4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -12294,32 +13565,23 @@ skip12:
 	VZIP1 V1.D2, V0.D2, V2.D2
 	VZIP2 V1.D2, V0.D2, V0.D2
 	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
-	FMOVS 0(R4), F0
+	FMOVD 0(R4), F0
 	WORD $0x4e20d440 // fadd v0.4s, v2.4s, v0.4s
-	FMOVS F0, 0(R4)
-	VDUP V2.S[1], V0.S4
-	FMOVS 4(R4), F1
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	FMOVS F0, 4(R4)
-	VDUP V2.S[2], V0.S4
-	WORD $0xbc666881 // ldr s1, [x4,x6]
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	WORD $0xbc266880 // str s0, [x4,x6]
-	VDUP V2.S[3], V2.S4
-	ADD R6<<0, R4, R16
-	FMOVS 4(R16), F0
+	FMOVD F0, 0(R4)
+	VEXT $8, V2.B16, V2.B16, V2.B16
+	WORD $0xfc666880 // ldr d0, [x4,x6]
 	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
-	FMOVS F2, 4(R16)
+	WORD $0xfc266882 // str d2, [x4,x6]
 	ADD $2, R2, R2
 	ADD $-2, R3, R3
 	CMP $2, R3
-	BGE loop9
+	BGE loop43
 
-skip8:
+skip42:
 	CMP $1, R3
-	BLT skip13
+	BLT skip47
 
-loop14:
+loop48:
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -12350,9 +13612,9 @@ loop14:
 	MOVD 32(R7), R9
 	LSL $2, R9, R9
 	CMP $16, R9
-	BLT skip15
+	BLT skip49
 
-loop16:
+loop50:
 	FMOVQ 0(R8), F4
 	FMOVQ 0(R5), F5
 	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
@@ -12367,11 +13629,11 @@ loop16:
 	ADD $16, R8, R8
 	ADD $-16, R9, R9
 	CMP $16, R9
-	BGE loop16
+	BGE loop50
 
-skip15:
+skip49:
 	CMP $0, R9
-	BLE skip17
+	BLE skip51
 	MOVD R9, R9
 	FMOVS (R8), F4
 	TBZ $3, R9, 5(PC)
@@ -12410,7 +13672,7 @@ skip15:
 	VLD1 (R17), V5.S[2]
 	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
 
-skip17:
+skip51:
 	MOVD c+0(FP), R4
 	MOVD 40(R4), R5
 	LSL $2, R5, R5
@@ -12437,41 +13699,41 @@ skip17:
 	FMOVS 0(R5), F0
 	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
 	FMOVS F0, 0(R5)
-	VDUP V1.S[1], V0.S4
+	VEXT $4, V1.B16, V1.B16, V0.B16
 	WORD $0xbc6668a2 // ldr s2, [x5,x6]
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0xbc2668a0 // str s0, [x5,x6]
-	VDUP V1.S[2], V0.S4
+	VEXT $8, V1.B16, V1.B16, V0.B16
 	FMOVS 0(R4), F2
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	FMOVS F0, 0(R4)
-	VDUP V1.S[3], V1.S4
+	VEXT $12, V1.B16, V1.B16, V1.B16
 	WORD $0xbc666880 // ldr s0, [x4,x6]
 	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
 	WORD $0xbc266881 // str s1, [x4,x6]
 	ADD $1, R2, R2
 	ADD $-1, R3, R3
 	CMP $1, R3
-	BGE loop14
+	BGE loop48
 
-skip13:
+skip47:
 	ADD $4, R0, R0
 	ADD $-4, R1, R1
 	CMP $4, R1
-	BGE loop2
+	BGE loop36
 
-skip1:
+skip35:
 	CMP $2, R1
-	BLT skip18
+	BLT skip52
 
-loop19:
+loop53:
 	MOVD c+0(FP), R2
 	MOVD 32(R2), R3
 	MOVD $0, R2
 	CMP $4, R3
-	BLT skip20
+	BLT skip54
 
-loop21:
+loop55:
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -12506,9 +13768,9 @@ loop21:
 	MOVD 32(R9), R10
 	LSL $2, R10, R10
 	CMP $16, R10
-	BLT skip22
+	BLT skip56
 
-loop23:
+loop57:
 	FMOVQ 0(R7), F8
 	WORD $0x3ce868e9 // ldr q9, [x7,x8]
 	FMOVQ 0(R4), F10
@@ -12528,11 +13790,11 @@ loop23:
 	ADD $16, R4, R4
 	ADD $-16, R10, R10
 	CMP $16, R10
-	BGE loop23
+	BGE loop57
 
-skip22:
+skip56:
 	CMP $0, R10
-	BLE skip24
+	BLE skip58
 	MOVD R10, R10
 	FMOVS (R7), F8
 	TBZ $3, R10, 5(PC)
@@ -12582,7 +13844,7 @@ skip22:
 	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
 	WORD $0x4e2bcd87 // fmla v7.4s, v12.4s, v11.4s
 
-skip24:
+skip58:
 	MOVD c+0(FP), R4
 	MOVD 40(R4), R5
 	LSL $2, R5, R5
@@ -12604,21 +13866,9 @@ skip24:
 	VZIP1 V0.D2, V8.D2, V1.D2
 	VZIP2 V0.D2, V8.D2, V8.D2
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	FMOVS 0(R5), F0
-	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
-	FMOVS F0, 0(R5)
-	VDUP V1.S[1], V0.S4
-	FMOVS 4(R5), F2
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	FMOVS F0, 4(R5)
-	VDUP V1.S[2], V0.S4
-	FMOVS 8(R5), F2
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	FMOVS F0, 8(R5)
-	VDUP V1.S[3], V1.S4
-	FMOVS 12(R5), F0
+	FMOVQ 0(R5), F0
 	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
-	FMOVS F1, 12(R5)
+	FMOVQ F1, 0(R5)
 	VZIP1 V5.S4, V4.S4, V0.S4
 	VZIP2 V5.S4, V4.S4, V4.S4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -12628,32 +13878,19 @@ skip24:
 	VZIP1 V1.D2, V0.D2, V2.D2
 	VZIP2 V1.D2, V0.D2, V0.D2
 	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
-	WORD $0xbc6668a0 // ldr s0, [x5,x6]
-	WORD $0x4e20d440 // fadd v0.4s, v2.4s, v0.4s
-	WORD $0xbc2668a0 // str s0, [x5,x6]
-	VDUP V2.S[1], V0.S4
-	ADD R6<<0, R5, R16
-	FMOVS 4(R16), F1
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	FMOVS F0, 4(R16)
-	VDUP V2.S[2], V0.S4
-	FMOVS 8(R16), F1
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	FMOVS F0, 8(R16)
-	VDUP V2.S[3], V2.S4
-	FMOVS 12(R16), F0
+	WORD $0x3ce668a0 // ldr q0, [x5,x6]
 	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
-	FMOVS F2, 12(R16)
+	WORD $0x3ca668a2 // str q2, [x5,x6]
 	ADD $4, R2, R2
 	ADD $-4, R3, R3
 	CMP $4, R3
-	BGE loop21
+	BGE loop55
 
-skip20:
+skip54:
 	CMP $2, R3
-	BLT skip25
+	BLT skip59
 
-loop26:
+loop60:
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -12682,9 +13919,9 @@ loop26:
 	MOVD 32(R4), R9
 	LSL $2, R9, R9
 	CMP $16, R9
-	BLT skip27
+	BLT skip61
 
-loop28:
+loop62:
 	FMOVQ 0(R7), F4
 	WORD $0x3ce868e5 // ldr q5, [x7,x8]
 	FMOVQ 0(R5), F6
@@ -12697,11 +13934,11 @@ loop28:
 	ADD $16, R7, R7
 	ADD $-16, R9, R9
 	CMP $16, R9
-	BGE loop28
+	BGE loop62
 
-skip27:
+skip61:
 	CMP $0, R9
-	BLE skip29
+	BLE skip63
 	MOVD R9, R9
 	FMOVS (R7), F4
 	TBZ $3, R9, 5(PC)
@@ -12734,7 +13971,7 @@ skip27:
 	WORD $0x4e24ccc2 // fmla v2.4s, v6.4s, v4.4s
 	WORD $0x4e25ccc3 // fmla v3.4s, v6.4s, v5.4s
 
-skip29:
+skip63:
 	MOVD c+0(FP), R4
 	MOVD 40(R4), R5
 	LSL $2, R5, R5
@@ -12756,32 +13993,23 @@ skip29:
 	VZIP1 V0.D2, V4.D2, V1.D2
 	VZIP2 V0.D2, V4.D2, V4.D2
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	FMOVS 0(R5), F0
+	FMOVD 0(R5), F0
 	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
-	FMOVS F0, 0(R5)
-	VDUP V1.S[1], V0.S4
-	FMOVS 4(R5), F2
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	FMOVS F0, 4(R5)
-	VDUP V1.S[2], V0.S4
-	WORD $0xbc6668a2 // ldr s2, [x5,x6]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0xbc2668a0 // str s0, [x5,x6]
-	VDUP V1.S[3], V1.S4
-	ADD R6<<0, R5, R16
-	FMOVS 4(R16), F0
+	FMOVD F0, 0(R5)
+	VEXT $8, V1.B16, V1.B16, V1.B16
+	WORD $0xfc6668a0 // ldr d0, [x5,x6]
 	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
-	FMOVS F1, 4(R16)
+	WORD $0xfc2668a1 // str d1, [x5,x6]
 	ADD $2, R2, R2
 	ADD $-2, R3, R3
 	CMP $2, R3
-	BGE loop26
+	BGE loop60
 
-skip25:
+skip59:
 	CMP $1, R3
-	BLT skip30
+	BLT skip64
 
-loop31:
+loop65:
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	MOVD a+8(FP), R4
@@ -12808,9 +14036,9 @@ loop31:
 	MOVD 32(R4), R8
 	LSL $2, R8, R8
 	CMP $16, R8
-	BLT skip32
+	BLT skip66
 
-loop33:
+loop67:
 	FMOVQ 0(R7), F2
 	FMOVQ 0(R5), F3
 	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
@@ -12820,11 +14048,11 @@ loop33:
 	ADD $16, R7, R7
 	ADD $-16, R8, R8
 	CMP $16, R8
-	BGE loop33
+	BGE loop67
 
-skip32:
+skip66:
 	CMP $0, R8
-	BLE skip34
+	BLE skip68
 	MOVD R8, R8
 	FMOVS (R7), F2
 	TBZ $3, R8, 5(PC)
@@ -12848,7 +14076,7 @@ skip32:
 	VLD1 (R17), V3.S[2]
 	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
 
-skip34:
+skip68:
 	MOVD c+0(FP), R4
 	MOVD 40(R4), R5
 	LSL $2, R5, R5
@@ -12870,33 +14098,33 @@ skip34:
 	FMOVS 0(R5), F1
 	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
 	FMOVS F1, 0(R5)
-	VDUP V0.S[1], V0.S4
+	VEXT $4, V0.B16, V0.B16, V0.B16
 	WORD $0xbc6668a1 // ldr s1, [x5,x6]
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	WORD $0xbc2668a0 // str s0, [x5,x6]
 	ADD $1, R2, R2
 	ADD $-1, R3, R3
 	CMP $1, R3
-	BGE loop31
+	BGE loop65
 
-skip30:
+skip64:
 	ADD $2, R0, R0
 	ADD $-2, R1, R1
 	CMP $2, R1
-	BGE loop19
+	BGE loop53
 
-skip18:
+skip52:
 	CMP $1, R1
-	BLT skip35
+	BLT skip69
 
-loop36:
+loop70:
 	MOVD c+0(FP), R2
 	MOVD 32(R2), R3
 	MOVD $0, R2
 	CMP $4, R3
-	BLT skip37
+	BLT skip71
 
-loop38:
+loop72:
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -12927,9 +14155,9 @@ loop38:
 	MOVD 32(R8), R9
 	LSL $2, R9, R9
 	CMP $16, R9
-	BLT skip39
+	BLT skip73
 
-loop40:
+loop74:
 	FMOVQ 0(R6), F4
 	WORD $0x3ce768c5 // ldr q5, [x6,x7]
 	FMOVQ 0(R4), F6
@@ -12944,11 +14172,11 @@ loop40:
 	ADD $16, R4, R4
 	ADD $-16, R9, R9
 	CMP $16, R9
-	BGE loop40
+	BGE loop74
 
-skip39:
+skip73:
 	CMP $0, R9
-	BLE skip41
+	BLE skip75
 	MOVD R9, R9
 	FMOVS (R6), F4
 	TBZ $3, R9, 5(PC)
@@ -12987,7 +14215,7 @@ skip39:
 	WORD $0x4e26cd02 // fmla v2.4s, v8.4s, v6.4s
 	WORD $0x4e27cd03 // fmla v3.4s, v8.4s, v7.4s
 
-skip41:
+skip75:
 	MOVD c+0(FP), R4
 	MOVD 40(R4), R5
 	LSL $2, R5, R5
@@ -13009,31 +14237,19 @@ skip41:
 	VZIP1 V0.D2, V4.D2, V1.D2
 	VZIP2 V0.D2, V4.D2, V4.D2
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	FMOVS 0(R5), F0
-	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
-	FMOVS F0, 0(R5)
-	VDUP V1.S[1], V0.S4
-	FMOVS 4(R5), F2
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	FMOVS F0, 4(R5)
-	VDUP V1.S[2], V0.S4
-	FMOVS 8(R5), F2
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	FMOVS F0, 8(R5)
-	VDUP V1.S[3], V1.S4
-	FMOVS 12(R5), F0
+	FMOVQ 0(R5), F0
 	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
-	FMOVS F1, 12(R5)
+	FMOVQ F1, 0(R5)
 	ADD $4, R2, R2
 	ADD $-4, R3, R3
 	CMP $4, R3
-	BGE loop38
+	BGE loop72
 
-skip37:
+skip71:
 	CMP $2, R3
-	BLT skip42
+	BLT skip76
 
-loop43:
+loop77:
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	MOVD a+8(FP), R4
@@ -13060,9 +14276,9 @@ loop43:
 	MOVD 32(R4), R8
 	LSL $2, R8, R8
 	CMP $16, R8
-	BLT skip44
+	BLT skip78
 
-loop45:
+loop79:
 	FMOVQ 0(R6), F2
 	WORD $0x3ce768c3 // ldr q3, [x6,x7]
 	FMOVQ 0(R5), F4
@@ -13072,11 +14288,11 @@ loop45:
 	ADD $16, R6, R6
 	ADD $-16, R8, R8
 	CMP $16, R8
-	BGE loop45
+	BGE loop79
 
-skip44:
+skip78:
 	CMP $0, R8
-	BLE skip46
+	BLE skip80
 	MOVD R8, R8
 	FMOVS (R6), F2
 	TBZ $3, R8, 5(PC)
@@ -13100,7 +14316,7 @@ skip44:
 	WORD $0x4e22cc80 // fmla v0.4s, v4.4s, v2.4s
 	WORD $0x4e23cc81 // fmla v1.4s, v4.4s, v3.4s
 
-skip46:
+skip80:
 	MOVD c+0(FP), R4
 	MOVD 40(R4), R5
 	LSL $2, R5, R5
@@ -13119,23 +14335,19 @@ skip46:
 	VZIP1 V2.D2, V2.D2, V0.D2
 	VZIP2 V2.D2, V2.D2, V2.D2
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	FMOVS 0(R5), F1
-	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
-	FMOVS F1, 0(R5)
-	VDUP V0.S[1], V0.S4
-	FMOVS 4(R5), F1
+	FMOVD 0(R5), F1
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	FMOVS F0, 4(R5)
+	FMOVD F0, 0(R5)
 	ADD $2, R2, R2
 	ADD $-2, R3, R3
 	CMP $2, R3
-	BGE loop43
+	BGE loop77
 
-skip42:
+skip76:
 	CMP $1, R3
-	BLT skip47
+	BLT skip81
 
-loop48:
+loop82:
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	MOVD a+8(FP), R4
 	MOVD 40(R4), R5
@@ -13161,9 +14373,9 @@ loop48:
 	MOVD 32(R4), R7
 	LSL $2, R7, R7
 	CMP $16, R7
-	BLT skip49
+	BLT skip83
 
-loop50:
+loop84:
 	FMOVQ 0(R6), F1
 	FMOVQ 0(R5), F2
 	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
@@ -13171,11 +14383,11 @@ loop50:
 	ADD $16, R6, R6
 	ADD $-16, R7, R7
 	CMP $16, R7
-	BGE loop50
+	BGE loop84
 
-skip49:
+skip83:
 	CMP $0, R7
-	BLE skip51
+	BLE skip85
 	MOVD R7, R7
 	FMOVS (R6), F1
 	TBZ $3, R7, 5(PC)
@@ -13191,7 +14403,7 @@ skip49:
 	VLD1 (R17), V2.S[2]
 	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
 
-skip51:
+skip85:
 	MOVD c+0(FP), R4
 	MOVD 40(R4), R5
 	LSL $2, R5, R5
@@ -13216,15 +14428,15 @@ skip51:
 	ADD $1, R2, R2
 	ADD $-1, R3, R3
 	CMP $1, R3
-	BGE loop48
+	BGE loop82
 
-skip47:
+skip81:
 	ADD $1, R0, R0
 	ADD $-1, R1, R1
 	CMP $1, R1
-	BGE loop36
+	BGE loop70
 
-skip35:
+skip69:
 	RET
 
 // func outerRowsNEON(dst, a, b *Matrix)
@@ -13733,11 +14945,11 @@ skip1:
 	WORD $0x4e35d400 // fadd v0.4s, v0.4s, v21.4s
 	WORD $0x4e36d400 // fadd v0.4s, v0.4s, v22.4s
 	WORD $0x4e37d400 // fadd v0.4s, v0.4s, v23.4s
-	VDUP V0.S[1], V1.S4
+	VEXT $4, V0.B16, V0.B16, V1.B16
 	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
-	VDUP V0.S[2], V2.S4
+	VEXT $8, V0.B16, V0.B16, V2.B16
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-	VDUP V0.S[3], V0.S4
+	VEXT $12, V0.B16, V0.B16, V0.B16
 	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
 	FMOVS F1, ret+8(FP)
 	RET

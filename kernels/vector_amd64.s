@@ -1011,7 +1011,7 @@ skip5:
 	VADDPD       Y3, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPD       X1, X0, X0
-	VPERMILPD    $0x01, X0, X1
+	VPALIGNR     $0x08, X0, X0, X1
 	VADDPD       Y1, Y0, Y0
 	VMOVSD       X0, ret+48(FP)
 	VZEROUPPER
@@ -1082,7 +1082,7 @@ skip5:
 	VADDPD        Y1, Y0, Y0
 	VEXTRACTF32X4 $0x01, Y0, X1
 	VADDPD        X1, X0, X0
-	VPERMILPD     $0x01, X0, X1
+	VPALIGNR      $0x08, X0, X0, X1
 	VADDPD        Z1, Z0, Z0
 	VMOVSD        X0, ret+48(FP)
 	VZEROUPPER
@@ -1143,7 +1143,7 @@ skip3:
 	VADDPD       Y3, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPD       X1, X0, X0
-	VPERMILPD    $0x01, X0, X1
+	VPALIGNR     $0x08, X0, X0, X1
 	VADDPD       Y1, Y0, Y0
 	VMOVSD       X0, ret+48(FP)
 	VZEROUPPER
@@ -1206,7 +1206,7 @@ skip3:
 	VADDPD        Y1, Y0, Y0
 	VEXTRACTF32X4 $0x01, Y0, X1
 	VADDPD        X1, X0, X0
-	VPERMILPD     $0x01, X0, X1
+	VPALIGNR      $0x08, X0, X0, X1
 	VADDPD        Z1, Z0, Z0
 	VMOVSD        X0, ret+48(FP)
 	VZEROUPPER
@@ -1261,7 +1261,7 @@ skip3:
 	VADDPD       Y3, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPD       X1, X0, X0
-	VPERMILPD    $0x01, X0, X1
+	VPALIGNR     $0x08, X0, X0, X1
 	VADDPD       Y1, Y0, Y0
 	VMOVSD       X0, ret+24(FP)
 	VZEROUPPER
@@ -1318,7 +1318,7 @@ skip3:
 	VADDPD        Y1, Y0, Y0
 	VEXTRACTF32X4 $0x01, Y0, X1
 	VADDPD        X1, X0, X0
-	VPERMILPD     $0x01, X0, X1
+	VPALIGNR      $0x08, X0, X0, X1
 	VADDPD        Z1, Z0, Z0
 	VMOVSD        X0, ret+24(FP)
 	VZEROUPPER
@@ -1384,7 +1384,7 @@ skip3:
 	VADDPD       Y3, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPD       X1, X0, X0
-	VPERMILPD    $0x01, X0, X1
+	VPALIGNR     $0x08, X0, X0, X1
 	VADDPD       Y1, Y0, Y0
 	VMOVSD       X0, ret+48(FP)
 	VZEROUPPER
@@ -1452,7 +1452,7 @@ skip3:
 	VADDPD        Y1, Y0, Y0
 	VEXTRACTF32X4 $0x01, Y0, X1
 	VADDPD        X1, X0, X0
-	VPERMILPD     $0x01, X0, X1
+	VPALIGNR      $0x08, X0, X0, X1
 	VADDPD        Z1, Z0, Z0
 	VMOVSD        X0, ret+48(FP)
 	VZEROUPPER
@@ -2248,11 +2248,11 @@ skip1:
 skip3:
 	VEXTRACTF128 $0x01, Y7, X0
 	VADDPS       X0, X7, X7
-	VPERMILPS    $0x01, X7, X0
+	VPALIGNR     $0x04, X7, X7, X0
 	VADDPS       Y0, Y7, Y0
-	VPERMILPS    $0x02, X7, X1
+	VPALIGNR     $0x08, X7, X7, X1
 	VADDPS       Y1, Y0, Y0
-	VPERMILPS    $0x03, X7, X7
+	VPALIGNR     $0x0c, X7, X7, X7
 	VADDPS       Y7, Y0, Y0
 	VMOVSS       X0, ret+80(FP)
 	VZEROUPPER
@@ -2451,11 +2451,11 @@ skip5:
 	VADDPS        Y0, Y7, Y7
 	VEXTRACTF32X4 $0x01, Y7, X0
 	VADDPS        X0, X7, X7
-	VPERMILPS     $0x01, X7, X0
+	VPALIGNR      $0x04, X7, X7, X0
 	VADDPS        Z0, Z7, Z0
-	VPERMILPS     $0x02, X7, X1
+	VPALIGNR      $0x08, X7, X7, X1
 	VADDPS        Z1, Z0, Z0
-	VPERMILPS     $0x03, X7, X7
+	VPALIGNR      $0x0c, X7, X7, X7
 	VADDPS        Z7, Z0, Z0
 	VMOVSS        X0, ret+80(FP)
 	VZEROUPPER

@@ -603,7 +603,7 @@ skip5:
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
 	WORD $0x4e63d400 // fadd v0.2d, v0.2d, v3.2d
-	VDUP V0.D[1], V1.D2
+	VEXT $8, V0.B16, V0.B16, V1.B16
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
 	FMOVD F0, ret+48(FP)
 	RET
@@ -674,7 +674,7 @@ skip3:
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
 	WORD $0x4e63d400 // fadd v0.2d, v0.2d, v3.2d
-	VDUP V0.D[1], V1.D2
+	VEXT $8, V0.B16, V0.B16, V1.B16
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
 	FMOVD F0, ret+48(FP)
 	RET
@@ -729,7 +729,7 @@ skip3:
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
 	WORD $0x4e63d400 // fadd v0.2d, v0.2d, v3.2d
-	VDUP V0.D[1], V1.D2
+	VEXT $8, V0.B16, V0.B16, V1.B16
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
 	FMOVD F0, ret+24(FP)
 	RET
@@ -805,7 +805,7 @@ skip3:
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
 	WORD $0x4e63d400 // fadd v0.2d, v0.2d, v3.2d
-	VDUP V0.D[1], V1.D2
+	VEXT $8, V0.B16, V0.B16, V1.B16
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
 	FMOVD F0, ret+48(FP)
 	RET
@@ -1448,11 +1448,11 @@ skip3:
 skip5:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
-	VDUP V7.S[1], V0.S4
+	VEXT $4, V7.B16, V7.B16, V0.B16
 	WORD $0x4e20d4e0 // fadd v0.4s, v7.4s, v0.4s
-	VDUP V7.S[2], V1.S4
+	VEXT $8, V7.B16, V7.B16, V1.B16
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	VDUP V7.S[3], V7.S4
+	VEXT $12, V7.B16, V7.B16, V7.B16
 	WORD $0x4e27d400 // fadd v0.4s, v0.4s, v7.4s
 	FMOVS F0, ret+80(FP)
 	RET

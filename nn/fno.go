@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/dynainfer-go/dynainfer/internal/dft"
 	"github.com/dynainfer-go/dynainfer/kernels"
 )
 
@@ -36,39 +37,40 @@ func FNO(c FNOConfig) Layer {
 		c.In += grid.axes()
 	}
 	layers = append(layers, Dense("lift", c.In, c.Width, Linear))
-	transform := newDFT(grid, c.Modes)
+	transform := dft.New(grid.height, grid.width, c.Modes)
 	for i := range count {
 		shape := denseShape{fmt.Sprint("f", i), fmt.Sprint("a", i), c.Width, c.Width, c.Act}
 		if i == count-1 {
 			shape.act = Linear
 		}
-		layers = append(layers, fourier{shape, transform})
+		layers = append(layers, fourier{shape, grid, transform})
 	}
-	return Chain(append(layers, perceptron{
-		{"head", fmt.Sprint("a", count-1), c.Width, c.Head, c.Act},
-		{"out", "", c.Head, c.Out, Linear},
-	})...)
+	return Chain(append(layers, newHead(
+		denseShape{"head", fmt.Sprint("a", count-1), c.Width, c.Head, c.Act},
+		denseShape{"out", "", c.Head, c.Out, Linear},
+	))...)
 }
 
 // fourier is one Fourier layer. It has as many outputs as inputs.
 type fourier struct {
 	denseShape
-	*dft
+	plane
+	*dft.Transform
 }
 
 func (f fourier) Params() []Param {
-	low := Param{Name: f.name + ".low", Shape: []int{f.in, f.out, f.horizontal, 2}, Role: Spectral, FanIn: f.in}
-	if f.bands() == 1 {
+	low := Param{Name: f.name + ".low", Shape: []int{f.in, f.out, f.Horizontal, 2}, Role: Spectral, FanIn: f.in}
+	if f.Bands == 1 {
 		return append([]Param{low}, f.params()...)
 	}
-	low.Shape = []int{f.in, f.out, f.vertical, f.horizontal, 2}
+	low.Shape = []int{f.in, f.out, f.Vertical, f.Horizontal, 2}
 	high := low
 	high.Name = f.name + ".high"
 	return append([]Param{low, high}, f.params()...)
 }
 
 func (f fourier) New() Op {
-	return &fourierOp{fourier: f, spectralSize: f.bands() * f.in * f.out * f.bandSize(), ones: ones(f.points())}
+	return &fourierOp{fourier: f, spectralSize: f.Bands * f.in * f.out * f.BandSize(), ones: ones(f.points())}
 }
 
 // fourierOp reads the spectral weights where they lie, so Load costs nothing.
@@ -87,33 +89,33 @@ func (f *fourierOp) Load(weights []float32) {
 
 // mixer views one band of the spectral weights, or of their gradient, as [in, out].
 func (f *fourierOp) mixer(data []float32, band int) kernels.Modes {
-	n := f.bandSize()
+	n := f.BandSize()
 	return kernels.Modes{Data: data[band*f.in*f.out*n:], Rows: f.in, Cols: f.out, RowStride: f.out * n, ColStride: n}
 }
 
 // column views one band of a spectrum as a column of channels.
 func (f *fourierOp) column(spectrum []float32, band int) kernels.Modes {
-	n := f.bandSize()
-	return kernels.Modes{Data: spectrum[band*n:], Rows: f.in, Cols: 1, RowStride: f.bands() * n}
+	n := f.BandSize()
+	return kernels.Modes{Data: spectrum[band*n:], Rows: f.in, Cols: 1, RowStride: f.Bands * n}
 }
 
-func (f *fourierOp) spectrumSize() int { return f.in * f.bands() * f.bandSize() }
+func (f *fourierOp) spectrumSize() int { return f.in * f.Bands * f.BandSize() }
 
 // filter sets y to the spectral part of the layer at x, or to its transpose at
 // x, and spectrum to that of x.
 func (f *fourierOp) filter(t *Tape, y, x kernels.Matrix, spectrum []float32, transpose bool) {
 	defer t.Release(t.Mark())
-	f.analyse(t, spectrum, x)
-	mixed := t.Alloc(len(spectrum))
+	mixed, scratch := t.Alloc(len(spectrum)), t.Alloc(f.Scratch(f.in))
+	f.Analyse(spectrum, x, scratch)
 	clear(mixed)
-	for band := range f.bands() {
+	for band := range f.Bands {
 		w := f.mixer(f.weights, band)
 		if !transpose {
 			w = w.T()
 		}
-		kernels.MixModes(f.column(mixed, band), w, f.column(spectrum, band), f.bandSize()/2, transpose)
+		kernels.MixModes(f.column(mixed, band), w, f.column(spectrum, band), f.BandSize()/2, transpose)
 	}
-	f.synthesise(t, y, mixed)
+	f.Synthesise(y, mixed, scratch)
 }
 
 func (f *fourierOp) Forward(t *Tape, x Tensor) Tensor {
@@ -156,8 +158,8 @@ func (f *fourierOp) Backward(t *Tape, dy Tensor, g Grad) Tensor {
 			continue
 		}
 		addPointwiseGradient(own.Data[f.spectralSize:], dz, x.planes(r), f.ones)
-		for band := range f.bands() {
-			kernels.MixModes(f.mixer(own.Data, band), f.column(spectra.sample(r), band), f.column(dSpectrum, band).T(), f.bandSize()/2, true)
+		for band := range f.Bands {
+			kernels.MixModes(f.mixer(own.Data, band), f.column(spectra.sample(r), band), f.column(dSpectrum, band).T(), f.BandSize()/2, true)
 		}
 	}
 	return dx

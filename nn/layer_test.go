@@ -170,6 +170,7 @@ func TestLayersKeepTheContract(t *testing.T) {
 		{"sum", Sum(Scaled(MLP(2, 2, 5, 2, SiLU), 0.3), Named("b.", MLP(2, 2, 4, 3, Swish)), pendulum(true)), 3, 2, 1},
 		{"differenced function", pendulum(false), 3, 2, 1},
 		{"fno", fno(true, Swish, 10, 18), 2, 2, 180},
+		{"head", newHead(denseShape{"l0", "a0", 3, 53, Swish}, denseShape{"l1", "", 53, 2, Linear}), 2, 3, 531},
 		{"fno on a small grid", fno(false, SiLU, 5, 4), 2, 2, 20},
 		{"fno on one axis", fno(true, Swish, 23), 2, 2, 23},
 		{"diffusion", Diffusion("d", 3, 2, []int{5, 19}, false), 2, 3, 95},

@@ -116,3 +116,9 @@ func TestInitializeFollowsRoles(t *testing.T) {
 		t.Errorf("the last array is %+v", last)
 	}
 }
+
+func transposed(m kernels.Matrix) kernels.Matrix {
+	t := newMatrix(m.Cols, m.Rows)
+	kernels.Transpose(t, m)
+	return t
+}

@@ -100,7 +100,7 @@ func TestMLPMatchesItsDefinition(t *testing.T) {
 func TestFNOMatchesItsDefinition(t *testing.T) {
 	rng := rand.New(rand.NewPCG(5, 6))
 	for _, grid := range [][]int{{12, 16}, {4, 4}, {7, 5}, {9, 34}, {6}, {37}} {
-		l := FNO(FNOConfig{In: 2, Out: 2, Width: 3, Modes: 5, Head: 9, Grid: grid, Coordinates: true, Act: Swish})
+		l := FNO(FNOConfig{In: 2, Out: 2, Width: 3, Modes: 5, Head: 11, Grid: grid, Coordinates: true, Act: Swish})
 		p := newPlane(grid)
 		weights, x := normals(rng, Size(l.Params()), 0.4), normals(rng, 2*p.points(), 1)
 		r, h := newReference(l, weights), channelsOf(x, p.points())

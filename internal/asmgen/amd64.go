@@ -223,8 +223,6 @@ func (x x86) transfer(in instruction) {
 		} else {
 			x.VMASKMOVPS(at, a, d)
 		}
-	case opLoadFirst:
-		moveFirst(at, x.part(in.dst, 16))
 	case opLoadWide:
 		x.VCVTPS2PD(at, d)
 	case opLoadBlock:
@@ -258,8 +256,6 @@ func (x x86) transfer(in instruction) {
 		} else {
 			x.VMASKMOVPS(a, b, at)
 		}
-	case opStoreFirst:
-		moveFirst(x.part(in.src[0], 16), at)
 	}
 }
 
@@ -375,7 +371,7 @@ func (x x86) arithmetic(in instruction) {
 		}
 		add(x.part(in.scratch, 16), x.part(from, 16), x.part(in.dst, 16))
 	case opLane:
-		sized(x.size, x.VPERMILPS, x.VPERMILPD)(operand.U8(in.imm), x.part(in.src[0], 16), x.part(in.dst, 16))
+		x.VPALIGNR(operand.U8(int(in.imm)*x.size), x.part(in.src[0], 16), x.part(in.src[0], 16), x.part(in.dst, 16))
 	default:
 		panic(fmt.Sprint("no x86 form of opcode ", in.op))
 	}

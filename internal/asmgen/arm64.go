@@ -204,7 +204,7 @@ func (n *neon) transfer(in instruction) {
 		n.move(16, false, d, in.mem)
 	case opLoadPart:
 		n.movePart(false, d, in.mem, a)
-	case opLoadFirst, opFactor:
+	case opFactor:
 		n.move(n.size, false, d, in.mem)
 	case opLoadWide:
 		n.move(8, false, d, in.mem)
@@ -215,8 +215,6 @@ func (n *neon) transfer(in instruction) {
 		n.move(16, true, a, in.mem)
 	case opStorePart:
 		n.movePart(true, a, in.mem, b)
-	case opStoreFirst:
-		n.move(n.size, true, a, in.mem)
 	}
 }
 
@@ -300,8 +298,7 @@ func (n *neon) arithmetic(in instruction) {
 	case opSlide:
 		n.line("VEXT $%d, V%d.B16, V%d.B16, V%d.B16", single*in.imm, b, a, d)
 	case opLane:
-		lanes := sized(n.size, "S4", "D2")
-		n.line("VDUP V%d.%c[%d], V%d.%s", a, lanes[0], in.imm, d, lanes)
+		n.line("VEXT $%d, V%d.B16, V%d.B16, V%d.B16", n.size*int(in.imm), a, a, d)
 	default:
 		panic(fmt.Sprint("no NEON form of opcode ", in.op))
 	}

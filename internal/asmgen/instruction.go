@@ -33,7 +33,6 @@ const (
 	opConst       // every lane of d has the bits imm
 	opLoad        // d = [mem]
 	opLoadPart    // d = [mem] under the mask a, and zero elsewhere
-	opLoadFirst   // first lane of d = [mem]
 	opLoadWide    // d = float64 of the float32 at [mem]
 	opLoadBlock   // block imm of d = [mem], of which width bytes; block 0 comes first
 	opBroadcast   // every lane of d = [mem]
@@ -42,7 +41,6 @@ const (
 	opStorePart   // [mem] = a under the mask b
 	opStoreBlock  // [mem] = the first width bytes of block imm of a
 	opStoreNarrow // [mem] = float32 of each float64 in a
-	opStoreFirst  // [mem] = first lane of a
 
 	opCopy
 	opAdd
@@ -65,7 +63,7 @@ const (
 	opZipHigh    // the same with the high halves
 	opSlide      // d = the lanes of a from imm on, then the first lanes of b
 	opFold       // first block of d = sum of the blocks of a
-	opLane       // first lane of d = lane imm of a, within the first block
+	opLane       // first block of d = that of a, turned so that it starts at lane imm
 )
 
 // Cond is a signed comparison.

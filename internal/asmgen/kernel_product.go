@@ -153,11 +153,11 @@ func gemm64(m *Machine) {
 }
 
 func dots(m *Machine) {
-	widths := []int{4, 2, 1}
+	heights, widths := []int{6, 5, 4, 2, 1}, []int{4, 2, 1}
 	if m.Registers < 32 {
 		widths = widths[1:]
 	}
-	m.Tiles(m.Matrix("c").Rows(), []int{4, 2, 1}, func(row Int, rows int) {
+	m.Tiles(m.Matrix("c").Rows(), heights, func(row Int, rows int) {
 		m.Tiles(m.Matrix("c").Cols(), widths, func(col Int, cols int) { dotTile(m, row, col, rows, cols) })
 	})
 }
@@ -191,9 +191,9 @@ func dotTile(m *Machine, row, col Int, rows, cols int) {
 	for first := 0; first < len(sums); first += 4 {
 		group := sums[first:min(first+4, len(sums))]
 		totals := Sums(group)
-		for lane := range group {
-			at := out.At((first+lane)/cols, (first+lane)%cols*m.Size)
-			m.StoreFirst(at, totals.Lane(lane).Add(m.LoadFirst(at)))
+		for lane := 0; lane < len(group); lane += cols {
+			at := out.At((first+lane)/cols, 0)
+			m.StoreFirst(at, totals.From(lane).Add(m.LoadFirst(at, cols)), cols)
 		}
 	}
 }

@@ -66,8 +66,10 @@ func (m *Machine) LoadPart(at Mem, mask Mask) Vec {
 	return m.newVec(instruction{op: opLoadPart, mem: at, src: []*register{mask.register}})
 }
 
-// LoadFirst reads one value into the first lane, and makes the others zero.
-func (m *Machine) LoadFirst(at Mem) Vec { return m.newVec(instruction{op: opLoadFirst, mem: at}) }
+// LoadFirst reads the first lanes, which make 4, 8 or 16 bytes, and makes the others zero.
+func (m *Machine) LoadFirst(at Mem, lanes int) Vec {
+	return m.newVec(instruction{op: opLoadBlock, mem: at, width: lanes * m.Size})
+}
 
 // LoadWide reads a float32 into each lane of float64.
 func (m *Machine) LoadWide(at Mem) Vec { return m.newVec(instruction{op: opLoadWide, mem: at}) }
@@ -114,9 +116,9 @@ func (m *Machine) StorePart(at Mem, v Vec, mask Mask) {
 	m.emit(instruction{op: opStorePart, mem: at, src: []*register{v.register, mask.register}})
 }
 
-// StoreFirst writes the first lane.
-func (m *Machine) StoreFirst(at Mem, v Vec) {
-	m.emit(instruction{op: opStoreFirst, mem: at, src: []*register{v.register}})
+// StoreFirst is the reverse of LoadFirst.
+func (m *Machine) StoreFirst(at Mem, v Vec, lanes int) {
+	m.emit(instruction{op: opStoreBlock, mem: at, src: []*register{v.register}, width: lanes * m.Size})
 }
 
 func (v Vec) apply(op opcode, others ...Vec) Vec {
@@ -191,8 +193,8 @@ func (v Vec) Ldexp(n Vec) Vec { return v.apply(opLdexp, n) }
 // ZeroIfLess returns zero where a < b, and v elsewhere.
 func (v Vec) ZeroIfLess(a, b Vec) Vec { return v.apply(opZeroIfLess, a, b) }
 
-// Lane moves a lane of the first 16 bytes to the front.
-func (v Vec) Lane(i int) Vec {
+// From moves the lanes of the first 16 bytes, from lane i on, to the front.
+func (v Vec) From(i int) Vec {
 	if i == 0 {
 		return v
 	}
@@ -215,7 +217,7 @@ func (v Vec) Sum() Vec {
 	v = v.apply(opFold)
 	sum := v
 	for i := 1; i < 16/v.m.Size; i++ {
-		sum = sum.Add(v.Lane(i))
+		sum = sum.Add(v.From(i))
 	}
 	return sum
 }

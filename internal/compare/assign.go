@@ -11,11 +11,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strconv"
 	"time"
 
 	"github.com/dynainfer-go/dynainfer/dynainfer/trajio"
+	"github.com/dynainfer-go/dynainfer/internal/processor"
 	"github.com/dynainfer-go/dynainfer/systems"
 )
 
@@ -76,7 +76,7 @@ func writeAssignTable(out io.Writer, o options, tier, dir string) error {
 		return []string{work, figure(1e3 * seconds), fmt.Sprintf("**%.2f×**", peer.Seconds/seconds), fmt.Sprintf("%.2f%%", 100*right)}
 	}
 	writeTable(out, "Labelling noisy trajectories on "+tier,
-		fmt.Sprintf("%d Lotka-Volterra trajectories; the fastest of %d runs. %s.", len(truth), assignRepeats, machine(runtime.GOMAXPROCS(0))),
+		fmt.Sprintf("%d Lotka-Volterra trajectories; the fastest of %d runs. %s.", len(truth), assignRepeats, machine(processor.Cores())),
 		[]string{"Work", "Milliseconds", "Speed-up", "Labels right"}, [][]string{
 			row(peer.Peer+", without compiling or reading", peer.Seconds, peer.Right),
 			row("`dynainfer assign`, from `.npz` to a file", command, right),

@@ -10,15 +10,23 @@ import (
 
 // appendNumber appends the shortest text that reads back as v, and nothing for NaN.
 func appendNumber(text []byte, v float64) []byte {
-	switch size := math.Abs(v); {
-	case size >= 1e-5 && size < 1e15:
+	if size := math.Abs(v); size >= 1e-5 && size < 1e15 {
 		return appendOrdinary(text, v)
+	}
+	return appendAnyNumber(text, v, 64)
+}
+
+// formatNumber gives the text of appendNumber, for a float of so many bits.
+func formatNumber(v float64, bitSize int) string { return string(appendAnyNumber(nil, v, bitSize)) }
+
+func appendAnyNumber(text []byte, v float64, bitSize int) []byte {
+	switch size := math.Abs(v); {
 	case math.IsNaN(v):
 		return text
-	case size == 0 || size >= 1e15 && size < 1e21:
-		return strconv.AppendFloat(text, v, 'f', -1, 64)
+	case size == 0 || size >= 1e-5 && size < 1e21:
+		return strconv.AppendFloat(text, v, 'f', -1, bitSize)
 	}
-	return strconv.AppendFloat(text, v, 'e', -1, 64)
+	return strconv.AppendFloat(text, v, 'e', -1, bitSize)
 }
 
 // shortestDecimal returns digits and places with digits/10^places the shortest

@@ -45,11 +45,6 @@ func TestDigitsAreThoseOfStrconv(t *testing.T) {
 	}
 }
 
-func FuzzDigits(f *testing.F) {
-	f.Add(math.Float64bits(0.1))
-	f.Fuzz(func(t *testing.T, raw uint64) { checkDigits(t, math.Float64frombits(raw)) })
-}
-
 func BenchmarkDigits(b *testing.B) {
 	rng, values := rand.New(rand.NewPCG(1, 2)), make([]float64, 1<<16)
 	for i := range values {

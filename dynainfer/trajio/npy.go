@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"regexp"
 	"slices"
 	"strconv"
@@ -168,17 +167,6 @@ func mapped[S, D any](in []S, to func(S) D) []D {
 		out[i] = to(v)
 	}
 	return out
-}
-
-// formatNumber gives the shortest text that reads back as v, and "" for NaN.
-func formatNumber(v float64, bits int) string {
-	switch size := math.Abs(v); {
-	case math.IsNaN(v):
-		return ""
-	case size == 0 || size >= 1e-5 && size < 1e21:
-		return strconv.FormatFloat(v, 'f', -1, bits)
-	}
-	return strconv.FormatFloat(v, 'e', -1, bits)
 }
 
 // writeArray writes one array in NumPy's format.

@@ -110,3 +110,15 @@ func TestStreamedForecastsAreThoseOfOneCall(t *testing.T) {
 		}
 	}
 }
+
+func TestLateFailurePrintsAndWritesNothing(t *testing.T) {
+	enterData(t)
+	must(t, "fit lv_train.csv --out run"+quick)
+	write(t, "late.csv", read(t, "lv_test.csv")+"late,20000,1,1,0\nlate,20001,1,1,0\n")
+	for _, out := range []string{"-", "forecast.csv", "forecast.npz"} {
+		r := call(t, "", "predict run late.csv --until 10000 --band 0 --threads 1 --out "+out)
+		if contains(t, r.log, `"late"`); r.status == succeeded || r.out != "" || exists(out) {
+			t.Errorf("--out %s: status %d, %d bytes printed", out, r.status, len(r.out))
+		}
+	}
+}

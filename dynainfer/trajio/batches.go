@@ -126,15 +126,13 @@ func (s *survey) conform(src *source, p *part) error {
 			return err
 		}
 	}
-	places, asIs := make([]int, len(s.shape.Attributes)), len(p.Attributes) == len(s.shape.Attributes)
-	for k, name := range s.shape.Attributes {
-		if places[k] = indexOfName(src.Attributes, name); places[k] >= 0 {
-			places[k] = slices.Index(p.Attributes, src.Attributes[places[k]])
-		}
-		asIs = asIs && places[k] == k
-	}
-	if !asIs {
-		p.selectAttributes(places)
+	if !slices.Equal(p.Attributes, s.shape.Attributes) || len(src.Attributes) < len(p.Attributes) {
+		p.selectAttributes(mapped(s.shape.Attributes, func(name string) int {
+			if at := indexOfName(src.Attributes, name); at >= 0 {
+				return slices.Index(p.Attributes, src.Attributes[at])
+			}
+			return -1
+		}))
 	}
 	if p.layout.Label != src.layout.Label {
 		p.setFacts(labelRole, "", make([]string, len(p.Trajectories)))

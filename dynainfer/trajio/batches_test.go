@@ -90,6 +90,7 @@ func TestBatchesGiveWhatOnePieceGives(t *testing.T) {
 		"blank rows and comments": {visits() + "\n# end\n", streamed},
 		"blanks between":          {visits("x", func(i, k int) any { return fmt.Sprint(i+k*k, strings.Repeat("\n", k/3)) }), streamed},
 		"totals":                  {visits() + "Total;;1\n", streamed},
+		"subtotals":               {visits("x", func(i, k int) any { return fmt.Sprint(i+k*k, strings.Repeat("\nSubtotal;;9", k/3)) }), streamed},
 		"ids in no order":         {visits("id", func(i, _ int) any { return fmt.Sprint("s", 7*i%40) }), streamed},
 		"lines in cells":          {visits("note", late(`"a ""b"""`, "\"two\nlines\"")), streamed},
 		"a late attribute":        {visits("dose", late("", "5"), "site", late("n", "s"), "unused", late("", "")), streamed},

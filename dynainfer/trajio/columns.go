@@ -141,7 +141,7 @@ func pickRoles(t *table, r *request) (*roles, error) {
 	p.guessLabel(c)
 	if p.err == nil && c.time < 0 && r.step() == 0 {
 		advice := "or give the step between rows with --dt"
-		if t.timesInHeader() != nil {
+		if t.timesInHeader() != nil && !isPlate(t.names) {
 			advice = "or give --wide rows if the header holds the times"
 		}
 		return nil, fmt.Errorf("no column is called t or time; name one of %s with --time, %s", listNames(t.names), advice)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -157,8 +158,8 @@ func splitSample(start string, delimiter byte) (rows [][]string, ends []int) {
 }
 
 // hasRowNames recognises R's write.table, whose header omits the first column.
-// Among commas, an extra cell may also be half of a decimal number; but R quotes
-// its row names, and an id is not new in every row.
+// Among commas, an extra cell may also be half of a decimal number; but not
+// after a quoted name, beside decimal points, or after an id that is new in every row.
 func hasRowNames(header []string, rows [][]string, delimiter byte, quoted bool) bool {
 	seen := map[string]bool{}
 	for _, row := range rows {
@@ -170,7 +171,12 @@ func hasRowNames(header []string, rows [][]string, delimiter byte, quoted bool) 
 	if !slices.ContainsFunc(rows, func(row []string) bool { return row[len(header)] != "" }) {
 		return false // the rows end in a delimiter
 	}
-	return delimiter != ',' || quoted && !slices.ContainsFunc(rows, func(row []string) bool { return len(row) != len(header)+1 }) || isOneOf(header[0], idNames)
+	counted, points := true, false
+	for k, row := range rows {
+		counted, quoted = counted && row[0] == strconv.Itoa(k+1), quoted && len(row) == len(header)+1
+		points = points || slices.ContainsFunc(row, func(cell string) bool { return startsWithNumber(cell) && strings.Contains(cell, ".") })
+	}
+	return delimiter != ',' || quoted || counted && points || isOneOf(header[0], idNames)
 }
 
 func isOneOf(name string, names []string) bool {

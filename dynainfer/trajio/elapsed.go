@@ -1,8 +1,10 @@
 package trajio
 
 import (
+	"cmp"
 	"fmt"
 	"math"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -138,6 +140,19 @@ func parseClock(text string) (seconds float64, format string, ok bool) {
 	return seconds, halfDayFormat, ok
 }
 
+// excelDays matches a duration that Excel shows as a time in January 1900, from its day 0.
+var excelDays = regexp.MustCompile(`^(?:0?1/(\d\d?)/1900|(\d\d?)[/.]0?1[/.]1900|1900-01-(\d\d))(?: +(.+))?$`)
+
+func parseExcelDays(text string) (float64, bool) {
+	match := excelDays.FindStringSubmatch(text)
+	if match == nil {
+		return 0, false
+	}
+	days, _ := strconv.Atoi(match[1] + match[2] + match[3])
+	seconds, _, ok := parseClock(cmp.Or(match[4], "0:00"))
+	return float64(days)*secondsInDay + seconds, ok
+}
+
 func formatElapsed(t float64, format string) string {
 	if unit := unitOf(format); unit > 0 {
 		rounded, _ := strconv.ParseFloat(strconv.FormatFloat(t/unit, 'e', 14, 64), 64) // undoes the product's error
@@ -163,7 +178,8 @@ func formatElapsed(t float64, format string) string {
 
 // elapsedTimes reads a column of clocks or durations like the given one.
 func (t *table) elapsedTimes(column int, like string, l *Layout) ([]float64, error) {
-	_, l.TimeFormat, _ = parseElapsed(like)
+	_, usual, _ := parseElapsed(like)
+	l.TimeFormat = cmp.Or(usual, clockFormat)
 	name := strings.ToLower(t.names[column])
 	// Two fields are hours and minutes, unless the name or a fraction shows otherwise.
 	inMinutes := l.TimeFormat == minutesFormat || strings.Contains(name, "m:s") && !strings.Contains(name, "h:m") || strings.Contains(name, "min:s") && !strings.Contains(name, "h:")
@@ -171,6 +187,9 @@ func (t *table) elapsedTimes(column int, like string, l *Layout) ([]float64, err
 	for row := range times {
 		cell := t.cell(row, column)
 		seconds, format, ok := parseElapsed(cell)
+		if !ok {
+			seconds, ok = parseExcelDays(cell)
+		}
 		if !ok || format == minutesFormat && !inMinutes {
 			return nil, t.errorAt(row, column, "%.40q is not a time like the %q above it", cell, like)
 		}

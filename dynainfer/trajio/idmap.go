@@ -99,7 +99,7 @@ func (m *idMap) index() error {
 		if earlier, seen := m.exact[id]; id == "" {
 			return m.errorAt(row, key, "the id is empty")
 		} else if seen && !slices.Equal(m.row(row)[key:], m.row(earlier)[key:]) {
-			return m.errorAt(row, key, "row %d has %.40q already, with other values", m.line(earlier), id)
+			return m.errorAt(row, key, "row %d has %.40q already, with other values; the first column must hold the ids, each once", m.line(earlier), id)
 		} else if seen {
 			continue
 		}

@@ -87,7 +87,9 @@ func (o *outline) merge(p *part) error {
 	}
 	o.fewestChannels, o.unmapped = min(o.fewestChannels, len(p.Channels)), o.unmapped+p.unmapped
 	// What changes within a trajectory of any part is no attribute and no label.
-	o.Attributes = slices.DeleteFunc(o.Attributes, func(name string) bool { return !slices.Contains(p.Attributes, name) })
+	if !slices.Equal(o.Attributes, p.Attributes) {
+		o.Attributes = slices.DeleteFunc(o.Attributes, func(name string) bool { return !slices.Contains(p.Attributes, name) })
+	}
 	l := &o.layout
 	if p.layout.Label != l.Label {
 		l.Label = ""

@@ -63,6 +63,7 @@ func (r *request) readPiece(d dialect, p piece) (*part, error) {
 type cutter struct {
 	dialect
 	id   []int
+	time int
 	size int
 	line int
 	rest *bufio.Reader
@@ -84,7 +85,7 @@ func (r *request) newCutter(start string, rest io.Reader) *cutter {
 		return nil
 	}
 	return &cutter{
-		dialect: d, id: roles.id, size: r.pieceBytes, line: strings.Count(start[:d.offset], "\n"),
+		dialect: d, id: roles.id, time: roles.time, size: r.pieceBytes, line: strings.Count(start[:d.offset], "\n"),
 		rest: bufio.NewReader(io.MultiReader(strings.NewReader(start[d.offset:]), rest)),
 	}
 }
@@ -132,7 +133,11 @@ func (c *cutter) finishTrajectory(text []byte) (_ []byte, next string, err error
 // idOf returns nil unless a line is an ordinary row by itself.
 func (c *cutter) idOf(line string) []string {
 	row := newSplitter(line, c.delimiter, 0).cells()
-	if len(row) < len(trimEmpty(c.names)) || len(row) <= slices.Max(c.id) || strings.HasPrefix(row[0], "#") || !slices.ContainsFunc(row, startsWithNumber) || summaryColumn(row) >= 0 && row[summaryColumn(row)] == row[c.id[0]] {
+	if len(row) < len(trimEmpty(c.names)) || len(row) <= slices.Max(c.id) || strings.HasPrefix(row[0], "#") || !slices.ContainsFunc(row, startsWithNumber) {
+		return nil
+	}
+	// Totals stay with the rows that they sum up.
+	if c.time >= 0 && (c.time >= len(row) || row[c.time] == "" || totalPhrase.MatchString(row[c.time])) || summaryColumn([]string{row[c.id[0]]}) == 0 {
 		return nil
 	}
 	if id := mapped(c.id, func(column int) string { return row[column] }); !slices.Contains(id, "") {

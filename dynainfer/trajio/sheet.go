@@ -35,6 +35,7 @@ func (r *request) readLong(t *table, atEnd bool) (*part, error) {
 	if atEnd {
 		t.dropTotals(c.id, c.time)
 	}
+	t.dropSubtotals(c.time)
 	s, err := newSheet(t, c, r)
 	if err != nil {
 		return nil, err

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -15,18 +16,27 @@ const compactDate = "20060102"
 var (
 	yearPattern = regexp.MustCompile(`\d{4}`)
 
-	clearDates = withClocks("2006-01-02", "2006-1-2", "2006/01/02", "2006/1/2", "2006.01.02", "02.01.2006", "2.1.2006", "02.01.06", "2006-01",
+	clearDates = []string{"2006-01-02", "2006-1-2", "2006/01/02", "2006/1/2", "2006.01.02", "02.01.2006", "2.1.2006", "02.01.06", "2006-01",
 		"2 Jan 2006", "2 January 2006", "02-Jan-2006", "2-Jan-2006", "2-Jan-06", "Jan 2, 2006", "January 2, 2006", "Jan 2 2006", "Jan 2006",
-		"Mon, 02 Jan 2006", "Monday, January 2, 2006")
+		"Mon, 02 Jan 2006", "Monday, January 2, 2006"}
 	// orderedDates need to be told whether the day or the month comes first.
 	orderedDates = map[string][]string{
-		"dmy": withClocks("02/01/2006", "2/1/2006", "02-01-2006", "2-1-2006", "02/01/06", "2/1/06"),
-		"mdy": withClocks("01/02/2006", "1/2/2006", "01-02-2006", "1-2-2006", "01/02/06", "1/2/06"),
+		"dmy": {"02/01/2006", "2/1/2006", "02-01-2006", "2-1-2006", "02/01/06", "2/1/06"},
+		"mdy": {"01/02/2006", "1/2/2006", "01-02-2006", "1-2-2006", "01/02/06", "1/2/06"},
 	}
 )
 
+// dateLayouts has all layouts for each order of day and month, and for none.
+var dateLayouts = sync.OnceValue(func() map[string][]string {
+	layouts := map[string][]string{"": withClocks(clearDates)}
+	for order, dates := range orderedDates {
+		layouts[order] = slices.Concat(layouts[""], withClocks(dates))
+	}
+	return layouts
+})
+
 // withClocks lists each date alone and with every way to write a time of day.
-func withClocks(dates ...string) []string {
+func withClocks(dates []string) []string {
 	layouts := slices.Clone(dates)
 	for _, date := range dates {
 		for _, clock := range []string{"T15:04:05", " 15:04:05", "T15:04", " 15:04", " 3:04:05 PM", " 3:04 PM", " 3:04:05PM", " 3:04PM", ", 15:04:05", ", 3:04:05 PM"} {
@@ -46,7 +56,7 @@ func hasZone(layout string) bool {
 type dateParser struct{ layouts, worked []string }
 
 func newDateParser(order string) *dateParser {
-	return &dateParser{layouts: slices.Concat(clearDates, orderedDates[order])}
+	return &dateParser{layouts: dateLayouts()[order]}
 }
 
 func (p *dateParser) parse(text string) (time.Time, string, bool) {
@@ -86,7 +96,8 @@ func (t *table) times(column int, r *request, l *Layout) (times []float64, err e
 	_, point := parseNumber(first, '.')
 	_, comma := parseNumber(first, ',')
 	kind := &t.notes[column].timeKind
-	if _, _, ok := parseElapsed(first); ok && !point && !comma {
+	sinceDayZero, in1900 := parseExcelDays(first)
+	if _, _, ok := parseElapsed(first); ok && !point && !comma || in1900 && sinceDayZero < secondsInDay {
 		*kind = "elapsed"
 		return t.elapsedTimes(column, first, l)
 	}

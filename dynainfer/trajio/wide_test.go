@@ -40,12 +40,14 @@ func inRows(header string) string {
 func plates() map[string]string {
 	plain := inColumns(0, 6, "Time", "0", "1800", "3600")
 	return map[string]string{
-		"columns":     plain,
-		"temperature": "\n" + inColumns(0, 6, "Time,T° 600", "0:00:00,36.8", "0:30:00,37.2", "1:00:00,37.0"),
-		"semicolons":  strings.NewReplacer(",", ";", ".", ",").Replace(plain),
-		"unused well": strings.Replace(strings.ReplaceAll(plain, "\n", ",\n"), "B3,", "B3,B4", 1),
-		"totals":      plain + "Mean,1,2,3,4,5,6\n",
-		"stopped":     plain + "0:00:00,,,,,,\n0:00:00,,,,,,\n",
+		"columns":      plain,
+		"temperature":  "\n" + inColumns(0, 6, "Time,T° 600", "0:00:00,36.8", "0:30:00,37.2", "1:00:00,37.0"),
+		"unusual time": inColumns(0, 6, "Kinetic read", "0:00", "0:30", "1:00"),
+		"cycles":       inColumns(0, 6, "Cycle,Seconds", "1,0", "2,1800", "3,3600"),
+		"semicolons":   strings.NewReplacer(",", ";", ".", ",").Replace(plain),
+		"unused well":  strings.Replace(strings.ReplaceAll(plain, "\n", ",\n"), "B3,", "B3,B4", 1),
+		"totals":       plain + "Mean,1,2,3,4,5,6\n",
+		"stopped":      plain + "0:00:00,,,,,,\n0:00:00,,,,,,\n",
 		"export": "Software Version,3.1\nTime,10:22:33\n\nLayout\n,1,2,3,4,5,6,7,8,9\nA,1,1,1,2,2,2,3,3,3\n\n600\n\n" +
 			inColumns(0, 6, ",Time,T° 600", ",0:00:00,30", ",0:30:00,30", ",1:00:00,30") + "\nResults\n,1,2,3\nA,0.5,0.7,0.1,Max V\n",
 		"rows":          inRows("Well,0,1800,3600"),
@@ -118,14 +120,31 @@ func TestWideTablesKeepInputsChannelsAndFacts(t *testing.T) {
 	same(t, d.Trajectories[1], dynainfer.Trajectory{ID: "c8", Times: []float64{0, 1}, States: []float64{7, 8, 5, 6}, Label: "lean", Attributes: []string{"lean", "y"}})
 }
 
+func TestPlatesWithAnID(t *testing.T) {
+	table := "id,t"
+	for well := range 24 {
+		table += fmt.Sprintf(",%c%d", 'A'+well/6, 1+well%6)
+	}
+	for _, row := range []string{"p,0", "p,1", "q,0", "q,2"} {
+		table += "\n" + row + strings.Repeat(","+row[2:], 24)
+	}
+	d, _ := readText(t, Options{}, table)
+	same(t, len(d.Trajectories), 48)
+	same(t, d.Trajectories[47], dynainfer.Trajectory{ID: "q/D6", Times: []float64{0, 2}, States: []float64{0, 2}})
+	_, err := Load(tempFile(t, "data.csv", "id,day,x1,x2\nS1,0,1,2\nS1,1,5,7\nS2,0,1,2\nS2,1,5,9\n"))
+	refused(t, err, "--time")
+}
+
 func TestWideErrorsNameTheirPlace(t *testing.T) {
 	for want, table := range map[string]string{
 		`row 3, column "A2": "OVRFLW"`:   strings.Replace(plates()["columns"], "1.125", "OVRFLW", 1),
 		`row 3, column "1800": "OVRFLW"`: strings.Replace(plates()["rows"], "1.125", "OVRFLW", 1),
+		`column 3 of the header: "oops"`: strings.ReplaceAll(inRows("Well,0,oops,3600"), "\n", ",9000\n"),
+		`row 6, column "Time"`:           plates()["columns"] + "\n,1,2,3,4,5,\n",
 		"column 4 of the header":         inRows("Well,0,1800,1800"),
 		`row 2 is trajectory "A1"`:       plates()["rows"] + "A1,1,2,3\n",
 		"a title of its own":             plates()["columns"] + "\n" + plates()["columns"],
-		"row 6":                          plates()["columns"] + "\nlid opened\n5400,1,2,3,4,5,6\n",
+		"row 6":                          plates()["columns"] + "\nlid opened\n5400,1,2,3,4,5,\n",
 	} {
 		_, err := Load(tempFile(t, "data.csv", table))
 		refused(t, err, want)

@@ -1,5 +1,7 @@
 package kernels
 
+import "github.com/dynainfer-go/dynainfer/internal/processor"
+
 // Fused is what [Affine] does to a product before it stores it.
 type Fused struct {
 	Bias       []float32 // one value a column, or nil
@@ -10,12 +12,11 @@ type Fused struct {
 }
 
 // A large product runs in blocks. That keeps its operands in cache, and lets the
-// scheduler in, which cannot interrupt assembly.
+// scheduler in, which cannot interrupt assembly. Only the depth bears on the bits.
 const (
 	blockDepth = 256
 	blockCols  = 1024
-	blockArea  = 6144 // of the destination, so that the activation finds it in the first cache
-	tileRows   = 12   // a multiple of the height of every full tile
+	tileRows   = 12 // a multiple of the height of every full tile
 )
 
 // Mul sets c = ab.
@@ -57,6 +58,7 @@ func product(c, a, b *Matrix, transposed bool, f *Fused) {
 	if f.Accumulate {
 		add = c.Data
 	}
+	blockArea := processor.FirstCache / 8 // half of it, where the activation will find the destination
 	if depth <= blockDepth && c.Cols <= blockCols && c.Rows <= blockArea && c.Rows*c.Cols <= blockArea {
 		gemm(pre, a.Data, rowStep, depthStep, b, add, f.Bias, biasStep)
 		f.activate(c, pre)

@@ -175,6 +175,22 @@ func TestSumRows(t *testing.T) {
 	})
 }
 
+func TestCachesDoNotChangeTheBits(t *testing.T) {
+	defer func(old int) { processor.FirstCache = old }(processor.FirstCache)
+	conform(t, 4, func(t *trial) {
+		a := t.matrix(90, 20+t.IntN(400))
+		b := t.matrix(a.Cols, 40+t.IntN(300))
+		fused := &Fused{Bias: t.slice(b.Cols), Act: Swish{1, 1}}
+		result := func(cache int) []float32 {
+			processor.FirstCache = cache
+			c := Matrix{make([]float32, a.Rows*b.Cols), a.Rows, b.Cols, b.Cols}
+			Affine(c, a, b, fused)
+			return c.Data
+		}
+		agree(t, "c", result(16<<10), wide(result(128<<10)), 0)
+	})
+}
+
 func TestTranspose(t *testing.T) {
 	conform(t, 150, func(t *trial) {
 		a := t.matrix(t.size(50, 600), t.size(50, 600))

@@ -131,10 +131,13 @@ func (x x86) scalar(in instruction) {
 	case opLoadUint32:
 		x.MOVL(x.mem(in.mem), x86Integers[in.dst.number].As32())
 	case opFlush:
-		const flushInputsAndResults = operand.U32(0x8040)
+		// Raising a flag that is clear is slow, and Go never reads them, so all stay raised.
+		const exceptionFlags, flushInputsAndResults = operand.U32(0x3f), operand.U32(0x8040)
 		old := x.mem(in.mem)
 		x.VSTMXCSR(old)
 		x.MOVL(old, reg.R15L)
+		x.ORL(exceptionFlags, reg.R15L)
+		x.MOVL(reg.R15L, old)
 		x.ORL(flushInputsAndResults, reg.R15L)
 		x.MOVL(reg.R15L, old.Offset(4))
 		x.VLDMXCSR(old.Offset(4))
@@ -173,6 +176,14 @@ func (x x86) scalar(in instruction) {
 			x.MOVQ(a, d)
 			x.IMULQ(b, d)
 		}
+	case opHalf:
+		if in.imm == 0 {
+			x.MOVL(x86Integers[in.src[0].number].As32(), reg.R15L) // Avo would drop a move onto itself
+			x.MOVQ(reg.R15, d)
+			return
+		}
+		x.MOVQ(a, d)
+		x.SHRQ(operand.U8(32), d)
 	case opMask:
 		x.mask(in)
 	}

@@ -121,6 +121,8 @@ func (n *neon) scalar(in instruction) {
 		n.line("MOVD R%d, R%d", a, d)
 	case opPlus:
 		n.line("ADD %s, R%d, R%d", second, a, d)
+	case opHalf:
+		n.line("UBFX $%d, R%d, $32, R%d", 32*in.imm, a, d)
 	case opMinus:
 		n.line("SUB %s, R%d, R%d", second, a, d)
 	case opTimes:

@@ -26,6 +26,7 @@ const (
 	opPlus       // d = a + (b or imm)
 	opMinus      // d = a − b
 	opTimes      // d = a · (b or imm)
+	opHalf       // d = the low half of a, or the high one if imm is 1
 	opMask       // d selects the first a bytes
 
 	opFloat       // every lane of d = param

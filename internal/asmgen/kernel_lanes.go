@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"go/format"
+	"math/bits"
 )
 
 const lanesFolder = "internal/lanes"
@@ -25,7 +26,10 @@ var laneOps = []struct {
 }{
 	{"opSum", func(in interpreter) { in.sums(1, false) }},
 	{"opSums2", func(in interpreter) { in.sums(2, false) }},
+	{"opSums3", func(in interpreter) { in.sums(3, false) }},
 	{"opSums4", func(in interpreter) { in.sums(4, false) }},
+	{"opSharedSums2", func(in interpreter) { in.sums(2, true) }},
+	{"opSharedSums3", func(in interpreter) { in.sums(3, true) }},
 	{"opSharedSums4", func(in interpreter) { in.sums(4, true) }},
 	{"opDiv", func(in interpreter) { in.each(2, func(x []Vec) Vec { return x[0].Div(x[1]) }) }},
 	{"opIfLess", func(in interpreter) { in.each(4, func(x []Vec) Vec { return x[0].IfLess(x[1], x[2], x[3]) }) }},
@@ -38,7 +42,7 @@ var laneOps = []struct {
 	{"opSigmoid", func(in interpreter) { in.apply(logistic(in.Machine, in.Const(1))) }},
 }
 
-const doubleLaneOps = 8
+const sumOps, doubleLaneOps = 7, 11
 
 // termClass is a kind of term in a sum.
 type termClass struct {
@@ -95,8 +99,8 @@ func interpret(m *Machine) {
 	m.WithoutDenormals(in.memory.At(0), func() {
 		m.While(in.code, LT, end, func() {
 			op, run := in.next(), func(op int) { laneOps[op].run(in) }
-			m.IfElse(op, LT, 4, func() { m.Switch(op, 0, 4, run) }, func() {
-				m.Switch(op, 4, sized(m.Size, len(laneOps), doubleLaneOps), run)
+			m.IfElse(op, LT, sumOps, func() { m.Switch(op, 0, sumOps, run) }, func() {
+				m.Switch(op, sumOps, sized(m.Size, len(laneOps), doubleLaneOps), run)
 			})
 		})
 	})
@@ -104,6 +108,20 @@ func interpret(m *Machine) {
 
 // word reads ahead in the code.
 func (in interpreter) word(i int) Int { return in.LoadUint32(in.code.At(i * word)) }
+
+// words reads the next n two at a time, since loads are what limits a sum.
+func (in interpreter) words(n int) func(i int) Int {
+	pairs := map[int]Int{}
+	return func(i int) Int {
+		if i|1 == n {
+			return in.word(i)
+		}
+		if _, ok := pairs[i/2]; !ok {
+			pairs[i/2] = in.LoadInt(in.code.At(i &^ 1 * word))
+		}
+		return pairs[i/2].Half(i % 2)
+	}
+}
 
 func (in interpreter) next() Int {
 	x := in.word(0)
@@ -130,7 +148,7 @@ func (in interpreter) inParts(vectors int, body func(base Int)) {
 
 // sums runs an instruction of several sums, which hide one another's latency.
 func (in interpreter) sums(rows int, shared bool) {
-	vectors, start := min(in.vectors(), in.Registers/2/rows), in.code
+	vectors, start := min(in.vectors(), in.Registers/2>>bits.Len(uint(rows-1))), in.code
 	if vectors < in.vectors() {
 		start = in.Int(in.code)
 	}
@@ -157,25 +175,29 @@ func (in interpreter) sums(rows int, shared bool) {
 
 // addTerms adds one term to each sum.
 func (in interpreter) addTerms(sums [][]Vec, base Int, class termClass, shared bool) {
+	seconds := 0
+	if class.product && shared {
+		seconds = 1
+	} else if class.product {
+		seconds = len(sums)
+	}
+	defer in.code.Add((seconds + len(sums)) * word)
+	word := in.words(seconds + len(sums))
 	operand := func(i int) func(v int) Vec {
-		offset := in.word(i)
+		offset := word(i)
 		return func(v int) Vec { return in.Load(base.Index(offset, 1, v*in.Bytes)) }
 	}
-	seconds := 0
 	var common []Vec
 	if class.product && shared {
 		load := operand(0)
 		for v := range sums[0] {
 			common = append(common, load(v))
 		}
-		seconds = 1
-	} else if class.product {
-		seconds = len(sums)
 	}
 	for row, sum := range sums {
 		var first, second func(v int) Vec
 		if class.scaled {
-			scale := in.Broadcast(in.memory.Index(in.word(seconds+row), 1, 0))
+			scale := in.Broadcast(in.memory.Index(word(seconds+row), 1, 0))
 			first = func(int) Vec { return scale }
 		} else {
 			first = operand(seconds + row)
@@ -196,7 +218,6 @@ func (in interpreter) addTerms(sums [][]Vec, base Int, class termClass, shared b
 			}
 		}
 	}
-	in.code.Add((seconds + len(sums)) * word)
 }
 
 // each runs an instruction that applies f to each of several lists of arguments.

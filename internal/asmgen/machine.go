@@ -112,6 +112,9 @@ func (p Int) Minus(x Int) Int { return p.m.newInt(p.with(opMinus, x)) }
 // Times returns p·x.
 func (p Int) Times(x Scalar) Int { return p.m.newInt(p.with(opTimes, x)) }
 
+// Half returns the low four bytes of p, or the high four for 1.
+func (p Int) Half(i int) Int { return p.m.newInt(p.with(opHalf, i)) }
+
 // Add changes p to p + x.
 func (p Int) Add(x Scalar) {
 	in := p.with(opPlus, x)

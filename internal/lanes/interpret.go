@@ -12,7 +12,15 @@ package lanes
 type opcode uint8
 
 // sums returns how many sums an instruction computes.
-func (op opcode) sums() int { return min(1<<op, 4) }
+func (op opcode) sums() int {
+	if op.shares() {
+		return 2 + int(op-opSharedSums2)
+	}
+	return 1 + int(op-opSum)
+}
+
+// shares reports whether the sums of an instruction have the same second factors.
+func (op opcode) shares() bool { return op >= opSharedSums2 }
 
 func registerAt[T float32 | float64](memory []T, offset uint32) *[Width]T {
 	return (*[Width]T)(memory[int(offset)/sizeOf[T]():])
@@ -67,7 +75,7 @@ func interpretSums[T float32 | float64](memory []T, op opcode, code []uint32) []
 	n := op.sums()
 	for class := range classes {
 		count, seconds := code[0], n*(factors(class)-1)
-		if op == opSharedSums4 {
+		if op.shares() {
 			seconds /= n
 		}
 		code = code[1:]

@@ -14,6 +14,8 @@ TEXT ·interpretAVX2(SB), NOSPLIT, $0-48
 	ADDQ     BX, CX
 	VSTMXCSR (AX)
 	MOVL     (AX), R15
+	ORL      $0x0000003f, R15
+	MOVL     R15, (AX)
 	ORL      $0x00008040, R15
 	MOVL     R15, 4(AX)
 	VLDMXCSR 4(AX)
@@ -23,9 +25,9 @@ TEXT ·interpretAVX2(SB), NOSPLIT, $0-48
 loop2:
 	MOVL   (BX), DX
 	ADDQ   $+4, BX
-	CMPQ   DX, $+4
+	CMPQ   DX, $+7
 	JGE    skip4
-	CMPQ   DX, $+2
+	CMPQ   DX, $+3
 	JGE    skip6
 	CMPQ   DX, $+1
 	JGE    skip8
@@ -60,19 +62,22 @@ skip9:
 	JLE  skip11
 
 loop12:
-	MOVL        4(BX), DI
-	MOVL        (BX), R8
-	VMOVUPS     (AX)(DI*1), Y4
-	VMOVUPS     (AX)(R8*1), Y5
+	MOVQ        (BX), DI
+	MOVQ        DI, R8
+	SHRQ        $0x20, R8
+	MOVL        DI, R15
+	MOVQ        R15, DI
+	VMOVUPS     (AX)(R8*1), Y4
+	VMOVUPS     (AX)(DI*1), Y5
 	VFMADD231PS Y5, Y4, Y0
-	VMOVUPS     32(AX)(DI*1), Y4
-	VMOVUPS     32(AX)(R8*1), Y5
+	VMOVUPS     32(AX)(R8*1), Y4
+	VMOVUPS     32(AX)(DI*1), Y5
 	VFMADD231PS Y5, Y4, Y1
-	VMOVUPS     64(AX)(DI*1), Y4
-	VMOVUPS     64(AX)(R8*1), Y5
+	VMOVUPS     64(AX)(R8*1), Y4
+	VMOVUPS     64(AX)(DI*1), Y5
 	VFMADD231PS Y5, Y4, Y2
-	VMOVUPS     96(AX)(DI*1), Y4
-	VMOVUPS     96(AX)(R8*1), Y5
+	VMOVUPS     96(AX)(R8*1), Y4
+	VMOVUPS     96(AX)(DI*1), Y5
 	VFMADD231PS Y5, Y4, Y3
 	ADDQ        $+8, BX
 	ADDQ        $-1, SI
@@ -86,19 +91,22 @@ skip11:
 	JLE  skip13
 
 loop14:
-	MOVL         4(BX), DI
-	MOVL         (BX), R8
-	VMOVUPS      (AX)(DI*1), Y4
-	VMOVUPS      (AX)(R8*1), Y5
+	MOVQ         (BX), DI
+	MOVQ         DI, R8
+	SHRQ         $0x20, R8
+	MOVL         DI, R15
+	MOVQ         R15, DI
+	VMOVUPS      (AX)(R8*1), Y4
+	VMOVUPS      (AX)(DI*1), Y5
 	VFNMADD231PS Y5, Y4, Y0
-	VMOVUPS      32(AX)(DI*1), Y4
-	VMOVUPS      32(AX)(R8*1), Y5
+	VMOVUPS      32(AX)(R8*1), Y4
+	VMOVUPS      32(AX)(DI*1), Y5
 	VFNMADD231PS Y5, Y4, Y1
-	VMOVUPS      64(AX)(DI*1), Y4
-	VMOVUPS      64(AX)(R8*1), Y5
+	VMOVUPS      64(AX)(R8*1), Y4
+	VMOVUPS      64(AX)(DI*1), Y5
 	VFNMADD231PS Y5, Y4, Y2
-	VMOVUPS      96(AX)(DI*1), Y4
-	VMOVUPS      96(AX)(R8*1), Y5
+	VMOVUPS      96(AX)(R8*1), Y4
+	VMOVUPS      96(AX)(DI*1), Y5
 	VFNMADD231PS Y5, Y4, Y3
 	ADDQ         $+8, BX
 	ADDQ         $-1, SI
@@ -112,9 +120,12 @@ skip13:
 	JLE  skip15
 
 loop16:
-	MOVL         4(BX), DI
-	VBROADCASTSS (AX)(DI*1), Y4
-	MOVL         (BX), DI
+	MOVQ         (BX), DI
+	MOVQ         DI, R8
+	SHRQ         $0x20, R8
+	VBROADCASTSS (AX)(R8*1), Y4
+	MOVL         DI, R15
+	MOVQ         R15, DI
 	VMOVUPS      (AX)(DI*1), Y5
 	VFMADD231PS  Y5, Y4, Y0
 	VMOVUPS      32(AX)(DI*1), Y5
@@ -135,9 +146,12 @@ skip15:
 	JLE  skip17
 
 loop18:
-	MOVL         4(BX), DI
-	VBROADCASTSS (AX)(DI*1), Y4
-	MOVL         (BX), DI
+	MOVQ         (BX), DI
+	MOVQ         DI, R8
+	SHRQ         $0x20, R8
+	VBROADCASTSS (AX)(R8*1), Y4
+	MOVL         DI, R15
+	MOVQ         R15, DI
 	VMOVUPS      (AX)(DI*1), Y5
 	VFNMADD231PS Y5, Y4, Y0
 	VMOVUPS      32(AX)(DI*1), Y5
@@ -161,6 +175,8 @@ skip17:
 	JMP     join7
 
 skip8:
+	CMPQ   DX, $+2
+	JGE    skip20
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -172,19 +188,21 @@ skip8:
 	MOVL   (BX), SI
 	ADDQ   $+4, BX
 	CMPQ   SI, $+0
-	JLE    skip19
+	JLE    skip21
 
-loop20:
-	MOVL    (BX), DI
-	VMOVUPS (AX)(DI*1), Y8
+loop22:
+	MOVQ    (BX), DI
+	MOVL    DI, R15
+	MOVQ    R15, R8
+	VMOVUPS (AX)(R8*1), Y8
 	VADDPS  Y8, Y0, Y0
-	VMOVUPS 32(AX)(DI*1), Y8
+	VMOVUPS 32(AX)(R8*1), Y8
 	VADDPS  Y8, Y1, Y1
-	VMOVUPS 64(AX)(DI*1), Y8
+	VMOVUPS 64(AX)(R8*1), Y8
 	VADDPS  Y8, Y2, Y2
-	VMOVUPS 96(AX)(DI*1), Y8
+	VMOVUPS 96(AX)(R8*1), Y8
 	VADDPS  Y8, Y3, Y3
-	MOVL    4(BX), DI
+	SHRQ    $0x20, DI
 	VMOVUPS (AX)(DI*1), Y8
 	VADDPS  Y8, Y4, Y4
 	VMOVUPS 32(AX)(DI*1), Y8
@@ -196,47 +214,7 @@ loop20:
 	ADDQ    $+8, BX
 	ADDQ    $-1, SI
 	CMPQ    SI, $+0
-	JGT     loop20
-
-skip19:
-	MOVL (BX), SI
-	ADDQ $+4, BX
-	CMPQ SI, $+0
-	JLE  skip21
-
-loop22:
-	MOVL        8(BX), DI
-	MOVL        (BX), R8
-	VMOVUPS     (AX)(DI*1), Y8
-	VMOVUPS     (AX)(R8*1), Y9
-	VFMADD231PS Y9, Y8, Y0
-	VMOVUPS     32(AX)(DI*1), Y8
-	VMOVUPS     32(AX)(R8*1), Y9
-	VFMADD231PS Y9, Y8, Y1
-	VMOVUPS     64(AX)(DI*1), Y8
-	VMOVUPS     64(AX)(R8*1), Y9
-	VFMADD231PS Y9, Y8, Y2
-	VMOVUPS     96(AX)(DI*1), Y8
-	VMOVUPS     96(AX)(R8*1), Y9
-	VFMADD231PS Y9, Y8, Y3
-	MOVL        12(BX), DI
-	MOVL        4(BX), R8
-	VMOVUPS     (AX)(DI*1), Y8
-	VMOVUPS     (AX)(R8*1), Y9
-	VFMADD231PS Y9, Y8, Y4
-	VMOVUPS     32(AX)(DI*1), Y8
-	VMOVUPS     32(AX)(R8*1), Y9
-	VFMADD231PS Y9, Y8, Y5
-	VMOVUPS     64(AX)(DI*1), Y8
-	VMOVUPS     64(AX)(R8*1), Y9
-	VFMADD231PS Y9, Y8, Y6
-	VMOVUPS     96(AX)(DI*1), Y8
-	VMOVUPS     96(AX)(R8*1), Y9
-	VFMADD231PS Y9, Y8, Y7
-	ADDQ        $+16, BX
-	ADDQ        $-1, SI
-	CMPQ        SI, $+0
-	JGT         loop22
+	JGT     loop22
 
 skip21:
 	MOVL (BX), SI
@@ -245,38 +223,42 @@ skip21:
 	JLE  skip23
 
 loop24:
-	MOVL         8(BX), DI
-	MOVL         (BX), R8
-	VMOVUPS      (AX)(DI*1), Y8
-	VMOVUPS      (AX)(R8*1), Y9
-	VFNMADD231PS Y9, Y8, Y0
-	VMOVUPS      32(AX)(DI*1), Y8
-	VMOVUPS      32(AX)(R8*1), Y9
-	VFNMADD231PS Y9, Y8, Y1
-	VMOVUPS      64(AX)(DI*1), Y8
-	VMOVUPS      64(AX)(R8*1), Y9
-	VFNMADD231PS Y9, Y8, Y2
-	VMOVUPS      96(AX)(DI*1), Y8
-	VMOVUPS      96(AX)(R8*1), Y9
-	VFNMADD231PS Y9, Y8, Y3
-	MOVL         12(BX), DI
-	MOVL         4(BX), R8
-	VMOVUPS      (AX)(DI*1), Y8
-	VMOVUPS      (AX)(R8*1), Y9
-	VFNMADD231PS Y9, Y8, Y4
-	VMOVUPS      32(AX)(DI*1), Y8
-	VMOVUPS      32(AX)(R8*1), Y9
-	VFNMADD231PS Y9, Y8, Y5
-	VMOVUPS      64(AX)(DI*1), Y8
-	VMOVUPS      64(AX)(R8*1), Y9
-	VFNMADD231PS Y9, Y8, Y6
-	VMOVUPS      96(AX)(DI*1), Y8
-	VMOVUPS      96(AX)(R8*1), Y9
-	VFNMADD231PS Y9, Y8, Y7
-	ADDQ         $+16, BX
-	ADDQ         $-1, SI
-	CMPQ         SI, $+0
-	JGT          loop24
+	MOVQ        8(BX), DI
+	MOVL        DI, R15
+	MOVQ        R15, R8
+	MOVQ        (BX), R9
+	MOVL        R9, R15
+	MOVQ        R15, R10
+	VMOVUPS     (AX)(R8*1), Y8
+	VMOVUPS     (AX)(R10*1), Y9
+	VFMADD231PS Y9, Y8, Y0
+	VMOVUPS     32(AX)(R8*1), Y8
+	VMOVUPS     32(AX)(R10*1), Y9
+	VFMADD231PS Y9, Y8, Y1
+	VMOVUPS     64(AX)(R8*1), Y8
+	VMOVUPS     64(AX)(R10*1), Y9
+	VFMADD231PS Y9, Y8, Y2
+	VMOVUPS     96(AX)(R8*1), Y8
+	VMOVUPS     96(AX)(R10*1), Y9
+	VFMADD231PS Y9, Y8, Y3
+	SHRQ        $0x20, DI
+	SHRQ        $0x20, R9
+	VMOVUPS     (AX)(DI*1), Y8
+	VMOVUPS     (AX)(R9*1), Y9
+	VFMADD231PS Y9, Y8, Y4
+	VMOVUPS     32(AX)(DI*1), Y8
+	VMOVUPS     32(AX)(R9*1), Y9
+	VFMADD231PS Y9, Y8, Y5
+	VMOVUPS     64(AX)(DI*1), Y8
+	VMOVUPS     64(AX)(R9*1), Y9
+	VFMADD231PS Y9, Y8, Y6
+	VMOVUPS     96(AX)(DI*1), Y8
+	VMOVUPS     96(AX)(R9*1), Y9
+	VFMADD231PS Y9, Y8, Y7
+	ADDQ        $+16, BX
+	ADDQ        $-1, SI
+	CMPQ        SI, $+0
+	JGT         loop24
 
 skip23:
 	MOVL (BX), SI
@@ -285,28 +267,38 @@ skip23:
 	JLE  skip25
 
 loop26:
-	MOVL         8(BX), DI
-	VBROADCASTSS (AX)(DI*1), Y8
-	MOVL         (BX), DI
-	VMOVUPS      (AX)(DI*1), Y9
-	VFMADD231PS  Y9, Y8, Y0
-	VMOVUPS      32(AX)(DI*1), Y9
-	VFMADD231PS  Y9, Y8, Y1
-	VMOVUPS      64(AX)(DI*1), Y9
-	VFMADD231PS  Y9, Y8, Y2
-	VMOVUPS      96(AX)(DI*1), Y9
-	VFMADD231PS  Y9, Y8, Y3
-	MOVL         12(BX), DI
-	VBROADCASTSS (AX)(DI*1), Y8
-	MOVL         4(BX), DI
-	VMOVUPS      (AX)(DI*1), Y9
-	VFMADD231PS  Y9, Y8, Y4
-	VMOVUPS      32(AX)(DI*1), Y9
-	VFMADD231PS  Y9, Y8, Y5
-	VMOVUPS      64(AX)(DI*1), Y9
-	VFMADD231PS  Y9, Y8, Y6
-	VMOVUPS      96(AX)(DI*1), Y9
-	VFMADD231PS  Y9, Y8, Y7
+	MOVQ         8(BX), DI
+	MOVL         DI, R15
+	MOVQ         R15, R8
+	MOVQ         (BX), R9
+	MOVL         R9, R15
+	MOVQ         R15, R10
+	VMOVUPS      (AX)(R8*1), Y8
+	VMOVUPS      (AX)(R10*1), Y9
+	VFNMADD231PS Y9, Y8, Y0
+	VMOVUPS      32(AX)(R8*1), Y8
+	VMOVUPS      32(AX)(R10*1), Y9
+	VFNMADD231PS Y9, Y8, Y1
+	VMOVUPS      64(AX)(R8*1), Y8
+	VMOVUPS      64(AX)(R10*1), Y9
+	VFNMADD231PS Y9, Y8, Y2
+	VMOVUPS      96(AX)(R8*1), Y8
+	VMOVUPS      96(AX)(R10*1), Y9
+	VFNMADD231PS Y9, Y8, Y3
+	SHRQ         $0x20, DI
+	SHRQ         $0x20, R9
+	VMOVUPS      (AX)(DI*1), Y8
+	VMOVUPS      (AX)(R9*1), Y9
+	VFNMADD231PS Y9, Y8, Y4
+	VMOVUPS      32(AX)(DI*1), Y8
+	VMOVUPS      32(AX)(R9*1), Y9
+	VFNMADD231PS Y9, Y8, Y5
+	VMOVUPS      64(AX)(DI*1), Y8
+	VMOVUPS      64(AX)(R9*1), Y9
+	VFNMADD231PS Y9, Y8, Y6
+	VMOVUPS      96(AX)(DI*1), Y8
+	VMOVUPS      96(AX)(R9*1), Y9
+	VFNMADD231PS Y9, Y8, Y7
 	ADDQ         $+16, BX
 	ADDQ         $-1, SI
 	CMPQ         SI, $+0
@@ -319,34 +311,76 @@ skip25:
 	JLE  skip27
 
 loop28:
-	MOVL         8(BX), DI
+	MOVQ         8(BX), DI
+	MOVL         DI, R15
+	MOVQ         R15, R8
+	VBROADCASTSS (AX)(R8*1), Y8
+	MOVQ         (BX), R8
+	MOVL         R8, R15
+	MOVQ         R15, R9
+	VMOVUPS      (AX)(R9*1), Y9
+	VFMADD231PS  Y9, Y8, Y0
+	VMOVUPS      32(AX)(R9*1), Y9
+	VFMADD231PS  Y9, Y8, Y1
+	VMOVUPS      64(AX)(R9*1), Y9
+	VFMADD231PS  Y9, Y8, Y2
+	VMOVUPS      96(AX)(R9*1), Y9
+	VFMADD231PS  Y9, Y8, Y3
+	SHRQ         $0x20, DI
 	VBROADCASTSS (AX)(DI*1), Y8
-	MOVL         (BX), DI
-	VMOVUPS      (AX)(DI*1), Y9
-	VFNMADD231PS Y9, Y8, Y0
-	VMOVUPS      32(AX)(DI*1), Y9
-	VFNMADD231PS Y9, Y8, Y1
-	VMOVUPS      64(AX)(DI*1), Y9
-	VFNMADD231PS Y9, Y8, Y2
-	VMOVUPS      96(AX)(DI*1), Y9
-	VFNMADD231PS Y9, Y8, Y3
-	MOVL         12(BX), DI
-	VBROADCASTSS (AX)(DI*1), Y8
-	MOVL         4(BX), DI
-	VMOVUPS      (AX)(DI*1), Y9
-	VFNMADD231PS Y9, Y8, Y4
-	VMOVUPS      32(AX)(DI*1), Y9
-	VFNMADD231PS Y9, Y8, Y5
-	VMOVUPS      64(AX)(DI*1), Y9
-	VFNMADD231PS Y9, Y8, Y6
-	VMOVUPS      96(AX)(DI*1), Y9
-	VFNMADD231PS Y9, Y8, Y7
+	SHRQ         $0x20, R8
+	VMOVUPS      (AX)(R8*1), Y9
+	VFMADD231PS  Y9, Y8, Y4
+	VMOVUPS      32(AX)(R8*1), Y9
+	VFMADD231PS  Y9, Y8, Y5
+	VMOVUPS      64(AX)(R8*1), Y9
+	VFMADD231PS  Y9, Y8, Y6
+	VMOVUPS      96(AX)(R8*1), Y9
+	VFMADD231PS  Y9, Y8, Y7
 	ADDQ         $+16, BX
 	ADDQ         $-1, SI
 	CMPQ         SI, $+0
 	JGT          loop28
 
 skip27:
+	MOVL (BX), SI
+	ADDQ $+4, BX
+	CMPQ SI, $+0
+	JLE  skip29
+
+loop30:
+	MOVQ         8(BX), DI
+	MOVL         DI, R15
+	MOVQ         R15, R8
+	VBROADCASTSS (AX)(R8*1), Y8
+	MOVQ         (BX), R8
+	MOVL         R8, R15
+	MOVQ         R15, R9
+	VMOVUPS      (AX)(R9*1), Y9
+	VFNMADD231PS Y9, Y8, Y0
+	VMOVUPS      32(AX)(R9*1), Y9
+	VFNMADD231PS Y9, Y8, Y1
+	VMOVUPS      64(AX)(R9*1), Y9
+	VFNMADD231PS Y9, Y8, Y2
+	VMOVUPS      96(AX)(R9*1), Y9
+	VFNMADD231PS Y9, Y8, Y3
+	SHRQ         $0x20, DI
+	VBROADCASTSS (AX)(DI*1), Y8
+	SHRQ         $0x20, R8
+	VMOVUPS      (AX)(R8*1), Y9
+	VFNMADD231PS Y9, Y8, Y4
+	VMOVUPS      32(AX)(R8*1), Y9
+	VFNMADD231PS Y9, Y8, Y5
+	VMOVUPS      64(AX)(R8*1), Y9
+	VFNMADD231PS Y9, Y8, Y6
+	VMOVUPS      96(AX)(R8*1), Y9
+	VFNMADD231PS Y9, Y8, Y7
+	ADDQ         $+16, BX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JGT          loop30
+
+skip29:
 	MOVL    (BX), SI
 	VMOVUPS Y0, (AX)(SI*1)
 	VMOVUPS Y1, 32(AX)(SI*1)
@@ -358,13 +392,9 @@ skip27:
 	VMOVUPS Y6, 64(AX)(SI*1)
 	VMOVUPS Y7, 96(AX)(SI*1)
 	ADDQ    $+8, BX
+	JMP     join19
 
-join7:
-	JMP join5
-
-skip6:
-	CMPQ DX, $+3
-	JGE  skip30
+skip20:
 	MOVQ BX, SI
 	MOVQ AX, DI
 	MOVQ $+2, R8
@@ -379,35 +409,30 @@ loop32:
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
 	MOVL   (BX), R9
 	ADDQ   $+4, BX
 	CMPQ   R9, $+0
 	JLE    skip33
 
 loop34:
-	MOVL    (BX), R10
-	VMOVUPS (DI)(R10*1), Y8
-	VADDPS  Y8, Y0, Y0
-	VMOVUPS 32(DI)(R10*1), Y8
-	VADDPS  Y8, Y1, Y1
-	MOVL    4(BX), R10
-	VMOVUPS (DI)(R10*1), Y8
-	VADDPS  Y8, Y2, Y2
-	VMOVUPS 32(DI)(R10*1), Y8
-	VADDPS  Y8, Y3, Y3
+	MOVQ    (BX), R10
+	MOVL    R10, R15
+	MOVQ    R15, R11
+	VMOVUPS (DI)(R11*1), Y6
+	VADDPS  Y6, Y0, Y0
+	VMOVUPS 32(DI)(R11*1), Y6
+	VADDPS  Y6, Y1, Y1
+	SHRQ    $0x20, R10
+	VMOVUPS (DI)(R10*1), Y6
+	VADDPS  Y6, Y2, Y2
+	VMOVUPS 32(DI)(R10*1), Y6
+	VADDPS  Y6, Y3, Y3
 	MOVL    8(BX), R10
-	VMOVUPS (DI)(R10*1), Y8
-	VADDPS  Y8, Y4, Y4
-	VMOVUPS 32(DI)(R10*1), Y8
-	VADDPS  Y8, Y5, Y5
-	MOVL    12(BX), R10
-	VMOVUPS (DI)(R10*1), Y8
-	VADDPS  Y8, Y6, Y6
-	VMOVUPS 32(DI)(R10*1), Y8
-	VADDPS  Y8, Y7, Y7
-	ADDQ    $+16, BX
+	VMOVUPS (DI)(R10*1), Y6
+	VADDPS  Y6, Y4, Y4
+	VMOVUPS 32(DI)(R10*1), Y6
+	VADDPS  Y6, Y5, Y5
+	ADDQ    $+12, BX
 	ADDQ    $-1, R9
 	CMPQ    R9, $+0
 	JGT     loop34
@@ -419,39 +444,38 @@ skip33:
 	JLE  skip35
 
 loop36:
-	MOVL        16(BX), R10
-	MOVL        (BX), R11
-	VMOVUPS     (DI)(R10*1), Y8
-	VMOVUPS     (DI)(R11*1), Y9
-	VFMADD231PS Y9, Y8, Y0
-	VMOVUPS     32(DI)(R10*1), Y8
-	VMOVUPS     32(DI)(R11*1), Y9
-	VFMADD231PS Y9, Y8, Y1
-	MOVL        20(BX), R10
-	MOVL        4(BX), R11
-	VMOVUPS     (DI)(R10*1), Y8
-	VMOVUPS     (DI)(R11*1), Y9
-	VFMADD231PS Y9, Y8, Y2
-	VMOVUPS     32(DI)(R10*1), Y8
-	VMOVUPS     32(DI)(R11*1), Y9
-	VFMADD231PS Y9, Y8, Y3
-	MOVL        24(BX), R10
-	MOVL        8(BX), R11
-	VMOVUPS     (DI)(R10*1), Y8
-	VMOVUPS     (DI)(R11*1), Y9
-	VFMADD231PS Y9, Y8, Y4
-	VMOVUPS     32(DI)(R10*1), Y8
-	VMOVUPS     32(DI)(R11*1), Y9
-	VFMADD231PS Y9, Y8, Y5
-	MOVL        28(BX), R10
-	MOVL        12(BX), R11
-	VMOVUPS     (DI)(R10*1), Y8
-	VMOVUPS     (DI)(R11*1), Y9
-	VFMADD231PS Y9, Y8, Y6
-	VMOVUPS     32(DI)(R10*1), Y8
-	VMOVUPS     32(DI)(R11*1), Y9
-	VFMADD231PS Y9, Y8, Y7
-	ADDQ        $+32, BX
+	MOVQ        8(BX), R10
+	MOVQ        R10, R11
+	SHRQ        $0x20, R11
+	MOVQ        (BX), R12
+	MOVL        R12, R15
+	MOVQ        R15, R13
+	VMOVUPS     (DI)(R11*1), Y6
+	VMOVUPS     (DI)(R13*1), Y7
+	VFMADD231PS Y7, Y6, Y0
+	VMOVUPS     32(DI)(R11*1), Y6
+	VMOVUPS     32(DI)(R13*1), Y7
+	VFMADD231PS Y7, Y6, Y1
+	MOVQ        16(BX), R11
+	MOVL        R11, R15
+	MOVQ        R15, R13
+	SHRQ        $0x20, R12
+	VMOVUPS     (DI)(R13*1), Y6
+	VMOVUPS     (DI)(R12*1), Y7
+	VFMADD231PS Y7, Y6, Y2
+	VMOVUPS     32(DI)(R13*1), Y6
+	VMOVUPS     32(DI)(R12*1), Y7
+	VFMADD231PS Y7, Y6, Y3
+	SHRQ        $0x20, R11
+	MOVL        R10, R15
+	MOVQ        R15, R10
+	VMOVUPS     (DI)(R11*1), Y6
+	VMOVUPS     (DI)(R10*1), Y7
+	VFMADD231PS Y7, Y6, Y4
+	VMOVUPS     32(DI)(R11*1), Y6
+	VMOVUPS     32(DI)(R10*1), Y7
+	VFMADD231PS Y7, Y6, Y5
+	ADDQ        $+24, BX
 	ADDQ        $-1, R9
 	CMPQ        R9, $+0
 	JGT         loop36
@@ -463,39 +487,38 @@ skip35:
 	JLE  skip37
 
 loop38:
-	MOVL         16(BX), R10
-	MOVL         (BX), R11
-	VMOVUPS      (DI)(R10*1), Y8
-	VMOVUPS      (DI)(R11*1), Y9
-	VFNMADD231PS Y9, Y8, Y0
-	VMOVUPS      32(DI)(R10*1), Y8
-	VMOVUPS      32(DI)(R11*1), Y9
-	VFNMADD231PS Y9, Y8, Y1
-	MOVL         20(BX), R10
-	MOVL         4(BX), R11
-	VMOVUPS      (DI)(R10*1), Y8
-	VMOVUPS      (DI)(R11*1), Y9
-	VFNMADD231PS Y9, Y8, Y2
-	VMOVUPS      32(DI)(R10*1), Y8
-	VMOVUPS      32(DI)(R11*1), Y9
-	VFNMADD231PS Y9, Y8, Y3
-	MOVL         24(BX), R10
-	MOVL         8(BX), R11
-	VMOVUPS      (DI)(R10*1), Y8
-	VMOVUPS      (DI)(R11*1), Y9
-	VFNMADD231PS Y9, Y8, Y4
-	VMOVUPS      32(DI)(R10*1), Y8
-	VMOVUPS      32(DI)(R11*1), Y9
-	VFNMADD231PS Y9, Y8, Y5
-	MOVL         28(BX), R10
-	MOVL         12(BX), R11
-	VMOVUPS      (DI)(R10*1), Y8
-	VMOVUPS      (DI)(R11*1), Y9
-	VFNMADD231PS Y9, Y8, Y6
-	VMOVUPS      32(DI)(R10*1), Y8
-	VMOVUPS      32(DI)(R11*1), Y9
-	VFNMADD231PS Y9, Y8, Y7
-	ADDQ         $+32, BX
+	MOVQ         8(BX), R10
+	MOVQ         R10, R11
+	SHRQ         $0x20, R11
+	MOVQ         (BX), R12
+	MOVL         R12, R15
+	MOVQ         R15, R13
+	VMOVUPS      (DI)(R11*1), Y6
+	VMOVUPS      (DI)(R13*1), Y7
+	VFNMADD231PS Y7, Y6, Y0
+	VMOVUPS      32(DI)(R11*1), Y6
+	VMOVUPS      32(DI)(R13*1), Y7
+	VFNMADD231PS Y7, Y6, Y1
+	MOVQ         16(BX), R11
+	MOVL         R11, R15
+	MOVQ         R15, R13
+	SHRQ         $0x20, R12
+	VMOVUPS      (DI)(R13*1), Y6
+	VMOVUPS      (DI)(R12*1), Y7
+	VFNMADD231PS Y7, Y6, Y2
+	VMOVUPS      32(DI)(R13*1), Y6
+	VMOVUPS      32(DI)(R12*1), Y7
+	VFNMADD231PS Y7, Y6, Y3
+	SHRQ         $0x20, R11
+	MOVL         R10, R15
+	MOVQ         R15, R10
+	VMOVUPS      (DI)(R11*1), Y6
+	VMOVUPS      (DI)(R10*1), Y7
+	VFNMADD231PS Y7, Y6, Y4
+	VMOVUPS      32(DI)(R11*1), Y6
+	VMOVUPS      32(DI)(R10*1), Y7
+	VFNMADD231PS Y7, Y6, Y5
+	ADDQ         $+24, BX
 	ADDQ         $-1, R9
 	CMPQ         R9, $+0
 	JGT          loop38
@@ -507,35 +530,35 @@ skip37:
 	JLE  skip39
 
 loop40:
-	MOVL         16(BX), R10
-	VBROADCASTSS (AX)(R10*1), Y8
-	MOVL         (BX), R10
-	VMOVUPS      (DI)(R10*1), Y9
-	VFMADD231PS  Y9, Y8, Y0
-	VMOVUPS      32(DI)(R10*1), Y9
-	VFMADD231PS  Y9, Y8, Y1
-	MOVL         20(BX), R10
-	VBROADCASTSS (AX)(R10*1), Y8
-	MOVL         4(BX), R10
-	VMOVUPS      (DI)(R10*1), Y9
-	VFMADD231PS  Y9, Y8, Y2
-	VMOVUPS      32(DI)(R10*1), Y9
-	VFMADD231PS  Y9, Y8, Y3
-	MOVL         24(BX), R10
-	VBROADCASTSS (AX)(R10*1), Y8
-	MOVL         8(BX), R10
-	VMOVUPS      (DI)(R10*1), Y9
-	VFMADD231PS  Y9, Y8, Y4
-	VMOVUPS      32(DI)(R10*1), Y9
-	VFMADD231PS  Y9, Y8, Y5
-	MOVL         28(BX), R10
-	VBROADCASTSS (AX)(R10*1), Y8
-	MOVL         12(BX), R10
-	VMOVUPS      (DI)(R10*1), Y9
-	VFMADD231PS  Y9, Y8, Y6
-	VMOVUPS      32(DI)(R10*1), Y9
-	VFMADD231PS  Y9, Y8, Y7
-	ADDQ         $+32, BX
+	MOVQ         8(BX), R10
+	MOVQ         R10, R11
+	SHRQ         $0x20, R11
+	VBROADCASTSS (AX)(R11*1), Y6
+	MOVQ         (BX), R11
+	MOVL         R11, R15
+	MOVQ         R15, R12
+	VMOVUPS      (DI)(R12*1), Y7
+	VFMADD231PS  Y7, Y6, Y0
+	VMOVUPS      32(DI)(R12*1), Y7
+	VFMADD231PS  Y7, Y6, Y1
+	MOVQ         16(BX), R12
+	MOVL         R12, R15
+	MOVQ         R15, R13
+	VBROADCASTSS (AX)(R13*1), Y6
+	SHRQ         $0x20, R11
+	VMOVUPS      (DI)(R11*1), Y7
+	VFMADD231PS  Y7, Y6, Y2
+	VMOVUPS      32(DI)(R11*1), Y7
+	VFMADD231PS  Y7, Y6, Y3
+	SHRQ         $0x20, R12
+	VBROADCASTSS (AX)(R12*1), Y6
+	MOVL         R10, R15
+	MOVQ         R15, R10
+	VMOVUPS      (DI)(R10*1), Y7
+	VFMADD231PS  Y7, Y6, Y4
+	VMOVUPS      32(DI)(R10*1), Y7
+	VFMADD231PS  Y7, Y6, Y5
+	ADDQ         $+24, BX
 	ADDQ         $-1, R9
 	CMPQ         R9, $+0
 	JGT          loop40
@@ -547,35 +570,35 @@ skip39:
 	JLE  skip41
 
 loop42:
-	MOVL         16(BX), R10
-	VBROADCASTSS (AX)(R10*1), Y8
-	MOVL         (BX), R10
-	VMOVUPS      (DI)(R10*1), Y9
-	VFNMADD231PS Y9, Y8, Y0
-	VMOVUPS      32(DI)(R10*1), Y9
-	VFNMADD231PS Y9, Y8, Y1
-	MOVL         20(BX), R10
-	VBROADCASTSS (AX)(R10*1), Y8
-	MOVL         4(BX), R10
-	VMOVUPS      (DI)(R10*1), Y9
-	VFNMADD231PS Y9, Y8, Y2
-	VMOVUPS      32(DI)(R10*1), Y9
-	VFNMADD231PS Y9, Y8, Y3
-	MOVL         24(BX), R10
-	VBROADCASTSS (AX)(R10*1), Y8
-	MOVL         8(BX), R10
-	VMOVUPS      (DI)(R10*1), Y9
-	VFNMADD231PS Y9, Y8, Y4
-	VMOVUPS      32(DI)(R10*1), Y9
-	VFNMADD231PS Y9, Y8, Y5
-	MOVL         28(BX), R10
-	VBROADCASTSS (AX)(R10*1), Y8
-	MOVL         12(BX), R10
-	VMOVUPS      (DI)(R10*1), Y9
-	VFNMADD231PS Y9, Y8, Y6
-	VMOVUPS      32(DI)(R10*1), Y9
-	VFNMADD231PS Y9, Y8, Y7
-	ADDQ         $+32, BX
+	MOVQ         8(BX), R10
+	MOVQ         R10, R11
+	SHRQ         $0x20, R11
+	VBROADCASTSS (AX)(R11*1), Y6
+	MOVQ         (BX), R11
+	MOVL         R11, R15
+	MOVQ         R15, R12
+	VMOVUPS      (DI)(R12*1), Y7
+	VFNMADD231PS Y7, Y6, Y0
+	VMOVUPS      32(DI)(R12*1), Y7
+	VFNMADD231PS Y7, Y6, Y1
+	MOVQ         16(BX), R12
+	MOVL         R12, R15
+	MOVQ         R15, R13
+	VBROADCASTSS (AX)(R13*1), Y6
+	SHRQ         $0x20, R11
+	VMOVUPS      (DI)(R11*1), Y7
+	VFNMADD231PS Y7, Y6, Y2
+	VMOVUPS      32(DI)(R11*1), Y7
+	VFNMADD231PS Y7, Y6, Y3
+	SHRQ         $0x20, R12
+	VBROADCASTSS (AX)(R12*1), Y6
+	MOVL         R10, R15
+	MOVQ         R15, R10
+	VMOVUPS      (DI)(R10*1), Y7
+	VFNMADD231PS Y7, Y6, Y4
+	VMOVUPS      32(DI)(R10*1), Y7
+	VFNMADD231PS Y7, Y6, Y5
+	ADDQ         $+24, BX
 	ADDQ         $-1, R9
 	CMPQ         R9, $+0
 	JGT          loop42
@@ -590,26 +613,29 @@ skip41:
 	MOVL    8(BX), R9
 	VMOVUPS Y4, (DI)(R9*1)
 	VMOVUPS Y5, 32(DI)(R9*1)
-	MOVL    12(BX), R9
-	VMOVUPS Y6, (DI)(R9*1)
-	VMOVUPS Y7, 32(DI)(R9*1)
-	ADDQ    $+16, BX
+	ADDQ    $+12, BX
 	ADDQ    $+64, DI
 	ADDQ    $-1, R8
 	CMPQ    R8, $+0
 	JGT     loop32
 
 skip31:
-	JMP join29
+join19:
+join7:
+	JMP join5
 
-skip30:
+skip6:
+	CMPQ DX, $+5
+	JGE  skip44
+	CMPQ DX, $+4
+	JGE  skip46
 	MOVQ BX, SI
 	MOVQ AX, DI
 	MOVQ $+2, R8
 	CMPQ R8, $+0
-	JLE  skip43
+	JLE  skip47
 
-loop44:
+loop48:
 	MOVQ   SI, BX
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
@@ -622,25 +648,29 @@ loop44:
 	MOVL   (BX), R9
 	ADDQ   $+4, BX
 	CMPQ   R9, $+0
-	JLE    skip45
+	JLE    skip49
 
-loop46:
-	MOVL    (BX), R10
-	VMOVUPS (DI)(R10*1), Y8
+loop50:
+	MOVQ    (BX), R10
+	MOVL    R10, R15
+	MOVQ    R15, R11
+	VMOVUPS (DI)(R11*1), Y8
 	VADDPS  Y8, Y0, Y0
-	VMOVUPS 32(DI)(R10*1), Y8
+	VMOVUPS 32(DI)(R11*1), Y8
 	VADDPS  Y8, Y1, Y1
-	MOVL    4(BX), R10
+	SHRQ    $0x20, R10
 	VMOVUPS (DI)(R10*1), Y8
 	VADDPS  Y8, Y2, Y2
 	VMOVUPS 32(DI)(R10*1), Y8
 	VADDPS  Y8, Y3, Y3
-	MOVL    8(BX), R10
-	VMOVUPS (DI)(R10*1), Y8
+	MOVQ    8(BX), R10
+	MOVL    R10, R15
+	MOVQ    R15, R11
+	VMOVUPS (DI)(R11*1), Y8
 	VADDPS  Y8, Y4, Y4
-	VMOVUPS 32(DI)(R10*1), Y8
+	VMOVUPS 32(DI)(R11*1), Y8
 	VADDPS  Y8, Y5, Y5
-	MOVL    12(BX), R10
+	SHRQ    $0x20, R10
 	VMOVUPS (DI)(R10*1), Y8
 	VADDPS  Y8, Y6, Y6
 	VMOVUPS 32(DI)(R10*1), Y8
@@ -648,77 +678,7 @@ loop46:
 	ADDQ    $+16, BX
 	ADDQ    $-1, R9
 	CMPQ    R9, $+0
-	JGT     loop46
-
-skip45:
-	MOVL (BX), R9
-	ADDQ $+4, BX
-	CMPQ R9, $+0
-	JLE  skip47
-
-loop48:
-	MOVL        (BX), R10
-	VMOVUPS     (DI)(R10*1), Y8
-	VMOVUPS     32(DI)(R10*1), Y9
-	MOVL        4(BX), R10
-	VMOVUPS     (DI)(R10*1), Y10
-	VFMADD231PS Y8, Y10, Y0
-	VMOVUPS     32(DI)(R10*1), Y10
-	VFMADD231PS Y9, Y10, Y1
-	MOVL        8(BX), R10
-	VMOVUPS     (DI)(R10*1), Y10
-	VFMADD231PS Y8, Y10, Y2
-	VMOVUPS     32(DI)(R10*1), Y10
-	VFMADD231PS Y9, Y10, Y3
-	MOVL        12(BX), R10
-	VMOVUPS     (DI)(R10*1), Y10
-	VFMADD231PS Y8, Y10, Y4
-	VMOVUPS     32(DI)(R10*1), Y10
-	VFMADD231PS Y9, Y10, Y5
-	MOVL        16(BX), R10
-	VMOVUPS     (DI)(R10*1), Y10
-	VFMADD231PS Y8, Y10, Y6
-	VMOVUPS     32(DI)(R10*1), Y8
-	VFMADD231PS Y9, Y8, Y7
-	ADDQ        $+20, BX
-	ADDQ        $-1, R9
-	CMPQ        R9, $+0
-	JGT         loop48
-
-skip47:
-	MOVL (BX), R9
-	ADDQ $+4, BX
-	CMPQ R9, $+0
-	JLE  skip49
-
-loop50:
-	MOVL         (BX), R10
-	VMOVUPS      (DI)(R10*1), Y8
-	VMOVUPS      32(DI)(R10*1), Y9
-	MOVL         4(BX), R10
-	VMOVUPS      (DI)(R10*1), Y10
-	VFNMADD231PS Y8, Y10, Y0
-	VMOVUPS      32(DI)(R10*1), Y10
-	VFNMADD231PS Y9, Y10, Y1
-	MOVL         8(BX), R10
-	VMOVUPS      (DI)(R10*1), Y10
-	VFNMADD231PS Y8, Y10, Y2
-	VMOVUPS      32(DI)(R10*1), Y10
-	VFNMADD231PS Y9, Y10, Y3
-	MOVL         12(BX), R10
-	VMOVUPS      (DI)(R10*1), Y10
-	VFNMADD231PS Y8, Y10, Y4
-	VMOVUPS      32(DI)(R10*1), Y10
-	VFNMADD231PS Y9, Y10, Y5
-	MOVL         16(BX), R10
-	VMOVUPS      (DI)(R10*1), Y10
-	VFNMADD231PS Y8, Y10, Y6
-	VMOVUPS      32(DI)(R10*1), Y8
-	VFNMADD231PS Y9, Y8, Y7
-	ADDQ         $+20, BX
-	ADDQ         $-1, R9
-	CMPQ         R9, $+0
-	JGT          loop50
+	JGT     loop50
 
 skip49:
 	MOVL (BX), R9
@@ -727,29 +687,50 @@ skip49:
 	JLE  skip51
 
 loop52:
-	MOVL         (BX), R10
-	VMOVUPS      (DI)(R10*1), Y8
-	VMOVUPS      32(DI)(R10*1), Y9
-	MOVL         4(BX), R10
-	VBROADCASTSS (AX)(R10*1), Y10
-	VFMADD231PS  Y8, Y10, Y0
-	VFMADD231PS  Y9, Y10, Y1
-	MOVL         8(BX), R10
-	VBROADCASTSS (AX)(R10*1), Y10
-	VFMADD231PS  Y8, Y10, Y2
-	VFMADD231PS  Y9, Y10, Y3
-	MOVL         12(BX), R10
-	VBROADCASTSS (AX)(R10*1), Y10
-	VFMADD231PS  Y8, Y10, Y4
-	VFMADD231PS  Y9, Y10, Y5
-	MOVL         16(BX), R10
-	VBROADCASTSS (AX)(R10*1), Y10
-	VFMADD231PS  Y8, Y10, Y6
-	VFMADD231PS  Y9, Y10, Y7
-	ADDQ         $+20, BX
-	ADDQ         $-1, R9
-	CMPQ         R9, $+0
-	JGT          loop52
+	MOVQ        16(BX), R10
+	MOVL        R10, R15
+	MOVQ        R15, R11
+	MOVQ        (BX), R12
+	MOVL        R12, R15
+	MOVQ        R15, R13
+	VMOVUPS     (DI)(R11*1), Y8
+	VMOVUPS     (DI)(R13*1), Y9
+	VFMADD231PS Y9, Y8, Y0
+	VMOVUPS     32(DI)(R11*1), Y8
+	VMOVUPS     32(DI)(R13*1), Y9
+	VFMADD231PS Y9, Y8, Y1
+	SHRQ        $0x20, R10
+	SHRQ        $0x20, R12
+	VMOVUPS     (DI)(R10*1), Y8
+	VMOVUPS     (DI)(R12*1), Y9
+	VFMADD231PS Y9, Y8, Y2
+	VMOVUPS     32(DI)(R10*1), Y8
+	VMOVUPS     32(DI)(R12*1), Y9
+	VFMADD231PS Y9, Y8, Y3
+	MOVQ        24(BX), R10
+	MOVL        R10, R15
+	MOVQ        R15, R11
+	MOVQ        8(BX), R12
+	MOVL        R12, R15
+	MOVQ        R15, R13
+	VMOVUPS     (DI)(R11*1), Y8
+	VMOVUPS     (DI)(R13*1), Y9
+	VFMADD231PS Y9, Y8, Y4
+	VMOVUPS     32(DI)(R11*1), Y8
+	VMOVUPS     32(DI)(R13*1), Y9
+	VFMADD231PS Y9, Y8, Y5
+	SHRQ        $0x20, R10
+	SHRQ        $0x20, R12
+	VMOVUPS     (DI)(R10*1), Y8
+	VMOVUPS     (DI)(R12*1), Y9
+	VFMADD231PS Y9, Y8, Y6
+	VMOVUPS     32(DI)(R10*1), Y8
+	VMOVUPS     32(DI)(R12*1), Y9
+	VFMADD231PS Y9, Y8, Y7
+	ADDQ        $+32, BX
+	ADDQ        $-1, R9
+	CMPQ        R9, $+0
+	JGT         loop52
 
 skip51:
 	MOVL (BX), R9
@@ -758,31 +739,148 @@ skip51:
 	JLE  skip53
 
 loop54:
-	MOVL         (BX), R10
+	MOVQ         16(BX), R10
+	MOVL         R10, R15
+	MOVQ         R15, R11
+	MOVQ         (BX), R12
+	MOVL         R12, R15
+	MOVQ         R15, R13
+	VMOVUPS      (DI)(R11*1), Y8
+	VMOVUPS      (DI)(R13*1), Y9
+	VFNMADD231PS Y9, Y8, Y0
+	VMOVUPS      32(DI)(R11*1), Y8
+	VMOVUPS      32(DI)(R13*1), Y9
+	VFNMADD231PS Y9, Y8, Y1
+	SHRQ         $0x20, R10
+	SHRQ         $0x20, R12
 	VMOVUPS      (DI)(R10*1), Y8
-	VMOVUPS      32(DI)(R10*1), Y9
-	MOVL         4(BX), R10
-	VBROADCASTSS (AX)(R10*1), Y10
-	VFNMADD231PS Y8, Y10, Y0
-	VFNMADD231PS Y9, Y10, Y1
-	MOVL         8(BX), R10
-	VBROADCASTSS (AX)(R10*1), Y10
-	VFNMADD231PS Y8, Y10, Y2
-	VFNMADD231PS Y9, Y10, Y3
-	MOVL         12(BX), R10
-	VBROADCASTSS (AX)(R10*1), Y10
-	VFNMADD231PS Y8, Y10, Y4
-	VFNMADD231PS Y9, Y10, Y5
-	MOVL         16(BX), R10
-	VBROADCASTSS (AX)(R10*1), Y10
-	VFNMADD231PS Y8, Y10, Y6
-	VFNMADD231PS Y9, Y10, Y7
-	ADDQ         $+20, BX
+	VMOVUPS      (DI)(R12*1), Y9
+	VFNMADD231PS Y9, Y8, Y2
+	VMOVUPS      32(DI)(R10*1), Y8
+	VMOVUPS      32(DI)(R12*1), Y9
+	VFNMADD231PS Y9, Y8, Y3
+	MOVQ         24(BX), R10
+	MOVL         R10, R15
+	MOVQ         R15, R11
+	MOVQ         8(BX), R12
+	MOVL         R12, R15
+	MOVQ         R15, R13
+	VMOVUPS      (DI)(R11*1), Y8
+	VMOVUPS      (DI)(R13*1), Y9
+	VFNMADD231PS Y9, Y8, Y4
+	VMOVUPS      32(DI)(R11*1), Y8
+	VMOVUPS      32(DI)(R13*1), Y9
+	VFNMADD231PS Y9, Y8, Y5
+	SHRQ         $0x20, R10
+	SHRQ         $0x20, R12
+	VMOVUPS      (DI)(R10*1), Y8
+	VMOVUPS      (DI)(R12*1), Y9
+	VFNMADD231PS Y9, Y8, Y6
+	VMOVUPS      32(DI)(R10*1), Y8
+	VMOVUPS      32(DI)(R12*1), Y9
+	VFNMADD231PS Y9, Y8, Y7
+	ADDQ         $+32, BX
 	ADDQ         $-1, R9
 	CMPQ         R9, $+0
 	JGT          loop54
 
 skip53:
+	MOVL (BX), R9
+	ADDQ $+4, BX
+	CMPQ R9, $+0
+	JLE  skip55
+
+loop56:
+	MOVQ         16(BX), R10
+	MOVL         R10, R15
+	MOVQ         R15, R11
+	VBROADCASTSS (AX)(R11*1), Y8
+	MOVQ         (BX), R11
+	MOVL         R11, R15
+	MOVQ         R15, R12
+	VMOVUPS      (DI)(R12*1), Y9
+	VFMADD231PS  Y9, Y8, Y0
+	VMOVUPS      32(DI)(R12*1), Y9
+	VFMADD231PS  Y9, Y8, Y1
+	SHRQ         $0x20, R10
+	VBROADCASTSS (AX)(R10*1), Y8
+	SHRQ         $0x20, R11
+	VMOVUPS      (DI)(R11*1), Y9
+	VFMADD231PS  Y9, Y8, Y2
+	VMOVUPS      32(DI)(R11*1), Y9
+	VFMADD231PS  Y9, Y8, Y3
+	MOVQ         24(BX), R10
+	MOVL         R10, R15
+	MOVQ         R15, R11
+	VBROADCASTSS (AX)(R11*1), Y8
+	MOVQ         8(BX), R11
+	MOVL         R11, R15
+	MOVQ         R15, R12
+	VMOVUPS      (DI)(R12*1), Y9
+	VFMADD231PS  Y9, Y8, Y4
+	VMOVUPS      32(DI)(R12*1), Y9
+	VFMADD231PS  Y9, Y8, Y5
+	SHRQ         $0x20, R10
+	VBROADCASTSS (AX)(R10*1), Y8
+	SHRQ         $0x20, R11
+	VMOVUPS      (DI)(R11*1), Y9
+	VFMADD231PS  Y9, Y8, Y6
+	VMOVUPS      32(DI)(R11*1), Y9
+	VFMADD231PS  Y9, Y8, Y7
+	ADDQ         $+32, BX
+	ADDQ         $-1, R9
+	CMPQ         R9, $+0
+	JGT          loop56
+
+skip55:
+	MOVL (BX), R9
+	ADDQ $+4, BX
+	CMPQ R9, $+0
+	JLE  skip57
+
+loop58:
+	MOVQ         16(BX), R10
+	MOVL         R10, R15
+	MOVQ         R15, R11
+	VBROADCASTSS (AX)(R11*1), Y8
+	MOVQ         (BX), R11
+	MOVL         R11, R15
+	MOVQ         R15, R12
+	VMOVUPS      (DI)(R12*1), Y9
+	VFNMADD231PS Y9, Y8, Y0
+	VMOVUPS      32(DI)(R12*1), Y9
+	VFNMADD231PS Y9, Y8, Y1
+	SHRQ         $0x20, R10
+	VBROADCASTSS (AX)(R10*1), Y8
+	SHRQ         $0x20, R11
+	VMOVUPS      (DI)(R11*1), Y9
+	VFNMADD231PS Y9, Y8, Y2
+	VMOVUPS      32(DI)(R11*1), Y9
+	VFNMADD231PS Y9, Y8, Y3
+	MOVQ         24(BX), R10
+	MOVL         R10, R15
+	MOVQ         R15, R11
+	VBROADCASTSS (AX)(R11*1), Y8
+	MOVQ         8(BX), R11
+	MOVL         R11, R15
+	MOVQ         R15, R12
+	VMOVUPS      (DI)(R12*1), Y9
+	VFNMADD231PS Y9, Y8, Y4
+	VMOVUPS      32(DI)(R12*1), Y9
+	VFNMADD231PS Y9, Y8, Y5
+	SHRQ         $0x20, R10
+	VBROADCASTSS (AX)(R10*1), Y8
+	SHRQ         $0x20, R11
+	VMOVUPS      (DI)(R11*1), Y9
+	VFNMADD231PS Y9, Y8, Y6
+	VMOVUPS      32(DI)(R11*1), Y9
+	VFNMADD231PS Y9, Y8, Y7
+	ADDQ         $+32, BX
+	ADDQ         $-1, R9
+	CMPQ         R9, $+0
+	JGT          loop58
+
+skip57:
 	MOVL    (BX), R9
 	VMOVUPS Y0, (DI)(R9*1)
 	VMOVUPS Y1, 32(DI)(R9*1)
@@ -799,35 +897,644 @@ skip53:
 	ADDQ    $+64, DI
 	ADDQ    $-1, R8
 	CMPQ    R8, $+0
-	JGT     loop44
+	JGT     loop48
 
-skip43:
-join29:
-join5:
-	JMP join3
+skip47:
+	JMP join45
 
-skip4:
-	CMPQ DX, $+8
-	JGE  skip56
-	CMPQ DX, $+6
-	JGE  skip58
-	CMPQ DX, $+5
-	JGE  skip60
+skip46:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVL   (BX), SI
+	ADDQ   $+4, BX
+	CMPQ   SI, $+0
+	JLE    skip59
+
+loop60:
+	MOVQ    (BX), DI
+	MOVL    DI, R15
+	MOVQ    R15, R8
+	VMOVUPS (AX)(R8*1), Y8
+	VADDPS  Y8, Y0, Y0
+	VMOVUPS 32(AX)(R8*1), Y8
+	VADDPS  Y8, Y1, Y1
+	VMOVUPS 64(AX)(R8*1), Y8
+	VADDPS  Y8, Y2, Y2
+	VMOVUPS 96(AX)(R8*1), Y8
+	VADDPS  Y8, Y3, Y3
+	SHRQ    $0x20, DI
+	VMOVUPS (AX)(DI*1), Y8
+	VADDPS  Y8, Y4, Y4
+	VMOVUPS 32(AX)(DI*1), Y8
+	VADDPS  Y8, Y5, Y5
+	VMOVUPS 64(AX)(DI*1), Y8
+	VADDPS  Y8, Y6, Y6
+	VMOVUPS 96(AX)(DI*1), Y8
+	VADDPS  Y8, Y7, Y7
+	ADDQ    $+8, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop60
+
+skip59:
 	MOVL (BX), SI
 	ADDQ $+4, BX
 	CMPQ SI, $+0
 	JLE  skip61
 
 loop62:
+	MOVQ        (BX), DI
+	MOVL        DI, R15
+	MOVQ        R15, R8
+	VMOVUPS     (AX)(R8*1), Y8
+	VMOVUPS     32(AX)(R8*1), Y9
+	VMOVUPS     64(AX)(R8*1), Y10
+	VMOVUPS     96(AX)(R8*1), Y11
+	SHRQ        $0x20, DI
+	VMOVUPS     (AX)(DI*1), Y12
+	VFMADD231PS Y8, Y12, Y0
+	VMOVUPS     32(AX)(DI*1), Y12
+	VFMADD231PS Y9, Y12, Y1
+	VMOVUPS     64(AX)(DI*1), Y12
+	VFMADD231PS Y10, Y12, Y2
+	VMOVUPS     96(AX)(DI*1), Y12
+	VFMADD231PS Y11, Y12, Y3
+	MOVL        8(BX), DI
+	VMOVUPS     (AX)(DI*1), Y12
+	VFMADD231PS Y8, Y12, Y4
+	VMOVUPS     32(AX)(DI*1), Y8
+	VFMADD231PS Y9, Y8, Y5
+	VMOVUPS     64(AX)(DI*1), Y8
+	VFMADD231PS Y10, Y8, Y6
+	VMOVUPS     96(AX)(DI*1), Y8
+	VFMADD231PS Y11, Y8, Y7
+	ADDQ        $+12, BX
+	ADDQ        $-1, SI
+	CMPQ        SI, $+0
+	JGT         loop62
+
+skip61:
+	MOVL (BX), SI
+	ADDQ $+4, BX
+	CMPQ SI, $+0
+	JLE  skip63
+
+loop64:
+	MOVQ         (BX), DI
+	MOVL         DI, R15
+	MOVQ         R15, R8
+	VMOVUPS      (AX)(R8*1), Y8
+	VMOVUPS      32(AX)(R8*1), Y9
+	VMOVUPS      64(AX)(R8*1), Y10
+	VMOVUPS      96(AX)(R8*1), Y11
+	SHRQ         $0x20, DI
+	VMOVUPS      (AX)(DI*1), Y12
+	VFNMADD231PS Y8, Y12, Y0
+	VMOVUPS      32(AX)(DI*1), Y12
+	VFNMADD231PS Y9, Y12, Y1
+	VMOVUPS      64(AX)(DI*1), Y12
+	VFNMADD231PS Y10, Y12, Y2
+	VMOVUPS      96(AX)(DI*1), Y12
+	VFNMADD231PS Y11, Y12, Y3
+	MOVL         8(BX), DI
+	VMOVUPS      (AX)(DI*1), Y12
+	VFNMADD231PS Y8, Y12, Y4
+	VMOVUPS      32(AX)(DI*1), Y8
+	VFNMADD231PS Y9, Y8, Y5
+	VMOVUPS      64(AX)(DI*1), Y8
+	VFNMADD231PS Y10, Y8, Y6
+	VMOVUPS      96(AX)(DI*1), Y8
+	VFNMADD231PS Y11, Y8, Y7
+	ADDQ         $+12, BX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JGT          loop64
+
+skip63:
+	MOVL (BX), SI
+	ADDQ $+4, BX
+	CMPQ SI, $+0
+	JLE  skip65
+
+loop66:
+	MOVQ         (BX), DI
+	MOVL         DI, R15
+	MOVQ         R15, R8
+	VMOVUPS      (AX)(R8*1), Y8
+	VMOVUPS      32(AX)(R8*1), Y9
+	VMOVUPS      64(AX)(R8*1), Y10
+	VMOVUPS      96(AX)(R8*1), Y11
+	SHRQ         $0x20, DI
+	VBROADCASTSS (AX)(DI*1), Y12
+	VFMADD231PS  Y8, Y12, Y0
+	VFMADD231PS  Y9, Y12, Y1
+	VFMADD231PS  Y10, Y12, Y2
+	VFMADD231PS  Y11, Y12, Y3
+	MOVL         8(BX), DI
+	VBROADCASTSS (AX)(DI*1), Y12
+	VFMADD231PS  Y8, Y12, Y4
+	VFMADD231PS  Y9, Y12, Y5
+	VFMADD231PS  Y10, Y12, Y6
+	VFMADD231PS  Y11, Y12, Y7
+	ADDQ         $+12, BX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JGT          loop66
+
+skip65:
+	MOVL (BX), SI
+	ADDQ $+4, BX
+	CMPQ SI, $+0
+	JLE  skip67
+
+loop68:
+	MOVQ         (BX), DI
+	MOVL         DI, R15
+	MOVQ         R15, R8
+	VMOVUPS      (AX)(R8*1), Y8
+	VMOVUPS      32(AX)(R8*1), Y9
+	VMOVUPS      64(AX)(R8*1), Y10
+	VMOVUPS      96(AX)(R8*1), Y11
+	SHRQ         $0x20, DI
+	VBROADCASTSS (AX)(DI*1), Y12
+	VFNMADD231PS Y8, Y12, Y0
+	VFNMADD231PS Y9, Y12, Y1
+	VFNMADD231PS Y10, Y12, Y2
+	VFNMADD231PS Y11, Y12, Y3
+	MOVL         8(BX), DI
+	VBROADCASTSS (AX)(DI*1), Y12
+	VFNMADD231PS Y8, Y12, Y4
+	VFNMADD231PS Y9, Y12, Y5
+	VFNMADD231PS Y10, Y12, Y6
+	VFNMADD231PS Y11, Y12, Y7
+	ADDQ         $+12, BX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JGT          loop68
+
+skip67:
+	MOVL    (BX), SI
+	VMOVUPS Y0, (AX)(SI*1)
+	VMOVUPS Y1, 32(AX)(SI*1)
+	VMOVUPS Y2, 64(AX)(SI*1)
+	VMOVUPS Y3, 96(AX)(SI*1)
+	MOVL    4(BX), SI
+	VMOVUPS Y4, (AX)(SI*1)
+	VMOVUPS Y5, 32(AX)(SI*1)
+	VMOVUPS Y6, 64(AX)(SI*1)
+	VMOVUPS Y7, 96(AX)(SI*1)
+	ADDQ    $+8, BX
+
+join45:
+	JMP join43
+
+skip44:
+	CMPQ DX, $+6
+	JGE  skip70
+	MOVQ BX, SI
+	MOVQ AX, DI
+	MOVQ $+2, R8
+	CMPQ R8, $+0
+	JLE  skip71
+
+loop72:
+	MOVQ   SI, BX
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVL   (BX), R9
+	ADDQ   $+4, BX
+	CMPQ   R9, $+0
+	JLE    skip73
+
+loop74:
+	MOVQ    (BX), R10
+	MOVL    R10, R15
+	MOVQ    R15, R11
+	VMOVUPS (DI)(R11*1), Y6
+	VADDPS  Y6, Y0, Y0
+	VMOVUPS 32(DI)(R11*1), Y6
+	VADDPS  Y6, Y1, Y1
+	SHRQ    $0x20, R10
+	VMOVUPS (DI)(R10*1), Y6
+	VADDPS  Y6, Y2, Y2
+	VMOVUPS 32(DI)(R10*1), Y6
+	VADDPS  Y6, Y3, Y3
+	MOVL    8(BX), R10
+	VMOVUPS (DI)(R10*1), Y6
+	VADDPS  Y6, Y4, Y4
+	VMOVUPS 32(DI)(R10*1), Y6
+	VADDPS  Y6, Y5, Y5
+	ADDQ    $+12, BX
+	ADDQ    $-1, R9
+	CMPQ    R9, $+0
+	JGT     loop74
+
+skip73:
+	MOVL (BX), R9
+	ADDQ $+4, BX
+	CMPQ R9, $+0
+	JLE  skip75
+
+loop76:
+	MOVQ        (BX), R10
+	MOVL        R10, R15
+	MOVQ        R15, R11
+	VMOVUPS     (DI)(R11*1), Y6
+	VMOVUPS     32(DI)(R11*1), Y7
+	SHRQ        $0x20, R10
+	VMOVUPS     (DI)(R10*1), Y8
+	VFMADD231PS Y6, Y8, Y0
+	VMOVUPS     32(DI)(R10*1), Y8
+	VFMADD231PS Y7, Y8, Y1
+	MOVQ        8(BX), R10
+	MOVL        R10, R15
+	MOVQ        R15, R11
+	VMOVUPS     (DI)(R11*1), Y8
+	VFMADD231PS Y6, Y8, Y2
+	VMOVUPS     32(DI)(R11*1), Y8
+	VFMADD231PS Y7, Y8, Y3
+	SHRQ        $0x20, R10
+	VMOVUPS     (DI)(R10*1), Y8
+	VFMADD231PS Y6, Y8, Y4
+	VMOVUPS     32(DI)(R10*1), Y6
+	VFMADD231PS Y7, Y6, Y5
+	ADDQ        $+16, BX
+	ADDQ        $-1, R9
+	CMPQ        R9, $+0
+	JGT         loop76
+
+skip75:
+	MOVL (BX), R9
+	ADDQ $+4, BX
+	CMPQ R9, $+0
+	JLE  skip77
+
+loop78:
+	MOVQ         (BX), R10
+	MOVL         R10, R15
+	MOVQ         R15, R11
+	VMOVUPS      (DI)(R11*1), Y6
+	VMOVUPS      32(DI)(R11*1), Y7
+	SHRQ         $0x20, R10
+	VMOVUPS      (DI)(R10*1), Y8
+	VFNMADD231PS Y6, Y8, Y0
+	VMOVUPS      32(DI)(R10*1), Y8
+	VFNMADD231PS Y7, Y8, Y1
+	MOVQ         8(BX), R10
+	MOVL         R10, R15
+	MOVQ         R15, R11
+	VMOVUPS      (DI)(R11*1), Y8
+	VFNMADD231PS Y6, Y8, Y2
+	VMOVUPS      32(DI)(R11*1), Y8
+	VFNMADD231PS Y7, Y8, Y3
+	SHRQ         $0x20, R10
+	VMOVUPS      (DI)(R10*1), Y8
+	VFNMADD231PS Y6, Y8, Y4
+	VMOVUPS      32(DI)(R10*1), Y6
+	VFNMADD231PS Y7, Y6, Y5
+	ADDQ         $+16, BX
+	ADDQ         $-1, R9
+	CMPQ         R9, $+0
+	JGT          loop78
+
+skip77:
+	MOVL (BX), R9
+	ADDQ $+4, BX
+	CMPQ R9, $+0
+	JLE  skip79
+
+loop80:
+	MOVQ         (BX), R10
+	MOVL         R10, R15
+	MOVQ         R15, R11
+	VMOVUPS      (DI)(R11*1), Y6
+	VMOVUPS      32(DI)(R11*1), Y7
+	SHRQ         $0x20, R10
+	VBROADCASTSS (AX)(R10*1), Y8
+	VFMADD231PS  Y6, Y8, Y0
+	VFMADD231PS  Y7, Y8, Y1
+	MOVQ         8(BX), R10
+	MOVL         R10, R15
+	MOVQ         R15, R11
+	VBROADCASTSS (AX)(R11*1), Y8
+	VFMADD231PS  Y6, Y8, Y2
+	VFMADD231PS  Y7, Y8, Y3
+	SHRQ         $0x20, R10
+	VBROADCASTSS (AX)(R10*1), Y8
+	VFMADD231PS  Y6, Y8, Y4
+	VFMADD231PS  Y7, Y8, Y5
+	ADDQ         $+16, BX
+	ADDQ         $-1, R9
+	CMPQ         R9, $+0
+	JGT          loop80
+
+skip79:
+	MOVL (BX), R9
+	ADDQ $+4, BX
+	CMPQ R9, $+0
+	JLE  skip81
+
+loop82:
+	MOVQ         (BX), R10
+	MOVL         R10, R15
+	MOVQ         R15, R11
+	VMOVUPS      (DI)(R11*1), Y6
+	VMOVUPS      32(DI)(R11*1), Y7
+	SHRQ         $0x20, R10
+	VBROADCASTSS (AX)(R10*1), Y8
+	VFNMADD231PS Y6, Y8, Y0
+	VFNMADD231PS Y7, Y8, Y1
+	MOVQ         8(BX), R10
+	MOVL         R10, R15
+	MOVQ         R15, R11
+	VBROADCASTSS (AX)(R11*1), Y8
+	VFNMADD231PS Y6, Y8, Y2
+	VFNMADD231PS Y7, Y8, Y3
+	SHRQ         $0x20, R10
+	VBROADCASTSS (AX)(R10*1), Y8
+	VFNMADD231PS Y6, Y8, Y4
+	VFNMADD231PS Y7, Y8, Y5
+	ADDQ         $+16, BX
+	ADDQ         $-1, R9
+	CMPQ         R9, $+0
+	JGT          loop82
+
+skip81:
+	MOVL    (BX), R9
+	VMOVUPS Y0, (DI)(R9*1)
+	VMOVUPS Y1, 32(DI)(R9*1)
+	MOVL    4(BX), R9
+	VMOVUPS Y2, (DI)(R9*1)
+	VMOVUPS Y3, 32(DI)(R9*1)
+	MOVL    8(BX), R9
+	VMOVUPS Y4, (DI)(R9*1)
+	VMOVUPS Y5, 32(DI)(R9*1)
+	ADDQ    $+12, BX
+	ADDQ    $+64, DI
+	ADDQ    $-1, R8
+	CMPQ    R8, $+0
+	JGT     loop72
+
+skip71:
+	JMP join69
+
+skip70:
+	MOVQ BX, SI
+	MOVQ AX, DI
+	MOVQ $+2, R8
+	CMPQ R8, $+0
+	JLE  skip83
+
+loop84:
+	MOVQ   SI, BX
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVL   (BX), R9
+	ADDQ   $+4, BX
+	CMPQ   R9, $+0
+	JLE    skip85
+
+loop86:
+	MOVQ    (BX), R10
+	MOVL    R10, R15
+	MOVQ    R15, R11
+	VMOVUPS (DI)(R11*1), Y8
+	VADDPS  Y8, Y0, Y0
+	VMOVUPS 32(DI)(R11*1), Y8
+	VADDPS  Y8, Y1, Y1
+	SHRQ    $0x20, R10
+	VMOVUPS (DI)(R10*1), Y8
+	VADDPS  Y8, Y2, Y2
+	VMOVUPS 32(DI)(R10*1), Y8
+	VADDPS  Y8, Y3, Y3
+	MOVQ    8(BX), R10
+	MOVL    R10, R15
+	MOVQ    R15, R11
+	VMOVUPS (DI)(R11*1), Y8
+	VADDPS  Y8, Y4, Y4
+	VMOVUPS 32(DI)(R11*1), Y8
+	VADDPS  Y8, Y5, Y5
+	SHRQ    $0x20, R10
+	VMOVUPS (DI)(R10*1), Y8
+	VADDPS  Y8, Y6, Y6
+	VMOVUPS 32(DI)(R10*1), Y8
+	VADDPS  Y8, Y7, Y7
+	ADDQ    $+16, BX
+	ADDQ    $-1, R9
+	CMPQ    R9, $+0
+	JGT     loop86
+
+skip85:
+	MOVL (BX), R9
+	ADDQ $+4, BX
+	CMPQ R9, $+0
+	JLE  skip87
+
+loop88:
+	MOVQ        (BX), R10
+	MOVL        R10, R15
+	MOVQ        R15, R11
+	VMOVUPS     (DI)(R11*1), Y8
+	VMOVUPS     32(DI)(R11*1), Y9
+	SHRQ        $0x20, R10
+	VMOVUPS     (DI)(R10*1), Y10
+	VFMADD231PS Y8, Y10, Y0
+	VMOVUPS     32(DI)(R10*1), Y10
+	VFMADD231PS Y9, Y10, Y1
+	MOVQ        8(BX), R10
+	MOVL        R10, R15
+	MOVQ        R15, R11
+	VMOVUPS     (DI)(R11*1), Y10
+	VFMADD231PS Y8, Y10, Y2
+	VMOVUPS     32(DI)(R11*1), Y10
+	VFMADD231PS Y9, Y10, Y3
+	SHRQ        $0x20, R10
+	VMOVUPS     (DI)(R10*1), Y10
+	VFMADD231PS Y8, Y10, Y4
+	VMOVUPS     32(DI)(R10*1), Y10
+	VFMADD231PS Y9, Y10, Y5
+	MOVL        16(BX), R10
+	VMOVUPS     (DI)(R10*1), Y10
+	VFMADD231PS Y8, Y10, Y6
+	VMOVUPS     32(DI)(R10*1), Y8
+	VFMADD231PS Y9, Y8, Y7
+	ADDQ        $+20, BX
+	ADDQ        $-1, R9
+	CMPQ        R9, $+0
+	JGT         loop88
+
+skip87:
+	MOVL (BX), R9
+	ADDQ $+4, BX
+	CMPQ R9, $+0
+	JLE  skip89
+
+loop90:
+	MOVQ         (BX), R10
+	MOVL         R10, R15
+	MOVQ         R15, R11
+	VMOVUPS      (DI)(R11*1), Y8
+	VMOVUPS      32(DI)(R11*1), Y9
+	SHRQ         $0x20, R10
+	VMOVUPS      (DI)(R10*1), Y10
+	VFNMADD231PS Y8, Y10, Y0
+	VMOVUPS      32(DI)(R10*1), Y10
+	VFNMADD231PS Y9, Y10, Y1
+	MOVQ         8(BX), R10
+	MOVL         R10, R15
+	MOVQ         R15, R11
+	VMOVUPS      (DI)(R11*1), Y10
+	VFNMADD231PS Y8, Y10, Y2
+	VMOVUPS      32(DI)(R11*1), Y10
+	VFNMADD231PS Y9, Y10, Y3
+	SHRQ         $0x20, R10
+	VMOVUPS      (DI)(R10*1), Y10
+	VFNMADD231PS Y8, Y10, Y4
+	VMOVUPS      32(DI)(R10*1), Y10
+	VFNMADD231PS Y9, Y10, Y5
+	MOVL         16(BX), R10
+	VMOVUPS      (DI)(R10*1), Y10
+	VFNMADD231PS Y8, Y10, Y6
+	VMOVUPS      32(DI)(R10*1), Y8
+	VFNMADD231PS Y9, Y8, Y7
+	ADDQ         $+20, BX
+	ADDQ         $-1, R9
+	CMPQ         R9, $+0
+	JGT          loop90
+
+skip89:
+	MOVL (BX), R9
+	ADDQ $+4, BX
+	CMPQ R9, $+0
+	JLE  skip91
+
+loop92:
+	MOVQ         (BX), R10
+	MOVL         R10, R15
+	MOVQ         R15, R11
+	VMOVUPS      (DI)(R11*1), Y8
+	VMOVUPS      32(DI)(R11*1), Y9
+	SHRQ         $0x20, R10
+	VBROADCASTSS (AX)(R10*1), Y10
+	VFMADD231PS  Y8, Y10, Y0
+	VFMADD231PS  Y9, Y10, Y1
+	MOVQ         8(BX), R10
+	MOVL         R10, R15
+	MOVQ         R15, R11
+	VBROADCASTSS (AX)(R11*1), Y10
+	VFMADD231PS  Y8, Y10, Y2
+	VFMADD231PS  Y9, Y10, Y3
+	SHRQ         $0x20, R10
+	VBROADCASTSS (AX)(R10*1), Y10
+	VFMADD231PS  Y8, Y10, Y4
+	VFMADD231PS  Y9, Y10, Y5
+	MOVL         16(BX), R10
+	VBROADCASTSS (AX)(R10*1), Y10
+	VFMADD231PS  Y8, Y10, Y6
+	VFMADD231PS  Y9, Y10, Y7
+	ADDQ         $+20, BX
+	ADDQ         $-1, R9
+	CMPQ         R9, $+0
+	JGT          loop92
+
+skip91:
+	MOVL (BX), R9
+	ADDQ $+4, BX
+	CMPQ R9, $+0
+	JLE  skip93
+
+loop94:
+	MOVQ         (BX), R10
+	MOVL         R10, R15
+	MOVQ         R15, R11
+	VMOVUPS      (DI)(R11*1), Y8
+	VMOVUPS      32(DI)(R11*1), Y9
+	SHRQ         $0x20, R10
+	VBROADCASTSS (AX)(R10*1), Y10
+	VFNMADD231PS Y8, Y10, Y0
+	VFNMADD231PS Y9, Y10, Y1
+	MOVQ         8(BX), R10
+	MOVL         R10, R15
+	MOVQ         R15, R11
+	VBROADCASTSS (AX)(R11*1), Y10
+	VFNMADD231PS Y8, Y10, Y2
+	VFNMADD231PS Y9, Y10, Y3
+	SHRQ         $0x20, R10
+	VBROADCASTSS (AX)(R10*1), Y10
+	VFNMADD231PS Y8, Y10, Y4
+	VFNMADD231PS Y9, Y10, Y5
+	MOVL         16(BX), R10
+	VBROADCASTSS (AX)(R10*1), Y10
+	VFNMADD231PS Y8, Y10, Y6
+	VFNMADD231PS Y9, Y10, Y7
+	ADDQ         $+20, BX
+	ADDQ         $-1, R9
+	CMPQ         R9, $+0
+	JGT          loop94
+
+skip93:
+	MOVL    (BX), R9
+	VMOVUPS Y0, (DI)(R9*1)
+	VMOVUPS Y1, 32(DI)(R9*1)
+	MOVL    4(BX), R9
+	VMOVUPS Y2, (DI)(R9*1)
+	VMOVUPS Y3, 32(DI)(R9*1)
+	MOVL    8(BX), R9
+	VMOVUPS Y4, (DI)(R9*1)
+	VMOVUPS Y5, 32(DI)(R9*1)
+	MOVL    12(BX), R9
+	VMOVUPS Y6, (DI)(R9*1)
+	VMOVUPS Y7, 32(DI)(R9*1)
+	ADDQ    $+16, BX
+	ADDQ    $+64, DI
+	ADDQ    $-1, R8
+	CMPQ    R8, $+0
+	JGT     loop84
+
+skip83:
+join69:
+join43:
+join5:
+	JMP join3
+
+skip4:
+	CMPQ DX, $+11
+	JGE  skip96
+	CMPQ DX, $+9
+	JGE  skip98
+	CMPQ DX, $+8
+	JGE  skip100
+	MOVL (BX), SI
+	ADDQ $+4, BX
+	CMPQ SI, $+0
+	JLE  skip101
+
+loop102:
 	MOVL (BX), DI
 	MOVL 4(BX), R8
 	MOVL 8(BX), R9
 	MOVQ AX, R10
 	MOVQ $+4, R11
 	CMPQ R11, $+0
-	JLE  skip63
+	JLE  skip103
 
-loop64:
+loop104:
 	VMOVUPS (R10)(DI*1), Y0
 	VMOVUPS (R10)(R8*1), Y1
 	VDIVPS  Y1, Y0, Y0
@@ -835,24 +1542,24 @@ loop64:
 	ADDQ    $+32, R10
 	ADDQ    $-1, R11
 	CMPQ    R11, $+0
-	JGT     loop64
+	JGT     loop104
 
-skip63:
+skip103:
 	ADDQ $+12, BX
 	ADDQ $-1, SI
 	CMPQ SI, $+0
-	JGT  loop62
+	JGT  loop102
 
-skip61:
-	JMP join59
+skip101:
+	JMP join99
 
-skip60:
+skip100:
 	MOVL (BX), SI
 	ADDQ $+4, BX
 	CMPQ SI, $+0
-	JLE  skip65
+	JLE  skip105
 
-loop66:
+loop106:
 	MOVL (BX), DI
 	MOVL 4(BX), R8
 	MOVL 8(BX), R9
@@ -861,9 +1568,9 @@ loop66:
 	MOVQ AX, R12
 	MOVQ $+4, R13
 	CMPQ R13, $+0
-	JLE  skip67
+	JLE  skip107
 
-loop68:
+loop108:
 	VMOVUPS   (R12)(DI*1), Y0
 	VMOVUPS   (R12)(R8*1), Y1
 	VMOVUPS   (R12)(R9*1), Y2
@@ -874,53 +1581,53 @@ loop68:
 	ADDQ      $+32, R12
 	ADDQ      $-1, R13
 	CMPQ      R13, $+0
-	JGT       loop68
+	JGT       loop108
 
-skip67:
+skip107:
 	ADDQ $+20, BX
 	ADDQ $-1, SI
 	CMPQ SI, $+0
-	JGT  loop66
+	JGT  loop106
 
-skip65:
-join59:
-	JMP join57
+skip105:
+join99:
+	JMP join97
 
-skip58:
-	CMPQ DX, $+7
-	JGE  skip70
+skip98:
+	CMPQ DX, $+10
+	JGE  skip110
 	MOVL (BX), SI
 	ADDQ $+4, BX
 	CMPQ SI, $+0
-	JLE  skip71
+	JLE  skip111
 
-loop72:
+loop112:
 	MOVL (BX), DI
 	MOVL 4(BX), R8
 	MOVQ AX, R9
 	MOVQ $+4, R10
 	CMPQ R10, $+0
-	JLE  skip73
+	JLE  skip113
 
-loop74:
+loop114:
 	VMOVUPS (R9)(DI*1), Y0
 	VSQRTPS Y0, Y0
 	VMOVUPS Y0, (R9)(R8*1)
 	ADDQ    $+32, R9
 	ADDQ    $-1, R10
 	CMPQ    R10, $+0
-	JGT     loop74
+	JGT     loop114
 
-skip73:
+skip113:
 	ADDQ $+8, BX
 	ADDQ $-1, SI
 	CMPQ SI, $+0
-	JGT  loop72
+	JGT  loop112
 
-skip71:
-	JMP join69
+skip111:
+	JMP join109
 
-skip70:
+skip110:
 	MOVQ         $0x00000000007fffff, R15
 	VMOVQ        R15, X0
 	VBROADCASTSS X0, Y0
@@ -930,17 +1637,17 @@ skip70:
 	MOVL         (BX), SI
 	ADDQ         $+4, BX
 	CMPQ         SI, $+0
-	JLE          skip75
+	JLE          skip115
 
-loop76:
+loop116:
 	MOVL (BX), DI
 	MOVL 4(BX), R8
 	MOVQ AX, R9
 	MOVQ $+4, R10
 	CMPQ R10, $+0
-	JLE  skip77
+	JLE  skip117
 
-loop78:
+loop118:
 	VMOVUPS      (R9)(DI*1), Y2
 	VANDPS       Y0, Y2, Y3
 	MOVQ         $0x000000003f800000, R15
@@ -1028,24 +1735,24 @@ loop78:
 	ADDQ         $+32, R9
 	ADDQ         $-1, R10
 	CMPQ         R10, $+0
-	JGT          loop78
+	JGT          loop118
 
-skip77:
+skip117:
 	ADDQ $+8, BX
 	ADDQ $-1, SI
 	CMPQ SI, $+0
-	JGT  loop76
+	JGT  loop116
 
-skip75:
-join69:
-join57:
-	JMP join55
+skip115:
+join109:
+join97:
+	JMP join95
 
-skip56:
-	CMPQ         DX, $+10
-	JGE          skip80
-	CMPQ         DX, $+9
-	JGE          skip82
+skip96:
+	CMPQ         DX, $+13
+	JGE          skip120
+	CMPQ         DX, $+12
+	JGE          skip122
 	MOVQ         $0x000000003fb8aa3b, R15
 	VMOVQ        R15, X0
 	VBROADCASTSS X0, Y0
@@ -1070,17 +1777,17 @@ skip56:
 	MOVL         (BX), SI
 	ADDQ         $+4, BX
 	CMPQ         SI, $+0
-	JLE          skip83
+	JLE          skip123
 
-loop84:
+loop124:
 	MOVL (BX), DI
 	MOVL 4(BX), R8
 	MOVQ AX, R9
 	MOVQ $+4, R10
 	CMPQ R10, $+0
-	JLE  skip85
+	JLE  skip125
 
-loop86:
+loop126:
 	VMOVUPS      (R9)(DI*1), Y7
 	VMULPS       Y0, Y7, Y8
 	VROUNDPS     $0x08, Y8, Y8
@@ -1104,32 +1811,32 @@ loop86:
 	ADDQ         $+32, R9
 	ADDQ         $-1, R10
 	CMPQ         R10, $+0
-	JGT          loop86
+	JGT          loop126
 
-skip85:
+skip125:
 	ADDQ $+8, BX
 	ADDQ $-1, SI
 	CMPQ SI, $+0
-	JGT  loop84
+	JGT  loop124
 
-skip83:
-	JMP join81
+skip123:
+	JMP join121
 
-skip82:
+skip122:
 	MOVL (BX), SI
 	ADDQ $+4, BX
 	CMPQ SI, $+0
-	JLE  skip87
+	JLE  skip127
 
-loop88:
+loop128:
 	MOVL (BX), DI
 	MOVL 4(BX), R8
 	MOVQ AX, R9
 	MOVQ $+4, R10
 	CMPQ R10, $+0
-	JLE  skip89
+	JLE  skip129
 
-loop90:
+loop130:
 	VMOVUPS      (R9)(DI*1), Y0
 	VXORPS       X1, X1, X1
 	MOVQ         $0x000000003ea2f983, R15
@@ -1200,35 +1907,35 @@ loop90:
 	ADDQ         $+32, R9
 	ADDQ         $-1, R10
 	CMPQ         R10, $+0
-	JGT          loop90
+	JGT          loop130
 
-skip89:
+skip129:
 	ADDQ $+8, BX
 	ADDQ $-1, SI
 	CMPQ SI, $+0
-	JGT  loop88
+	JGT  loop128
 
-skip87:
-join81:
-	JMP join79
+skip127:
+join121:
+	JMP join119
 
-skip80:
-	CMPQ DX, $+11
-	JGE  skip92
+skip120:
+	CMPQ DX, $+14
+	JGE  skip132
 	MOVL (BX), SI
 	ADDQ $+4, BX
 	CMPQ SI, $+0
-	JLE  skip93
+	JLE  skip133
 
-loop94:
+loop134:
 	MOVL (BX), DI
 	MOVL 4(BX), R8
 	MOVQ AX, R9
 	MOVQ $+4, R10
 	CMPQ R10, $+0
-	JLE  skip95
+	JLE  skip135
 
-loop96:
+loop136:
 	VMOVUPS      (R9)(DI*1), Y0
 	MOVQ         $0x000000003f000000, R15
 	VMOVQ        R15, X1
@@ -1303,20 +2010,20 @@ loop96:
 	ADDQ         $+32, R9
 	ADDQ         $-1, R10
 	CMPQ         R10, $+0
-	JGT          loop96
+	JGT          loop136
 
-skip95:
+skip135:
 	ADDQ $+8, BX
 	ADDQ $-1, SI
 	CMPQ SI, $+0
-	JGT  loop94
+	JGT  loop134
 
-skip93:
-	JMP join91
+skip133:
+	JMP join131
 
-skip92:
-	CMPQ         DX, $+12
-	JGE          skip98
+skip132:
+	CMPQ         DX, $+15
+	JGE          skip138
 	MOVQ         $0x0000000040000000, R15
 	VMOVQ        R15, X0
 	VBROADCASTSS X0, Y0
@@ -1339,17 +2046,17 @@ skip92:
 	MOVL         (BX), DX
 	ADDQ         $+4, BX
 	CMPQ         DX, $+0
-	JLE          skip99
+	JLE          skip139
 
-loop100:
+loop140:
 	MOVL (BX), SI
 	MOVL 4(BX), DI
 	MOVQ AX, R8
 	MOVQ $+4, R9
 	CMPQ R9, $+0
-	JLE  skip101
+	JLE  skip141
 
-loop102:
+loop142:
 	VMOVUPS      (R8)(SI*1), Y5
 	MOVQ         $0x00000000bf800000, R15
 	VMOVQ        R15, X6
@@ -1397,18 +2104,18 @@ loop102:
 	ADDQ         $+32, R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+0
-	JGT          loop102
+	JGT          loop142
 
-skip101:
+skip141:
 	ADDQ $+8, BX
 	ADDQ $-1, DX
 	CMPQ DX, $+0
-	JGT  loop100
+	JGT  loop140
 
-skip99:
-	JMP join97
+skip139:
+	JMP join137
 
-skip98:
+skip138:
 	MOVQ         $0x000000003f800000, R15
 	VMOVQ        R15, X0
 	VBROADCASTSS X0, Y0
@@ -1431,17 +2138,17 @@ skip98:
 	MOVL         (BX), DX
 	ADDQ         $+4, BX
 	CMPQ         DX, $+0
-	JLE          skip103
+	JLE          skip143
 
-loop104:
+loop144:
 	MOVL (BX), SI
 	MOVL 4(BX), DI
 	MOVQ AX, R8
 	MOVQ $+4, R9
 	CMPQ R9, $+0
-	JLE  skip105
+	JLE  skip145
 
-loop106:
+loop146:
 	VMOVUPS      (R8)(SI*1), Y5
 	VMULPS       Y0, Y5, Y5
 	VMAXPS       Y5, Y4, Y5
@@ -1463,19 +2170,19 @@ loop106:
 	ADDQ         $+32, R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+0
-	JGT          loop106
+	JGT          loop146
 
-skip105:
+skip145:
 	ADDQ $+8, BX
 	ADDQ $-1, DX
 	CMPQ DX, $+0
-	JGT  loop104
+	JGT  loop144
 
-skip103:
-join97:
-join91:
-join79:
-join55:
+skip143:
+join137:
+join131:
+join119:
+join95:
 join3:
 	CMPQ BX, CX
 	JLT  loop2
@@ -1495,6 +2202,8 @@ TEXT ·interpretAVX512(SB), NOSPLIT, $0-48
 	ADDQ     BX, CX
 	VSTMXCSR (AX)
 	MOVL     (AX), R15
+	ORL      $0x0000003f, R15
+	MOVL     R15, (AX)
 	ORL      $0x00008040, R15
 	MOVL     R15, 4(AX)
 	VLDMXCSR 4(AX)
@@ -1504,9 +2213,9 @@ TEXT ·interpretAVX512(SB), NOSPLIT, $0-48
 loop2:
 	MOVL   (BX), DX
 	ADDQ   $+4, BX
-	CMPQ   DX, $+4
+	CMPQ   DX, $+7
 	JGE    skip4
-	CMPQ   DX, $+2
+	CMPQ   DX, $+3
 	JGE    skip6
 	CMPQ   DX, $+1
 	JGE    skip8
@@ -1535,13 +2244,16 @@ skip9:
 	JLE  skip11
 
 loop12:
-	MOVL        4(BX), DI
-	MOVL        (BX), R8
-	VMOVUPS     (AX)(DI*1), Z2
-	VMOVUPS     (AX)(R8*1), Z3
+	MOVQ        (BX), DI
+	MOVQ        DI, R8
+	SHRQ        $0x20, R8
+	MOVL        DI, R15
+	MOVQ        R15, DI
+	VMOVUPS     (AX)(R8*1), Z2
+	VMOVUPS     (AX)(DI*1), Z3
 	VFMADD231PS Z3, Z2, Z0
-	VMOVUPS     64(AX)(DI*1), Z2
-	VMOVUPS     64(AX)(R8*1), Z3
+	VMOVUPS     64(AX)(R8*1), Z2
+	VMOVUPS     64(AX)(DI*1), Z3
 	VFMADD231PS Z3, Z2, Z1
 	ADDQ        $+8, BX
 	ADDQ        $-1, SI
@@ -1555,13 +2267,16 @@ skip11:
 	JLE  skip13
 
 loop14:
-	MOVL         4(BX), DI
-	MOVL         (BX), R8
-	VMOVUPS      (AX)(DI*1), Z2
-	VMOVUPS      (AX)(R8*1), Z3
+	MOVQ         (BX), DI
+	MOVQ         DI, R8
+	SHRQ         $0x20, R8
+	MOVL         DI, R15
+	MOVQ         R15, DI
+	VMOVUPS      (AX)(R8*1), Z2
+	VMOVUPS      (AX)(DI*1), Z3
 	VFNMADD231PS Z3, Z2, Z0
-	VMOVUPS      64(AX)(DI*1), Z2
-	VMOVUPS      64(AX)(R8*1), Z3
+	VMOVUPS      64(AX)(R8*1), Z2
+	VMOVUPS      64(AX)(DI*1), Z3
 	VFNMADD231PS Z3, Z2, Z1
 	ADDQ         $+8, BX
 	ADDQ         $-1, SI
@@ -1575,9 +2290,12 @@ skip13:
 	JLE  skip15
 
 loop16:
-	MOVL         4(BX), DI
-	VBROADCASTSS (AX)(DI*1), Z2
-	MOVL         (BX), DI
+	MOVQ         (BX), DI
+	MOVQ         DI, R8
+	SHRQ         $0x20, R8
+	VBROADCASTSS (AX)(R8*1), Z2
+	MOVL         DI, R15
+	MOVQ         R15, DI
 	VMOVUPS      (AX)(DI*1), Z3
 	VFMADD231PS  Z3, Z2, Z0
 	VMOVUPS      64(AX)(DI*1), Z3
@@ -1594,9 +2312,12 @@ skip15:
 	JLE  skip17
 
 loop18:
-	MOVL         4(BX), DI
-	VBROADCASTSS (AX)(DI*1), Z2
-	MOVL         (BX), DI
+	MOVQ         (BX), DI
+	MOVQ         DI, R8
+	SHRQ         $0x20, R8
+	VBROADCASTSS (AX)(R8*1), Z2
+	MOVL         DI, R15
+	MOVQ         R15, DI
 	VMOVUPS      (AX)(DI*1), Z3
 	VFNMADD231PS Z3, Z2, Z0
 	VMOVUPS      64(AX)(DI*1), Z3
@@ -1614,6 +2335,8 @@ skip17:
 	JMP     join7
 
 skip8:
+	CMPQ   DX, $+2
+	JGE    skip20
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -1621,15 +2344,17 @@ skip8:
 	MOVL   (BX), SI
 	ADDQ   $+4, BX
 	CMPQ   SI, $+0
-	JLE    skip19
+	JLE    skip21
 
-loop20:
-	MOVL    (BX), DI
-	VMOVUPS (AX)(DI*1), Z4
+loop22:
+	MOVQ    (BX), DI
+	MOVL    DI, R15
+	MOVQ    R15, R8
+	VMOVUPS (AX)(R8*1), Z4
 	VADDPS  Z4, Z0, Z0
-	VMOVUPS 64(AX)(DI*1), Z4
+	VMOVUPS 64(AX)(R8*1), Z4
 	VADDPS  Z4, Z1, Z1
-	MOVL    4(BX), DI
+	SHRQ    $0x20, DI
 	VMOVUPS (AX)(DI*1), Z4
 	VADDPS  Z4, Z2, Z2
 	VMOVUPS 64(AX)(DI*1), Z4
@@ -1637,35 +2362,7 @@ loop20:
 	ADDQ    $+8, BX
 	ADDQ    $-1, SI
 	CMPQ    SI, $+0
-	JGT     loop20
-
-skip19:
-	MOVL (BX), SI
-	ADDQ $+4, BX
-	CMPQ SI, $+0
-	JLE  skip21
-
-loop22:
-	MOVL        8(BX), DI
-	MOVL        (BX), R8
-	VMOVUPS     (AX)(DI*1), Z4
-	VMOVUPS     (AX)(R8*1), Z5
-	VFMADD231PS Z5, Z4, Z0
-	VMOVUPS     64(AX)(DI*1), Z4
-	VMOVUPS     64(AX)(R8*1), Z5
-	VFMADD231PS Z5, Z4, Z1
-	MOVL        12(BX), DI
-	MOVL        4(BX), R8
-	VMOVUPS     (AX)(DI*1), Z4
-	VMOVUPS     (AX)(R8*1), Z5
-	VFMADD231PS Z5, Z4, Z2
-	VMOVUPS     64(AX)(DI*1), Z4
-	VMOVUPS     64(AX)(R8*1), Z5
-	VFMADD231PS Z5, Z4, Z3
-	ADDQ        $+16, BX
-	ADDQ        $-1, SI
-	CMPQ        SI, $+0
-	JGT         loop22
+	JGT     loop22
 
 skip21:
 	MOVL (BX), SI
@@ -1674,26 +2371,30 @@ skip21:
 	JLE  skip23
 
 loop24:
-	MOVL         8(BX), DI
-	MOVL         (BX), R8
-	VMOVUPS      (AX)(DI*1), Z4
-	VMOVUPS      (AX)(R8*1), Z5
-	VFNMADD231PS Z5, Z4, Z0
-	VMOVUPS      64(AX)(DI*1), Z4
-	VMOVUPS      64(AX)(R8*1), Z5
-	VFNMADD231PS Z5, Z4, Z1
-	MOVL         12(BX), DI
-	MOVL         4(BX), R8
-	VMOVUPS      (AX)(DI*1), Z4
-	VMOVUPS      (AX)(R8*1), Z5
-	VFNMADD231PS Z5, Z4, Z2
-	VMOVUPS      64(AX)(DI*1), Z4
-	VMOVUPS      64(AX)(R8*1), Z5
-	VFNMADD231PS Z5, Z4, Z3
-	ADDQ         $+16, BX
-	ADDQ         $-1, SI
-	CMPQ         SI, $+0
-	JGT          loop24
+	MOVQ        8(BX), DI
+	MOVL        DI, R15
+	MOVQ        R15, R8
+	MOVQ        (BX), R9
+	MOVL        R9, R15
+	MOVQ        R15, R10
+	VMOVUPS     (AX)(R8*1), Z4
+	VMOVUPS     (AX)(R10*1), Z5
+	VFMADD231PS Z5, Z4, Z0
+	VMOVUPS     64(AX)(R8*1), Z4
+	VMOVUPS     64(AX)(R10*1), Z5
+	VFMADD231PS Z5, Z4, Z1
+	SHRQ        $0x20, DI
+	SHRQ        $0x20, R9
+	VMOVUPS     (AX)(DI*1), Z4
+	VMOVUPS     (AX)(R9*1), Z5
+	VFMADD231PS Z5, Z4, Z2
+	VMOVUPS     64(AX)(DI*1), Z4
+	VMOVUPS     64(AX)(R9*1), Z5
+	VFMADD231PS Z5, Z4, Z3
+	ADDQ        $+16, BX
+	ADDQ        $-1, SI
+	CMPQ        SI, $+0
+	JGT         loop24
 
 skip23:
 	MOVL (BX), SI
@@ -1702,20 +2403,26 @@ skip23:
 	JLE  skip25
 
 loop26:
-	MOVL         8(BX), DI
-	VBROADCASTSS (AX)(DI*1), Z4
-	MOVL         (BX), DI
-	VMOVUPS      (AX)(DI*1), Z5
-	VFMADD231PS  Z5, Z4, Z0
-	VMOVUPS      64(AX)(DI*1), Z5
-	VFMADD231PS  Z5, Z4, Z1
-	MOVL         12(BX), DI
-	VBROADCASTSS (AX)(DI*1), Z4
-	MOVL         4(BX), DI
-	VMOVUPS      (AX)(DI*1), Z5
-	VFMADD231PS  Z5, Z4, Z2
-	VMOVUPS      64(AX)(DI*1), Z5
-	VFMADD231PS  Z5, Z4, Z3
+	MOVQ         8(BX), DI
+	MOVL         DI, R15
+	MOVQ         R15, R8
+	MOVQ         (BX), R9
+	MOVL         R9, R15
+	MOVQ         R15, R10
+	VMOVUPS      (AX)(R8*1), Z4
+	VMOVUPS      (AX)(R10*1), Z5
+	VFNMADD231PS Z5, Z4, Z0
+	VMOVUPS      64(AX)(R8*1), Z4
+	VMOVUPS      64(AX)(R10*1), Z5
+	VFNMADD231PS Z5, Z4, Z1
+	SHRQ         $0x20, DI
+	SHRQ         $0x20, R9
+	VMOVUPS      (AX)(DI*1), Z4
+	VMOVUPS      (AX)(R9*1), Z5
+	VFNMADD231PS Z5, Z4, Z2
+	VMOVUPS      64(AX)(DI*1), Z4
+	VMOVUPS      64(AX)(R9*1), Z5
+	VFNMADD231PS Z5, Z4, Z3
 	ADDQ         $+16, BX
 	ADDQ         $-1, SI
 	CMPQ         SI, $+0
@@ -1728,26 +2435,60 @@ skip25:
 	JLE  skip27
 
 loop28:
-	MOVL         8(BX), DI
+	MOVQ         8(BX), DI
+	MOVL         DI, R15
+	MOVQ         R15, R8
+	VBROADCASTSS (AX)(R8*1), Z4
+	MOVQ         (BX), R8
+	MOVL         R8, R15
+	MOVQ         R15, R9
+	VMOVUPS      (AX)(R9*1), Z5
+	VFMADD231PS  Z5, Z4, Z0
+	VMOVUPS      64(AX)(R9*1), Z5
+	VFMADD231PS  Z5, Z4, Z1
+	SHRQ         $0x20, DI
 	VBROADCASTSS (AX)(DI*1), Z4
-	MOVL         (BX), DI
-	VMOVUPS      (AX)(DI*1), Z5
-	VFNMADD231PS Z5, Z4, Z0
-	VMOVUPS      64(AX)(DI*1), Z5
-	VFNMADD231PS Z5, Z4, Z1
-	MOVL         12(BX), DI
-	VBROADCASTSS (AX)(DI*1), Z4
-	MOVL         4(BX), DI
-	VMOVUPS      (AX)(DI*1), Z5
-	VFNMADD231PS Z5, Z4, Z2
-	VMOVUPS      64(AX)(DI*1), Z5
-	VFNMADD231PS Z5, Z4, Z3
+	SHRQ         $0x20, R8
+	VMOVUPS      (AX)(R8*1), Z5
+	VFMADD231PS  Z5, Z4, Z2
+	VMOVUPS      64(AX)(R8*1), Z5
+	VFMADD231PS  Z5, Z4, Z3
 	ADDQ         $+16, BX
 	ADDQ         $-1, SI
 	CMPQ         SI, $+0
 	JGT          loop28
 
 skip27:
+	MOVL (BX), SI
+	ADDQ $+4, BX
+	CMPQ SI, $+0
+	JLE  skip29
+
+loop30:
+	MOVQ         8(BX), DI
+	MOVL         DI, R15
+	MOVQ         R15, R8
+	VBROADCASTSS (AX)(R8*1), Z4
+	MOVQ         (BX), R8
+	MOVL         R8, R15
+	MOVQ         R15, R9
+	VMOVUPS      (AX)(R9*1), Z5
+	VFNMADD231PS Z5, Z4, Z0
+	VMOVUPS      64(AX)(R9*1), Z5
+	VFNMADD231PS Z5, Z4, Z1
+	SHRQ         $0x20, DI
+	VBROADCASTSS (AX)(DI*1), Z4
+	SHRQ         $0x20, R8
+	VMOVUPS      (AX)(R8*1), Z5
+	VFNMADD231PS Z5, Z4, Z2
+	VMOVUPS      64(AX)(R8*1), Z5
+	VFNMADD231PS Z5, Z4, Z3
+	ADDQ         $+16, BX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JGT          loop30
+
+skip29:
 	MOVL    (BX), SI
 	VMOVUPS Z0, (AX)(SI*1)
 	VMOVUPS Z1, 64(AX)(SI*1)
@@ -1755,48 +2496,39 @@ skip27:
 	VMOVUPS Z2, (AX)(SI*1)
 	VMOVUPS Z3, 64(AX)(SI*1)
 	ADDQ    $+8, BX
+	JMP     join19
 
-join7:
-	JMP join5
-
-skip6:
-	CMPQ   DX, $+3
-	JGE    skip30
+skip20:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
 	MOVL   (BX), SI
 	ADDQ   $+4, BX
 	CMPQ   SI, $+0
 	JLE    skip31
 
 loop32:
-	MOVL    (BX), DI
-	VMOVUPS (AX)(DI*1), Z8
-	VADDPS  Z8, Z0, Z0
-	VMOVUPS 64(AX)(DI*1), Z8
-	VADDPS  Z8, Z1, Z1
-	MOVL    4(BX), DI
-	VMOVUPS (AX)(DI*1), Z8
-	VADDPS  Z8, Z2, Z2
-	VMOVUPS 64(AX)(DI*1), Z8
-	VADDPS  Z8, Z3, Z3
+	MOVQ    (BX), DI
+	MOVL    DI, R15
+	MOVQ    R15, R8
+	VMOVUPS (AX)(R8*1), Z6
+	VADDPS  Z6, Z0, Z0
+	VMOVUPS 64(AX)(R8*1), Z6
+	VADDPS  Z6, Z1, Z1
+	SHRQ    $0x20, DI
+	VMOVUPS (AX)(DI*1), Z6
+	VADDPS  Z6, Z2, Z2
+	VMOVUPS 64(AX)(DI*1), Z6
+	VADDPS  Z6, Z3, Z3
 	MOVL    8(BX), DI
-	VMOVUPS (AX)(DI*1), Z8
-	VADDPS  Z8, Z4, Z4
-	VMOVUPS 64(AX)(DI*1), Z8
-	VADDPS  Z8, Z5, Z5
-	MOVL    12(BX), DI
-	VMOVUPS (AX)(DI*1), Z8
-	VADDPS  Z8, Z6, Z6
-	VMOVUPS 64(AX)(DI*1), Z8
-	VADDPS  Z8, Z7, Z7
-	ADDQ    $+16, BX
+	VMOVUPS (AX)(DI*1), Z6
+	VADDPS  Z6, Z4, Z4
+	VMOVUPS 64(AX)(DI*1), Z6
+	VADDPS  Z6, Z5, Z5
+	ADDQ    $+12, BX
 	ADDQ    $-1, SI
 	CMPQ    SI, $+0
 	JGT     loop32
@@ -1808,39 +2540,38 @@ skip31:
 	JLE  skip33
 
 loop34:
-	MOVL        16(BX), DI
-	MOVL        (BX), R8
-	VMOVUPS     (AX)(DI*1), Z8
-	VMOVUPS     (AX)(R8*1), Z9
-	VFMADD231PS Z9, Z8, Z0
-	VMOVUPS     64(AX)(DI*1), Z8
-	VMOVUPS     64(AX)(R8*1), Z9
-	VFMADD231PS Z9, Z8, Z1
-	MOVL        20(BX), DI
-	MOVL        4(BX), R8
-	VMOVUPS     (AX)(DI*1), Z8
-	VMOVUPS     (AX)(R8*1), Z9
-	VFMADD231PS Z9, Z8, Z2
-	VMOVUPS     64(AX)(DI*1), Z8
-	VMOVUPS     64(AX)(R8*1), Z9
-	VFMADD231PS Z9, Z8, Z3
-	MOVL        24(BX), DI
-	MOVL        8(BX), R8
-	VMOVUPS     (AX)(DI*1), Z8
-	VMOVUPS     (AX)(R8*1), Z9
-	VFMADD231PS Z9, Z8, Z4
-	VMOVUPS     64(AX)(DI*1), Z8
-	VMOVUPS     64(AX)(R8*1), Z9
-	VFMADD231PS Z9, Z8, Z5
-	MOVL        28(BX), DI
-	MOVL        12(BX), R8
-	VMOVUPS     (AX)(DI*1), Z8
-	VMOVUPS     (AX)(R8*1), Z9
-	VFMADD231PS Z9, Z8, Z6
-	VMOVUPS     64(AX)(DI*1), Z8
-	VMOVUPS     64(AX)(R8*1), Z9
-	VFMADD231PS Z9, Z8, Z7
-	ADDQ        $+32, BX
+	MOVQ        8(BX), DI
+	MOVQ        DI, R8
+	SHRQ        $0x20, R8
+	MOVQ        (BX), R9
+	MOVL        R9, R15
+	MOVQ        R15, R10
+	VMOVUPS     (AX)(R8*1), Z6
+	VMOVUPS     (AX)(R10*1), Z7
+	VFMADD231PS Z7, Z6, Z0
+	VMOVUPS     64(AX)(R8*1), Z6
+	VMOVUPS     64(AX)(R10*1), Z7
+	VFMADD231PS Z7, Z6, Z1
+	MOVQ        16(BX), R8
+	MOVL        R8, R15
+	MOVQ        R15, R10
+	SHRQ        $0x20, R9
+	VMOVUPS     (AX)(R10*1), Z6
+	VMOVUPS     (AX)(R9*1), Z7
+	VFMADD231PS Z7, Z6, Z2
+	VMOVUPS     64(AX)(R10*1), Z6
+	VMOVUPS     64(AX)(R9*1), Z7
+	VFMADD231PS Z7, Z6, Z3
+	SHRQ        $0x20, R8
+	MOVL        DI, R15
+	MOVQ        R15, DI
+	VMOVUPS     (AX)(R8*1), Z6
+	VMOVUPS     (AX)(DI*1), Z7
+	VFMADD231PS Z7, Z6, Z4
+	VMOVUPS     64(AX)(R8*1), Z6
+	VMOVUPS     64(AX)(DI*1), Z7
+	VFMADD231PS Z7, Z6, Z5
+	ADDQ        $+24, BX
 	ADDQ        $-1, SI
 	CMPQ        SI, $+0
 	JGT         loop34
@@ -1852,39 +2583,38 @@ skip33:
 	JLE  skip35
 
 loop36:
-	MOVL         16(BX), DI
-	MOVL         (BX), R8
-	VMOVUPS      (AX)(DI*1), Z8
-	VMOVUPS      (AX)(R8*1), Z9
-	VFNMADD231PS Z9, Z8, Z0
-	VMOVUPS      64(AX)(DI*1), Z8
-	VMOVUPS      64(AX)(R8*1), Z9
-	VFNMADD231PS Z9, Z8, Z1
-	MOVL         20(BX), DI
-	MOVL         4(BX), R8
-	VMOVUPS      (AX)(DI*1), Z8
-	VMOVUPS      (AX)(R8*1), Z9
-	VFNMADD231PS Z9, Z8, Z2
-	VMOVUPS      64(AX)(DI*1), Z8
-	VMOVUPS      64(AX)(R8*1), Z9
-	VFNMADD231PS Z9, Z8, Z3
-	MOVL         24(BX), DI
-	MOVL         8(BX), R8
-	VMOVUPS      (AX)(DI*1), Z8
-	VMOVUPS      (AX)(R8*1), Z9
-	VFNMADD231PS Z9, Z8, Z4
-	VMOVUPS      64(AX)(DI*1), Z8
-	VMOVUPS      64(AX)(R8*1), Z9
-	VFNMADD231PS Z9, Z8, Z5
-	MOVL         28(BX), DI
-	MOVL         12(BX), R8
-	VMOVUPS      (AX)(DI*1), Z8
-	VMOVUPS      (AX)(R8*1), Z9
-	VFNMADD231PS Z9, Z8, Z6
-	VMOVUPS      64(AX)(DI*1), Z8
-	VMOVUPS      64(AX)(R8*1), Z9
-	VFNMADD231PS Z9, Z8, Z7
-	ADDQ         $+32, BX
+	MOVQ         8(BX), DI
+	MOVQ         DI, R8
+	SHRQ         $0x20, R8
+	MOVQ         (BX), R9
+	MOVL         R9, R15
+	MOVQ         R15, R10
+	VMOVUPS      (AX)(R8*1), Z6
+	VMOVUPS      (AX)(R10*1), Z7
+	VFNMADD231PS Z7, Z6, Z0
+	VMOVUPS      64(AX)(R8*1), Z6
+	VMOVUPS      64(AX)(R10*1), Z7
+	VFNMADD231PS Z7, Z6, Z1
+	MOVQ         16(BX), R8
+	MOVL         R8, R15
+	MOVQ         R15, R10
+	SHRQ         $0x20, R9
+	VMOVUPS      (AX)(R10*1), Z6
+	VMOVUPS      (AX)(R9*1), Z7
+	VFNMADD231PS Z7, Z6, Z2
+	VMOVUPS      64(AX)(R10*1), Z6
+	VMOVUPS      64(AX)(R9*1), Z7
+	VFNMADD231PS Z7, Z6, Z3
+	SHRQ         $0x20, R8
+	MOVL         DI, R15
+	MOVQ         R15, DI
+	VMOVUPS      (AX)(R8*1), Z6
+	VMOVUPS      (AX)(DI*1), Z7
+	VFNMADD231PS Z7, Z6, Z4
+	VMOVUPS      64(AX)(R8*1), Z6
+	VMOVUPS      64(AX)(DI*1), Z7
+	VFNMADD231PS Z7, Z6, Z5
+	ADDQ         $+24, BX
 	ADDQ         $-1, SI
 	CMPQ         SI, $+0
 	JGT          loop36
@@ -1896,35 +2626,35 @@ skip35:
 	JLE  skip37
 
 loop38:
-	MOVL         16(BX), DI
-	VBROADCASTSS (AX)(DI*1), Z8
-	MOVL         (BX), DI
-	VMOVUPS      (AX)(DI*1), Z9
-	VFMADD231PS  Z9, Z8, Z0
-	VMOVUPS      64(AX)(DI*1), Z9
-	VFMADD231PS  Z9, Z8, Z1
-	MOVL         20(BX), DI
-	VBROADCASTSS (AX)(DI*1), Z8
-	MOVL         4(BX), DI
-	VMOVUPS      (AX)(DI*1), Z9
-	VFMADD231PS  Z9, Z8, Z2
-	VMOVUPS      64(AX)(DI*1), Z9
-	VFMADD231PS  Z9, Z8, Z3
-	MOVL         24(BX), DI
-	VBROADCASTSS (AX)(DI*1), Z8
-	MOVL         8(BX), DI
-	VMOVUPS      (AX)(DI*1), Z9
-	VFMADD231PS  Z9, Z8, Z4
-	VMOVUPS      64(AX)(DI*1), Z9
-	VFMADD231PS  Z9, Z8, Z5
-	MOVL         28(BX), DI
-	VBROADCASTSS (AX)(DI*1), Z8
-	MOVL         12(BX), DI
-	VMOVUPS      (AX)(DI*1), Z9
-	VFMADD231PS  Z9, Z8, Z6
-	VMOVUPS      64(AX)(DI*1), Z9
-	VFMADD231PS  Z9, Z8, Z7
-	ADDQ         $+32, BX
+	MOVQ         8(BX), DI
+	MOVQ         DI, R8
+	SHRQ         $0x20, R8
+	VBROADCASTSS (AX)(R8*1), Z6
+	MOVQ         (BX), R8
+	MOVL         R8, R15
+	MOVQ         R15, R9
+	VMOVUPS      (AX)(R9*1), Z7
+	VFMADD231PS  Z7, Z6, Z0
+	VMOVUPS      64(AX)(R9*1), Z7
+	VFMADD231PS  Z7, Z6, Z1
+	MOVQ         16(BX), R9
+	MOVL         R9, R15
+	MOVQ         R15, R10
+	VBROADCASTSS (AX)(R10*1), Z6
+	SHRQ         $0x20, R8
+	VMOVUPS      (AX)(R8*1), Z7
+	VFMADD231PS  Z7, Z6, Z2
+	VMOVUPS      64(AX)(R8*1), Z7
+	VFMADD231PS  Z7, Z6, Z3
+	SHRQ         $0x20, R9
+	VBROADCASTSS (AX)(R9*1), Z6
+	MOVL         DI, R15
+	MOVQ         R15, DI
+	VMOVUPS      (AX)(DI*1), Z7
+	VFMADD231PS  Z7, Z6, Z4
+	VMOVUPS      64(AX)(DI*1), Z7
+	VFMADD231PS  Z7, Z6, Z5
+	ADDQ         $+24, BX
 	ADDQ         $-1, SI
 	CMPQ         SI, $+0
 	JGT          loop38
@@ -1936,35 +2666,35 @@ skip37:
 	JLE  skip39
 
 loop40:
-	MOVL         16(BX), DI
-	VBROADCASTSS (AX)(DI*1), Z8
-	MOVL         (BX), DI
-	VMOVUPS      (AX)(DI*1), Z9
-	VFNMADD231PS Z9, Z8, Z0
-	VMOVUPS      64(AX)(DI*1), Z9
-	VFNMADD231PS Z9, Z8, Z1
-	MOVL         20(BX), DI
-	VBROADCASTSS (AX)(DI*1), Z8
-	MOVL         4(BX), DI
-	VMOVUPS      (AX)(DI*1), Z9
-	VFNMADD231PS Z9, Z8, Z2
-	VMOVUPS      64(AX)(DI*1), Z9
-	VFNMADD231PS Z9, Z8, Z3
-	MOVL         24(BX), DI
-	VBROADCASTSS (AX)(DI*1), Z8
-	MOVL         8(BX), DI
-	VMOVUPS      (AX)(DI*1), Z9
-	VFNMADD231PS Z9, Z8, Z4
-	VMOVUPS      64(AX)(DI*1), Z9
-	VFNMADD231PS Z9, Z8, Z5
-	MOVL         28(BX), DI
-	VBROADCASTSS (AX)(DI*1), Z8
-	MOVL         12(BX), DI
-	VMOVUPS      (AX)(DI*1), Z9
-	VFNMADD231PS Z9, Z8, Z6
-	VMOVUPS      64(AX)(DI*1), Z9
-	VFNMADD231PS Z9, Z8, Z7
-	ADDQ         $+32, BX
+	MOVQ         8(BX), DI
+	MOVQ         DI, R8
+	SHRQ         $0x20, R8
+	VBROADCASTSS (AX)(R8*1), Z6
+	MOVQ         (BX), R8
+	MOVL         R8, R15
+	MOVQ         R15, R9
+	VMOVUPS      (AX)(R9*1), Z7
+	VFNMADD231PS Z7, Z6, Z0
+	VMOVUPS      64(AX)(R9*1), Z7
+	VFNMADD231PS Z7, Z6, Z1
+	MOVQ         16(BX), R9
+	MOVL         R9, R15
+	MOVQ         R15, R10
+	VBROADCASTSS (AX)(R10*1), Z6
+	SHRQ         $0x20, R8
+	VMOVUPS      (AX)(R8*1), Z7
+	VFNMADD231PS Z7, Z6, Z2
+	VMOVUPS      64(AX)(R8*1), Z7
+	VFNMADD231PS Z7, Z6, Z3
+	SHRQ         $0x20, R9
+	VBROADCASTSS (AX)(R9*1), Z6
+	MOVL         DI, R15
+	MOVQ         R15, DI
+	VMOVUPS      (AX)(DI*1), Z7
+	VFNMADD231PS Z7, Z6, Z4
+	VMOVUPS      64(AX)(DI*1), Z7
+	VFNMADD231PS Z7, Z6, Z5
+	ADDQ         $+24, BX
 	ADDQ         $-1, SI
 	CMPQ         SI, $+0
 	JGT          loop40
@@ -1979,13 +2709,17 @@ skip39:
 	MOVL    8(BX), SI
 	VMOVUPS Z4, (AX)(SI*1)
 	VMOVUPS Z5, 64(AX)(SI*1)
-	MOVL    12(BX), SI
-	VMOVUPS Z6, (AX)(SI*1)
-	VMOVUPS Z7, 64(AX)(SI*1)
-	ADDQ    $+16, BX
-	JMP     join29
+	ADDQ    $+12, BX
 
-skip30:
+join19:
+join7:
+	JMP join5
+
+skip6:
+	CMPQ   DX, $+5
+	JGE    skip42
+	CMPQ   DX, $+4
+	JGE    skip44
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -1997,25 +2731,29 @@ skip30:
 	MOVL   (BX), SI
 	ADDQ   $+4, BX
 	CMPQ   SI, $+0
-	JLE    skip41
+	JLE    skip45
 
-loop42:
-	MOVL    (BX), DI
-	VMOVUPS (AX)(DI*1), Z8
+loop46:
+	MOVQ    (BX), DI
+	MOVL    DI, R15
+	MOVQ    R15, R8
+	VMOVUPS (AX)(R8*1), Z8
 	VADDPS  Z8, Z0, Z0
-	VMOVUPS 64(AX)(DI*1), Z8
+	VMOVUPS 64(AX)(R8*1), Z8
 	VADDPS  Z8, Z1, Z1
-	MOVL    4(BX), DI
+	SHRQ    $0x20, DI
 	VMOVUPS (AX)(DI*1), Z8
 	VADDPS  Z8, Z2, Z2
 	VMOVUPS 64(AX)(DI*1), Z8
 	VADDPS  Z8, Z3, Z3
-	MOVL    8(BX), DI
-	VMOVUPS (AX)(DI*1), Z8
+	MOVQ    8(BX), DI
+	MOVL    DI, R15
+	MOVQ    R15, R8
+	VMOVUPS (AX)(R8*1), Z8
 	VADDPS  Z8, Z4, Z4
-	VMOVUPS 64(AX)(DI*1), Z8
+	VMOVUPS 64(AX)(R8*1), Z8
 	VADDPS  Z8, Z5, Z5
-	MOVL    12(BX), DI
+	SHRQ    $0x20, DI
 	VMOVUPS (AX)(DI*1), Z8
 	VADDPS  Z8, Z6, Z6
 	VMOVUPS 64(AX)(DI*1), Z8
@@ -2023,29 +2761,617 @@ loop42:
 	ADDQ    $+16, BX
 	ADDQ    $-1, SI
 	CMPQ    SI, $+0
-	JGT     loop42
+	JGT     loop46
 
-skip41:
+skip45:
 	MOVL (BX), SI
 	ADDQ $+4, BX
 	CMPQ SI, $+0
-	JLE  skip43
+	JLE  skip47
 
-loop44:
-	MOVL        (BX), DI
+loop48:
+	MOVQ        16(BX), DI
+	MOVL        DI, R15
+	MOVQ        R15, R8
+	MOVQ        (BX), R9
+	MOVL        R9, R15
+	MOVQ        R15, R10
+	VMOVUPS     (AX)(R8*1), Z8
+	VMOVUPS     (AX)(R10*1), Z9
+	VFMADD231PS Z9, Z8, Z0
+	VMOVUPS     64(AX)(R8*1), Z8
+	VMOVUPS     64(AX)(R10*1), Z9
+	VFMADD231PS Z9, Z8, Z1
+	SHRQ        $0x20, DI
+	SHRQ        $0x20, R9
 	VMOVUPS     (AX)(DI*1), Z8
-	VMOVUPS     64(AX)(DI*1), Z9
-	MOVL        4(BX), DI
+	VMOVUPS     (AX)(R9*1), Z9
+	VFMADD231PS Z9, Z8, Z2
+	VMOVUPS     64(AX)(DI*1), Z8
+	VMOVUPS     64(AX)(R9*1), Z9
+	VFMADD231PS Z9, Z8, Z3
+	MOVQ        24(BX), DI
+	MOVL        DI, R15
+	MOVQ        R15, R8
+	MOVQ        8(BX), R9
+	MOVL        R9, R15
+	MOVQ        R15, R10
+	VMOVUPS     (AX)(R8*1), Z8
+	VMOVUPS     (AX)(R10*1), Z9
+	VFMADD231PS Z9, Z8, Z4
+	VMOVUPS     64(AX)(R8*1), Z8
+	VMOVUPS     64(AX)(R10*1), Z9
+	VFMADD231PS Z9, Z8, Z5
+	SHRQ        $0x20, DI
+	SHRQ        $0x20, R9
+	VMOVUPS     (AX)(DI*1), Z8
+	VMOVUPS     (AX)(R9*1), Z9
+	VFMADD231PS Z9, Z8, Z6
+	VMOVUPS     64(AX)(DI*1), Z8
+	VMOVUPS     64(AX)(R9*1), Z9
+	VFMADD231PS Z9, Z8, Z7
+	ADDQ        $+32, BX
+	ADDQ        $-1, SI
+	CMPQ        SI, $+0
+	JGT         loop48
+
+skip47:
+	MOVL (BX), SI
+	ADDQ $+4, BX
+	CMPQ SI, $+0
+	JLE  skip49
+
+loop50:
+	MOVQ         16(BX), DI
+	MOVL         DI, R15
+	MOVQ         R15, R8
+	MOVQ         (BX), R9
+	MOVL         R9, R15
+	MOVQ         R15, R10
+	VMOVUPS      (AX)(R8*1), Z8
+	VMOVUPS      (AX)(R10*1), Z9
+	VFNMADD231PS Z9, Z8, Z0
+	VMOVUPS      64(AX)(R8*1), Z8
+	VMOVUPS      64(AX)(R10*1), Z9
+	VFNMADD231PS Z9, Z8, Z1
+	SHRQ         $0x20, DI
+	SHRQ         $0x20, R9
+	VMOVUPS      (AX)(DI*1), Z8
+	VMOVUPS      (AX)(R9*1), Z9
+	VFNMADD231PS Z9, Z8, Z2
+	VMOVUPS      64(AX)(DI*1), Z8
+	VMOVUPS      64(AX)(R9*1), Z9
+	VFNMADD231PS Z9, Z8, Z3
+	MOVQ         24(BX), DI
+	MOVL         DI, R15
+	MOVQ         R15, R8
+	MOVQ         8(BX), R9
+	MOVL         R9, R15
+	MOVQ         R15, R10
+	VMOVUPS      (AX)(R8*1), Z8
+	VMOVUPS      (AX)(R10*1), Z9
+	VFNMADD231PS Z9, Z8, Z4
+	VMOVUPS      64(AX)(R8*1), Z8
+	VMOVUPS      64(AX)(R10*1), Z9
+	VFNMADD231PS Z9, Z8, Z5
+	SHRQ         $0x20, DI
+	SHRQ         $0x20, R9
+	VMOVUPS      (AX)(DI*1), Z8
+	VMOVUPS      (AX)(R9*1), Z9
+	VFNMADD231PS Z9, Z8, Z6
+	VMOVUPS      64(AX)(DI*1), Z8
+	VMOVUPS      64(AX)(R9*1), Z9
+	VFNMADD231PS Z9, Z8, Z7
+	ADDQ         $+32, BX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JGT          loop50
+
+skip49:
+	MOVL (BX), SI
+	ADDQ $+4, BX
+	CMPQ SI, $+0
+	JLE  skip51
+
+loop52:
+	MOVQ         16(BX), DI
+	MOVL         DI, R15
+	MOVQ         R15, R8
+	VBROADCASTSS (AX)(R8*1), Z8
+	MOVQ         (BX), R8
+	MOVL         R8, R15
+	MOVQ         R15, R9
+	VMOVUPS      (AX)(R9*1), Z9
+	VFMADD231PS  Z9, Z8, Z0
+	VMOVUPS      64(AX)(R9*1), Z9
+	VFMADD231PS  Z9, Z8, Z1
+	SHRQ         $0x20, DI
+	VBROADCASTSS (AX)(DI*1), Z8
+	SHRQ         $0x20, R8
+	VMOVUPS      (AX)(R8*1), Z9
+	VFMADD231PS  Z9, Z8, Z2
+	VMOVUPS      64(AX)(R8*1), Z9
+	VFMADD231PS  Z9, Z8, Z3
+	MOVQ         24(BX), DI
+	MOVL         DI, R15
+	MOVQ         R15, R8
+	VBROADCASTSS (AX)(R8*1), Z8
+	MOVQ         8(BX), R8
+	MOVL         R8, R15
+	MOVQ         R15, R9
+	VMOVUPS      (AX)(R9*1), Z9
+	VFMADD231PS  Z9, Z8, Z4
+	VMOVUPS      64(AX)(R9*1), Z9
+	VFMADD231PS  Z9, Z8, Z5
+	SHRQ         $0x20, DI
+	VBROADCASTSS (AX)(DI*1), Z8
+	SHRQ         $0x20, R8
+	VMOVUPS      (AX)(R8*1), Z9
+	VFMADD231PS  Z9, Z8, Z6
+	VMOVUPS      64(AX)(R8*1), Z9
+	VFMADD231PS  Z9, Z8, Z7
+	ADDQ         $+32, BX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JGT          loop52
+
+skip51:
+	MOVL (BX), SI
+	ADDQ $+4, BX
+	CMPQ SI, $+0
+	JLE  skip53
+
+loop54:
+	MOVQ         16(BX), DI
+	MOVL         DI, R15
+	MOVQ         R15, R8
+	VBROADCASTSS (AX)(R8*1), Z8
+	MOVQ         (BX), R8
+	MOVL         R8, R15
+	MOVQ         R15, R9
+	VMOVUPS      (AX)(R9*1), Z9
+	VFNMADD231PS Z9, Z8, Z0
+	VMOVUPS      64(AX)(R9*1), Z9
+	VFNMADD231PS Z9, Z8, Z1
+	SHRQ         $0x20, DI
+	VBROADCASTSS (AX)(DI*1), Z8
+	SHRQ         $0x20, R8
+	VMOVUPS      (AX)(R8*1), Z9
+	VFNMADD231PS Z9, Z8, Z2
+	VMOVUPS      64(AX)(R8*1), Z9
+	VFNMADD231PS Z9, Z8, Z3
+	MOVQ         24(BX), DI
+	MOVL         DI, R15
+	MOVQ         R15, R8
+	VBROADCASTSS (AX)(R8*1), Z8
+	MOVQ         8(BX), R8
+	MOVL         R8, R15
+	MOVQ         R15, R9
+	VMOVUPS      (AX)(R9*1), Z9
+	VFNMADD231PS Z9, Z8, Z4
+	VMOVUPS      64(AX)(R9*1), Z9
+	VFNMADD231PS Z9, Z8, Z5
+	SHRQ         $0x20, DI
+	VBROADCASTSS (AX)(DI*1), Z8
+	SHRQ         $0x20, R8
+	VMOVUPS      (AX)(R8*1), Z9
+	VFNMADD231PS Z9, Z8, Z6
+	VMOVUPS      64(AX)(R8*1), Z9
+	VFNMADD231PS Z9, Z8, Z7
+	ADDQ         $+32, BX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JGT          loop54
+
+skip53:
+	MOVL    (BX), SI
+	VMOVUPS Z0, (AX)(SI*1)
+	VMOVUPS Z1, 64(AX)(SI*1)
+	MOVL    4(BX), SI
+	VMOVUPS Z2, (AX)(SI*1)
+	VMOVUPS Z3, 64(AX)(SI*1)
+	MOVL    8(BX), SI
+	VMOVUPS Z4, (AX)(SI*1)
+	VMOVUPS Z5, 64(AX)(SI*1)
+	MOVL    12(BX), SI
+	VMOVUPS Z6, (AX)(SI*1)
+	VMOVUPS Z7, 64(AX)(SI*1)
+	ADDQ    $+16, BX
+	JMP     join43
+
+skip44:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVL   (BX), SI
+	ADDQ   $+4, BX
+	CMPQ   SI, $+0
+	JLE    skip55
+
+loop56:
+	MOVQ    (BX), DI
+	MOVL    DI, R15
+	MOVQ    R15, R8
+	VMOVUPS (AX)(R8*1), Z4
+	VADDPS  Z4, Z0, Z0
+	VMOVUPS 64(AX)(R8*1), Z4
+	VADDPS  Z4, Z1, Z1
+	SHRQ    $0x20, DI
+	VMOVUPS (AX)(DI*1), Z4
+	VADDPS  Z4, Z2, Z2
+	VMOVUPS 64(AX)(DI*1), Z4
+	VADDPS  Z4, Z3, Z3
+	ADDQ    $+8, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop56
+
+skip55:
+	MOVL (BX), SI
+	ADDQ $+4, BX
+	CMPQ SI, $+0
+	JLE  skip57
+
+loop58:
+	MOVQ        (BX), DI
+	MOVL        DI, R15
+	MOVQ        R15, R8
+	VMOVUPS     (AX)(R8*1), Z4
+	VMOVUPS     64(AX)(R8*1), Z5
+	SHRQ        $0x20, DI
+	VMOVUPS     (AX)(DI*1), Z6
+	VFMADD231PS Z4, Z6, Z0
+	VMOVUPS     64(AX)(DI*1), Z6
+	VFMADD231PS Z5, Z6, Z1
+	MOVL        8(BX), DI
+	VMOVUPS     (AX)(DI*1), Z6
+	VFMADD231PS Z4, Z6, Z2
+	VMOVUPS     64(AX)(DI*1), Z4
+	VFMADD231PS Z5, Z4, Z3
+	ADDQ        $+12, BX
+	ADDQ        $-1, SI
+	CMPQ        SI, $+0
+	JGT         loop58
+
+skip57:
+	MOVL (BX), SI
+	ADDQ $+4, BX
+	CMPQ SI, $+0
+	JLE  skip59
+
+loop60:
+	MOVQ         (BX), DI
+	MOVL         DI, R15
+	MOVQ         R15, R8
+	VMOVUPS      (AX)(R8*1), Z4
+	VMOVUPS      64(AX)(R8*1), Z5
+	SHRQ         $0x20, DI
+	VMOVUPS      (AX)(DI*1), Z6
+	VFNMADD231PS Z4, Z6, Z0
+	VMOVUPS      64(AX)(DI*1), Z6
+	VFNMADD231PS Z5, Z6, Z1
+	MOVL         8(BX), DI
+	VMOVUPS      (AX)(DI*1), Z6
+	VFNMADD231PS Z4, Z6, Z2
+	VMOVUPS      64(AX)(DI*1), Z4
+	VFNMADD231PS Z5, Z4, Z3
+	ADDQ         $+12, BX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JGT          loop60
+
+skip59:
+	MOVL (BX), SI
+	ADDQ $+4, BX
+	CMPQ SI, $+0
+	JLE  skip61
+
+loop62:
+	MOVQ         (BX), DI
+	MOVL         DI, R15
+	MOVQ         R15, R8
+	VMOVUPS      (AX)(R8*1), Z4
+	VMOVUPS      64(AX)(R8*1), Z5
+	SHRQ         $0x20, DI
+	VBROADCASTSS (AX)(DI*1), Z6
+	VFMADD231PS  Z4, Z6, Z0
+	VFMADD231PS  Z5, Z6, Z1
+	MOVL         8(BX), DI
+	VBROADCASTSS (AX)(DI*1), Z6
+	VFMADD231PS  Z4, Z6, Z2
+	VFMADD231PS  Z5, Z6, Z3
+	ADDQ         $+12, BX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JGT          loop62
+
+skip61:
+	MOVL (BX), SI
+	ADDQ $+4, BX
+	CMPQ SI, $+0
+	JLE  skip63
+
+loop64:
+	MOVQ         (BX), DI
+	MOVL         DI, R15
+	MOVQ         R15, R8
+	VMOVUPS      (AX)(R8*1), Z4
+	VMOVUPS      64(AX)(R8*1), Z5
+	SHRQ         $0x20, DI
+	VBROADCASTSS (AX)(DI*1), Z6
+	VFNMADD231PS Z4, Z6, Z0
+	VFNMADD231PS Z5, Z6, Z1
+	MOVL         8(BX), DI
+	VBROADCASTSS (AX)(DI*1), Z6
+	VFNMADD231PS Z4, Z6, Z2
+	VFNMADD231PS Z5, Z6, Z3
+	ADDQ         $+12, BX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JGT          loop64
+
+skip63:
+	MOVL    (BX), SI
+	VMOVUPS Z0, (AX)(SI*1)
+	VMOVUPS Z1, 64(AX)(SI*1)
+	MOVL    4(BX), SI
+	VMOVUPS Z2, (AX)(SI*1)
+	VMOVUPS Z3, 64(AX)(SI*1)
+	ADDQ    $+8, BX
+
+join43:
+	JMP join41
+
+skip42:
+	CMPQ   DX, $+6
+	JGE    skip66
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVL   (BX), SI
+	ADDQ   $+4, BX
+	CMPQ   SI, $+0
+	JLE    skip67
+
+loop68:
+	MOVQ    (BX), DI
+	MOVL    DI, R15
+	MOVQ    R15, R8
+	VMOVUPS (AX)(R8*1), Z6
+	VADDPS  Z6, Z0, Z0
+	VMOVUPS 64(AX)(R8*1), Z6
+	VADDPS  Z6, Z1, Z1
+	SHRQ    $0x20, DI
+	VMOVUPS (AX)(DI*1), Z6
+	VADDPS  Z6, Z2, Z2
+	VMOVUPS 64(AX)(DI*1), Z6
+	VADDPS  Z6, Z3, Z3
+	MOVL    8(BX), DI
+	VMOVUPS (AX)(DI*1), Z6
+	VADDPS  Z6, Z4, Z4
+	VMOVUPS 64(AX)(DI*1), Z6
+	VADDPS  Z6, Z5, Z5
+	ADDQ    $+12, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop68
+
+skip67:
+	MOVL (BX), SI
+	ADDQ $+4, BX
+	CMPQ SI, $+0
+	JLE  skip69
+
+loop70:
+	MOVQ        (BX), DI
+	MOVL        DI, R15
+	MOVQ        R15, R8
+	VMOVUPS     (AX)(R8*1), Z6
+	VMOVUPS     64(AX)(R8*1), Z7
+	SHRQ        $0x20, DI
+	VMOVUPS     (AX)(DI*1), Z8
+	VFMADD231PS Z6, Z8, Z0
+	VMOVUPS     64(AX)(DI*1), Z8
+	VFMADD231PS Z7, Z8, Z1
+	MOVQ        8(BX), DI
+	MOVL        DI, R15
+	MOVQ        R15, R8
+	VMOVUPS     (AX)(R8*1), Z8
+	VFMADD231PS Z6, Z8, Z2
+	VMOVUPS     64(AX)(R8*1), Z8
+	VFMADD231PS Z7, Z8, Z3
+	SHRQ        $0x20, DI
+	VMOVUPS     (AX)(DI*1), Z8
+	VFMADD231PS Z6, Z8, Z4
+	VMOVUPS     64(AX)(DI*1), Z6
+	VFMADD231PS Z7, Z6, Z5
+	ADDQ        $+16, BX
+	ADDQ        $-1, SI
+	CMPQ        SI, $+0
+	JGT         loop70
+
+skip69:
+	MOVL (BX), SI
+	ADDQ $+4, BX
+	CMPQ SI, $+0
+	JLE  skip71
+
+loop72:
+	MOVQ         (BX), DI
+	MOVL         DI, R15
+	MOVQ         R15, R8
+	VMOVUPS      (AX)(R8*1), Z6
+	VMOVUPS      64(AX)(R8*1), Z7
+	SHRQ         $0x20, DI
+	VMOVUPS      (AX)(DI*1), Z8
+	VFNMADD231PS Z6, Z8, Z0
+	VMOVUPS      64(AX)(DI*1), Z8
+	VFNMADD231PS Z7, Z8, Z1
+	MOVQ         8(BX), DI
+	MOVL         DI, R15
+	MOVQ         R15, R8
+	VMOVUPS      (AX)(R8*1), Z8
+	VFNMADD231PS Z6, Z8, Z2
+	VMOVUPS      64(AX)(R8*1), Z8
+	VFNMADD231PS Z7, Z8, Z3
+	SHRQ         $0x20, DI
+	VMOVUPS      (AX)(DI*1), Z8
+	VFNMADD231PS Z6, Z8, Z4
+	VMOVUPS      64(AX)(DI*1), Z6
+	VFNMADD231PS Z7, Z6, Z5
+	ADDQ         $+16, BX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JGT          loop72
+
+skip71:
+	MOVL (BX), SI
+	ADDQ $+4, BX
+	CMPQ SI, $+0
+	JLE  skip73
+
+loop74:
+	MOVQ         (BX), DI
+	MOVL         DI, R15
+	MOVQ         R15, R8
+	VMOVUPS      (AX)(R8*1), Z6
+	VMOVUPS      64(AX)(R8*1), Z7
+	SHRQ         $0x20, DI
+	VBROADCASTSS (AX)(DI*1), Z8
+	VFMADD231PS  Z6, Z8, Z0
+	VFMADD231PS  Z7, Z8, Z1
+	MOVQ         8(BX), DI
+	MOVL         DI, R15
+	MOVQ         R15, R8
+	VBROADCASTSS (AX)(R8*1), Z8
+	VFMADD231PS  Z6, Z8, Z2
+	VFMADD231PS  Z7, Z8, Z3
+	SHRQ         $0x20, DI
+	VBROADCASTSS (AX)(DI*1), Z8
+	VFMADD231PS  Z6, Z8, Z4
+	VFMADD231PS  Z7, Z8, Z5
+	ADDQ         $+16, BX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JGT          loop74
+
+skip73:
+	MOVL (BX), SI
+	ADDQ $+4, BX
+	CMPQ SI, $+0
+	JLE  skip75
+
+loop76:
+	MOVQ         (BX), DI
+	MOVL         DI, R15
+	MOVQ         R15, R8
+	VMOVUPS      (AX)(R8*1), Z6
+	VMOVUPS      64(AX)(R8*1), Z7
+	SHRQ         $0x20, DI
+	VBROADCASTSS (AX)(DI*1), Z8
+	VFNMADD231PS Z6, Z8, Z0
+	VFNMADD231PS Z7, Z8, Z1
+	MOVQ         8(BX), DI
+	MOVL         DI, R15
+	MOVQ         R15, R8
+	VBROADCASTSS (AX)(R8*1), Z8
+	VFNMADD231PS Z6, Z8, Z2
+	VFNMADD231PS Z7, Z8, Z3
+	SHRQ         $0x20, DI
+	VBROADCASTSS (AX)(DI*1), Z8
+	VFNMADD231PS Z6, Z8, Z4
+	VFNMADD231PS Z7, Z8, Z5
+	ADDQ         $+16, BX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JGT          loop76
+
+skip75:
+	MOVL    (BX), SI
+	VMOVUPS Z0, (AX)(SI*1)
+	VMOVUPS Z1, 64(AX)(SI*1)
+	MOVL    4(BX), SI
+	VMOVUPS Z2, (AX)(SI*1)
+	VMOVUPS Z3, 64(AX)(SI*1)
+	MOVL    8(BX), SI
+	VMOVUPS Z4, (AX)(SI*1)
+	VMOVUPS Z5, 64(AX)(SI*1)
+	ADDQ    $+12, BX
+	JMP     join65
+
+skip66:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVL   (BX), SI
+	ADDQ   $+4, BX
+	CMPQ   SI, $+0
+	JLE    skip77
+
+loop78:
+	MOVQ    (BX), DI
+	MOVL    DI, R15
+	MOVQ    R15, R8
+	VMOVUPS (AX)(R8*1), Z8
+	VADDPS  Z8, Z0, Z0
+	VMOVUPS 64(AX)(R8*1), Z8
+	VADDPS  Z8, Z1, Z1
+	SHRQ    $0x20, DI
+	VMOVUPS (AX)(DI*1), Z8
+	VADDPS  Z8, Z2, Z2
+	VMOVUPS 64(AX)(DI*1), Z8
+	VADDPS  Z8, Z3, Z3
+	MOVQ    8(BX), DI
+	MOVL    DI, R15
+	MOVQ    R15, R8
+	VMOVUPS (AX)(R8*1), Z8
+	VADDPS  Z8, Z4, Z4
+	VMOVUPS 64(AX)(R8*1), Z8
+	VADDPS  Z8, Z5, Z5
+	SHRQ    $0x20, DI
+	VMOVUPS (AX)(DI*1), Z8
+	VADDPS  Z8, Z6, Z6
+	VMOVUPS 64(AX)(DI*1), Z8
+	VADDPS  Z8, Z7, Z7
+	ADDQ    $+16, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop78
+
+skip77:
+	MOVL (BX), SI
+	ADDQ $+4, BX
+	CMPQ SI, $+0
+	JLE  skip79
+
+loop80:
+	MOVQ        (BX), DI
+	MOVL        DI, R15
+	MOVQ        R15, R8
+	VMOVUPS     (AX)(R8*1), Z8
+	VMOVUPS     64(AX)(R8*1), Z9
+	SHRQ        $0x20, DI
 	VMOVUPS     (AX)(DI*1), Z10
 	VFMADD231PS Z8, Z10, Z0
 	VMOVUPS     64(AX)(DI*1), Z10
 	VFMADD231PS Z9, Z10, Z1
-	MOVL        8(BX), DI
-	VMOVUPS     (AX)(DI*1), Z10
+	MOVQ        8(BX), DI
+	MOVL        DI, R15
+	MOVQ        R15, R8
+	VMOVUPS     (AX)(R8*1), Z10
 	VFMADD231PS Z8, Z10, Z2
-	VMOVUPS     64(AX)(DI*1), Z10
+	VMOVUPS     64(AX)(R8*1), Z10
 	VFMADD231PS Z9, Z10, Z3
-	MOVL        12(BX), DI
+	SHRQ        $0x20, DI
 	VMOVUPS     (AX)(DI*1), Z10
 	VFMADD231PS Z8, Z10, Z4
 	VMOVUPS     64(AX)(DI*1), Z10
@@ -2058,29 +3384,33 @@ loop44:
 	ADDQ        $+20, BX
 	ADDQ        $-1, SI
 	CMPQ        SI, $+0
-	JGT         loop44
+	JGT         loop80
 
-skip43:
+skip79:
 	MOVL (BX), SI
 	ADDQ $+4, BX
 	CMPQ SI, $+0
-	JLE  skip45
+	JLE  skip81
 
-loop46:
-	MOVL         (BX), DI
-	VMOVUPS      (AX)(DI*1), Z8
-	VMOVUPS      64(AX)(DI*1), Z9
-	MOVL         4(BX), DI
+loop82:
+	MOVQ         (BX), DI
+	MOVL         DI, R15
+	MOVQ         R15, R8
+	VMOVUPS      (AX)(R8*1), Z8
+	VMOVUPS      64(AX)(R8*1), Z9
+	SHRQ         $0x20, DI
 	VMOVUPS      (AX)(DI*1), Z10
 	VFNMADD231PS Z8, Z10, Z0
 	VMOVUPS      64(AX)(DI*1), Z10
 	VFNMADD231PS Z9, Z10, Z1
-	MOVL         8(BX), DI
-	VMOVUPS      (AX)(DI*1), Z10
+	MOVQ         8(BX), DI
+	MOVL         DI, R15
+	MOVQ         R15, R8
+	VMOVUPS      (AX)(R8*1), Z10
 	VFNMADD231PS Z8, Z10, Z2
-	VMOVUPS      64(AX)(DI*1), Z10
+	VMOVUPS      64(AX)(R8*1), Z10
 	VFNMADD231PS Z9, Z10, Z3
-	MOVL         12(BX), DI
+	SHRQ         $0x20, DI
 	VMOVUPS      (AX)(DI*1), Z10
 	VFNMADD231PS Z8, Z10, Z4
 	VMOVUPS      64(AX)(DI*1), Z10
@@ -2093,27 +3423,31 @@ loop46:
 	ADDQ         $+20, BX
 	ADDQ         $-1, SI
 	CMPQ         SI, $+0
-	JGT          loop46
+	JGT          loop82
 
-skip45:
+skip81:
 	MOVL (BX), SI
 	ADDQ $+4, BX
 	CMPQ SI, $+0
-	JLE  skip47
+	JLE  skip83
 
-loop48:
-	MOVL         (BX), DI
-	VMOVUPS      (AX)(DI*1), Z8
-	VMOVUPS      64(AX)(DI*1), Z9
-	MOVL         4(BX), DI
+loop84:
+	MOVQ         (BX), DI
+	MOVL         DI, R15
+	MOVQ         R15, R8
+	VMOVUPS      (AX)(R8*1), Z8
+	VMOVUPS      64(AX)(R8*1), Z9
+	SHRQ         $0x20, DI
 	VBROADCASTSS (AX)(DI*1), Z10
 	VFMADD231PS  Z8, Z10, Z0
 	VFMADD231PS  Z9, Z10, Z1
-	MOVL         8(BX), DI
-	VBROADCASTSS (AX)(DI*1), Z10
+	MOVQ         8(BX), DI
+	MOVL         DI, R15
+	MOVQ         R15, R8
+	VBROADCASTSS (AX)(R8*1), Z10
 	VFMADD231PS  Z8, Z10, Z2
 	VFMADD231PS  Z9, Z10, Z3
-	MOVL         12(BX), DI
+	SHRQ         $0x20, DI
 	VBROADCASTSS (AX)(DI*1), Z10
 	VFMADD231PS  Z8, Z10, Z4
 	VFMADD231PS  Z9, Z10, Z5
@@ -2124,27 +3458,31 @@ loop48:
 	ADDQ         $+20, BX
 	ADDQ         $-1, SI
 	CMPQ         SI, $+0
-	JGT          loop48
+	JGT          loop84
 
-skip47:
+skip83:
 	MOVL (BX), SI
 	ADDQ $+4, BX
 	CMPQ SI, $+0
-	JLE  skip49
+	JLE  skip85
 
-loop50:
-	MOVL         (BX), DI
-	VMOVUPS      (AX)(DI*1), Z8
-	VMOVUPS      64(AX)(DI*1), Z9
-	MOVL         4(BX), DI
+loop86:
+	MOVQ         (BX), DI
+	MOVL         DI, R15
+	MOVQ         R15, R8
+	VMOVUPS      (AX)(R8*1), Z8
+	VMOVUPS      64(AX)(R8*1), Z9
+	SHRQ         $0x20, DI
 	VBROADCASTSS (AX)(DI*1), Z10
 	VFNMADD231PS Z8, Z10, Z0
 	VFNMADD231PS Z9, Z10, Z1
-	MOVL         8(BX), DI
-	VBROADCASTSS (AX)(DI*1), Z10
+	MOVQ         8(BX), DI
+	MOVL         DI, R15
+	MOVQ         R15, R8
+	VBROADCASTSS (AX)(R8*1), Z10
 	VFNMADD231PS Z8, Z10, Z2
 	VFNMADD231PS Z9, Z10, Z3
-	MOVL         12(BX), DI
+	SHRQ         $0x20, DI
 	VBROADCASTSS (AX)(DI*1), Z10
 	VFNMADD231PS Z8, Z10, Z4
 	VFNMADD231PS Z9, Z10, Z5
@@ -2155,9 +3493,9 @@ loop50:
 	ADDQ         $+20, BX
 	ADDQ         $-1, SI
 	CMPQ         SI, $+0
-	JGT          loop50
+	JGT          loop86
 
-skip49:
+skip85:
 	MOVL    (BX), SI
 	VMOVUPS Z0, (AX)(SI*1)
 	VMOVUPS Z1, 64(AX)(SI*1)
@@ -2172,23 +3510,24 @@ skip49:
 	VMOVUPS Z7, 64(AX)(SI*1)
 	ADDQ    $+16, BX
 
-join29:
+join65:
+join41:
 join5:
 	JMP join3
 
 skip4:
+	CMPQ DX, $+11
+	JGE  skip88
+	CMPQ DX, $+9
+	JGE  skip90
 	CMPQ DX, $+8
-	JGE  skip52
-	CMPQ DX, $+6
-	JGE  skip54
-	CMPQ DX, $+5
-	JGE  skip56
+	JGE  skip92
 	MOVL (BX), SI
 	ADDQ $+4, BX
 	CMPQ SI, $+0
-	JLE  skip57
+	JLE  skip93
 
-loop58:
+loop94:
 	MOVL    (BX), DI
 	MOVL    4(BX), R8
 	MOVL    8(BX), R9
@@ -2203,18 +3542,18 @@ loop58:
 	ADDQ    $+12, BX
 	ADDQ    $-1, SI
 	CMPQ    SI, $+0
-	JGT     loop58
+	JGT     loop94
 
-skip57:
-	JMP join55
+skip93:
+	JMP join91
 
-skip56:
+skip92:
 	MOVL (BX), SI
 	ADDQ $+4, BX
 	CMPQ SI, $+0
-	JLE  skip59
+	JLE  skip95
 
-loop60:
+loop96:
 	MOVL      (BX), DI
 	MOVL      4(BX), R8
 	MOVL      8(BX), R9
@@ -2237,21 +3576,21 @@ loop60:
 	ADDQ      $+20, BX
 	ADDQ      $-1, SI
 	CMPQ      SI, $+0
-	JGT       loop60
+	JGT       loop96
 
-skip59:
-join55:
-	JMP join53
+skip95:
+join91:
+	JMP join89
 
-skip54:
-	CMPQ DX, $+7
-	JGE  skip62
+skip90:
+	CMPQ DX, $+10
+	JGE  skip98
 	MOVL (BX), SI
 	ADDQ $+4, BX
 	CMPQ SI, $+0
-	JLE  skip63
+	JLE  skip99
 
-loop64:
+loop100:
 	MOVL    (BX), DI
 	MOVL    4(BX), R8
 	VMOVUPS (AX)(DI*1), Z0
@@ -2263,12 +3602,12 @@ loop64:
 	ADDQ    $+8, BX
 	ADDQ    $-1, SI
 	CMPQ    SI, $+0
-	JGT     loop64
+	JGT     loop100
 
-skip63:
-	JMP join61
+skip99:
+	JMP join97
 
-skip62:
+skip98:
 	MOVQ         $0x00000000007fffff, R15
 	VMOVQ        R15, X0
 	VBROADCASTSS X0, Z0
@@ -2321,9 +3660,9 @@ skip62:
 	MOVL         (BX), SI
 	ADDQ         $+4, BX
 	CMPQ         SI, $+0
-	JLE          skip65
+	JLE          skip101
 
-loop66:
+loop102:
 	MOVL        (BX), DI
 	MOVL        4(BX), R8
 	VMOVUPS     (AX)(DI*1), Z17
@@ -2389,18 +3728,18 @@ loop66:
 	ADDQ        $+8, BX
 	ADDQ        $-1, SI
 	CMPQ        SI, $+0
-	JGT         loop66
+	JGT         loop102
 
-skip65:
-join61:
-join53:
-	JMP join51
+skip101:
+join97:
+join89:
+	JMP join87
 
-skip52:
-	CMPQ         DX, $+10
-	JGE          skip68
-	CMPQ         DX, $+9
-	JGE          skip70
+skip88:
+	CMPQ         DX, $+13
+	JGE          skip104
+	CMPQ         DX, $+12
+	JGE          skip106
 	MOVQ         $0x000000003fb8aa3b, R15
 	VMOVQ        R15, X0
 	VBROADCASTSS X0, Z0
@@ -2425,9 +3764,9 @@ skip52:
 	MOVL         (BX), SI
 	ADDQ         $+4, BX
 	CMPQ         SI, $+0
-	JLE          skip71
+	JLE          skip107
 
-loop72:
+loop108:
 	MOVL         (BX), DI
 	MOVL         4(BX), R8
 	VMOVUPS      (AX)(DI*1), Z7
@@ -2469,12 +3808,12 @@ loop72:
 	ADDQ         $+8, BX
 	ADDQ         $-1, SI
 	CMPQ         SI, $+0
-	JGT          loop72
+	JGT          loop108
 
-skip71:
-	JMP join69
+skip107:
+	JMP join105
 
-skip70:
+skip106:
 	VXORPS       X0, X0, X0
 	MOVQ         $0x000000003ea2f983, R15
 	VMOVQ        R15, X1
@@ -2518,9 +3857,9 @@ skip70:
 	MOVL         (BX), SI
 	ADDQ         $+4, BX
 	CMPQ         SI, $+0
-	JLE          skip73
+	JLE          skip109
 
-loop74:
+loop110:
 	MOVL         (BX), DI
 	MOVL         4(BX), R8
 	VMOVUPS      (AX)(DI*1), Z14
@@ -2576,15 +3915,15 @@ loop74:
 	ADDQ         $+8, BX
 	ADDQ         $-1, SI
 	CMPQ         SI, $+0
-	JGT          loop74
+	JGT          loop110
 
-skip73:
-join69:
-	JMP join67
+skip109:
+join105:
+	JMP join103
 
-skip68:
-	CMPQ         DX, $+11
-	JGE          skip76
+skip104:
+	CMPQ         DX, $+14
+	JGE          skip112
 	MOVQ         $0x000000003f000000, R15
 	VMOVQ        R15, X0
 	VBROADCASTSS X0, Z0
@@ -2630,9 +3969,9 @@ skip68:
 	MOVL         (BX), SI
 	ADDQ         $+4, BX
 	CMPQ         SI, $+0
-	JLE          skip77
+	JLE          skip113
 
-loop78:
+loop114:
 	MOVL         (BX), DI
 	MOVL         4(BX), R8
 	VMOVUPS      (AX)(DI*1), Z13
@@ -2688,14 +4027,14 @@ loop78:
 	ADDQ         $+8, BX
 	ADDQ         $-1, SI
 	CMPQ         SI, $+0
-	JGT          loop78
+	JGT          loop114
 
-skip77:
-	JMP join75
+skip113:
+	JMP join111
 
-skip76:
-	CMPQ         DX, $+12
-	JGE          skip80
+skip112:
+	CMPQ         DX, $+15
+	JGE          skip116
 	MOVQ         $0x0000000040000000, R15
 	VMOVQ        R15, X0
 	VBROADCASTSS X0, Z0
@@ -2733,9 +4072,9 @@ skip76:
 	MOVL         (BX), DX
 	ADDQ         $+4, BX
 	CMPQ         DX, $+0
-	JLE          skip81
+	JLE          skip117
 
-loop82:
+loop118:
 	MOVL         (BX), SI
 	MOVL         4(BX), DI
 	VMOVUPS      (AX)(SI*1), Z10
@@ -2791,12 +4130,12 @@ loop82:
 	ADDQ         $+8, BX
 	ADDQ         $-1, DX
 	CMPQ         DX, $+0
-	JGT          loop82
+	JGT          loop118
 
-skip81:
-	JMP join79
+skip117:
+	JMP join115
 
-skip80:
+skip116:
 	MOVQ         $0x000000003f800000, R15
 	VMOVQ        R15, X0
 	VBROADCASTSS X0, Z0
@@ -2819,9 +4158,9 @@ skip80:
 	MOVL         (BX), DX
 	ADDQ         $+4, BX
 	CMPQ         DX, $+0
-	JLE          skip83
+	JLE          skip119
 
-loop84:
+loop120:
 	MOVL         (BX), SI
 	MOVL         4(BX), DI
 	VMOVUPS      (AX)(SI*1), Z5
@@ -2859,13 +4198,13 @@ loop84:
 	ADDQ         $+8, BX
 	ADDQ         $-1, DX
 	CMPQ         DX, $+0
-	JGT          loop84
+	JGT          loop120
 
-skip83:
-join79:
-join75:
-join67:
-join51:
+skip119:
+join115:
+join111:
+join103:
+join87:
 join3:
 	CMPQ BX, CX
 	JLT  loop2
@@ -2885,6 +4224,8 @@ TEXT ·interpret64AVX2(SB), NOSPLIT, $0-48
 	ADDQ     BX, CX
 	VSTMXCSR (AX)
 	MOVL     (AX), R15
+	ORL      $0x0000003f, R15
+	MOVL     R15, (AX)
 	ORL      $0x00008040, R15
 	MOVL     R15, 4(AX)
 	VLDMXCSR 4(AX)
@@ -2894,9 +4235,9 @@ TEXT ·interpret64AVX2(SB), NOSPLIT, $0-48
 loop2:
 	MOVL   (BX), DX
 	ADDQ   $+4, BX
-	CMPQ   DX, $+4
+	CMPQ   DX, $+7
 	JGE    skip4
-	CMPQ   DX, $+2
+	CMPQ   DX, $+3
 	JGE    skip6
 	CMPQ   DX, $+1
 	JGE    skip8
@@ -2943,31 +4284,34 @@ skip9:
 	JLE  skip11
 
 loop12:
-	MOVL        4(BX), DI
-	MOVL        (BX), R8
-	VMOVUPS     (AX)(DI*1), Y8
-	VMOVUPS     (AX)(R8*1), Y9
+	MOVQ        (BX), DI
+	MOVQ        DI, R8
+	SHRQ        $0x20, R8
+	MOVL        DI, R15
+	MOVQ        R15, DI
+	VMOVUPS     (AX)(R8*1), Y8
+	VMOVUPS     (AX)(DI*1), Y9
 	VFMADD231PD Y9, Y8, Y0
-	VMOVUPS     32(AX)(DI*1), Y8
-	VMOVUPS     32(AX)(R8*1), Y9
+	VMOVUPS     32(AX)(R8*1), Y8
+	VMOVUPS     32(AX)(DI*1), Y9
 	VFMADD231PD Y9, Y8, Y1
-	VMOVUPS     64(AX)(DI*1), Y8
-	VMOVUPS     64(AX)(R8*1), Y9
+	VMOVUPS     64(AX)(R8*1), Y8
+	VMOVUPS     64(AX)(DI*1), Y9
 	VFMADD231PD Y9, Y8, Y2
-	VMOVUPS     96(AX)(DI*1), Y8
-	VMOVUPS     96(AX)(R8*1), Y9
+	VMOVUPS     96(AX)(R8*1), Y8
+	VMOVUPS     96(AX)(DI*1), Y9
 	VFMADD231PD Y9, Y8, Y3
-	VMOVUPS     128(AX)(DI*1), Y8
-	VMOVUPS     128(AX)(R8*1), Y9
+	VMOVUPS     128(AX)(R8*1), Y8
+	VMOVUPS     128(AX)(DI*1), Y9
 	VFMADD231PD Y9, Y8, Y4
-	VMOVUPS     160(AX)(DI*1), Y8
-	VMOVUPS     160(AX)(R8*1), Y9
+	VMOVUPS     160(AX)(R8*1), Y8
+	VMOVUPS     160(AX)(DI*1), Y9
 	VFMADD231PD Y9, Y8, Y5
-	VMOVUPS     192(AX)(DI*1), Y8
-	VMOVUPS     192(AX)(R8*1), Y9
+	VMOVUPS     192(AX)(R8*1), Y8
+	VMOVUPS     192(AX)(DI*1), Y9
 	VFMADD231PD Y9, Y8, Y6
-	VMOVUPS     224(AX)(DI*1), Y8
-	VMOVUPS     224(AX)(R8*1), Y9
+	VMOVUPS     224(AX)(R8*1), Y8
+	VMOVUPS     224(AX)(DI*1), Y9
 	VFMADD231PD Y9, Y8, Y7
 	ADDQ        $+8, BX
 	ADDQ        $-1, SI
@@ -2981,31 +4325,34 @@ skip11:
 	JLE  skip13
 
 loop14:
-	MOVL         4(BX), DI
-	MOVL         (BX), R8
-	VMOVUPS      (AX)(DI*1), Y8
-	VMOVUPS      (AX)(R8*1), Y9
+	MOVQ         (BX), DI
+	MOVQ         DI, R8
+	SHRQ         $0x20, R8
+	MOVL         DI, R15
+	MOVQ         R15, DI
+	VMOVUPS      (AX)(R8*1), Y8
+	VMOVUPS      (AX)(DI*1), Y9
 	VFNMADD231PD Y9, Y8, Y0
-	VMOVUPS      32(AX)(DI*1), Y8
-	VMOVUPS      32(AX)(R8*1), Y9
+	VMOVUPS      32(AX)(R8*1), Y8
+	VMOVUPS      32(AX)(DI*1), Y9
 	VFNMADD231PD Y9, Y8, Y1
-	VMOVUPS      64(AX)(DI*1), Y8
-	VMOVUPS      64(AX)(R8*1), Y9
+	VMOVUPS      64(AX)(R8*1), Y8
+	VMOVUPS      64(AX)(DI*1), Y9
 	VFNMADD231PD Y9, Y8, Y2
-	VMOVUPS      96(AX)(DI*1), Y8
-	VMOVUPS      96(AX)(R8*1), Y9
+	VMOVUPS      96(AX)(R8*1), Y8
+	VMOVUPS      96(AX)(DI*1), Y9
 	VFNMADD231PD Y9, Y8, Y3
-	VMOVUPS      128(AX)(DI*1), Y8
-	VMOVUPS      128(AX)(R8*1), Y9
+	VMOVUPS      128(AX)(R8*1), Y8
+	VMOVUPS      128(AX)(DI*1), Y9
 	VFNMADD231PD Y9, Y8, Y4
-	VMOVUPS      160(AX)(DI*1), Y8
-	VMOVUPS      160(AX)(R8*1), Y9
+	VMOVUPS      160(AX)(R8*1), Y8
+	VMOVUPS      160(AX)(DI*1), Y9
 	VFNMADD231PD Y9, Y8, Y5
-	VMOVUPS      192(AX)(DI*1), Y8
-	VMOVUPS      192(AX)(R8*1), Y9
+	VMOVUPS      192(AX)(R8*1), Y8
+	VMOVUPS      192(AX)(DI*1), Y9
 	VFNMADD231PD Y9, Y8, Y6
-	VMOVUPS      224(AX)(DI*1), Y8
-	VMOVUPS      224(AX)(R8*1), Y9
+	VMOVUPS      224(AX)(R8*1), Y8
+	VMOVUPS      224(AX)(DI*1), Y9
 	VFNMADD231PD Y9, Y8, Y7
 	ADDQ         $+8, BX
 	ADDQ         $-1, SI
@@ -3019,9 +4366,12 @@ skip13:
 	JLE  skip15
 
 loop16:
-	MOVL         4(BX), DI
-	VBROADCASTSD (AX)(DI*1), Y8
-	MOVL         (BX), DI
+	MOVQ         (BX), DI
+	MOVQ         DI, R8
+	SHRQ         $0x20, R8
+	VBROADCASTSD (AX)(R8*1), Y8
+	MOVL         DI, R15
+	MOVQ         R15, DI
 	VMOVUPS      (AX)(DI*1), Y9
 	VFMADD231PD  Y9, Y8, Y0
 	VMOVUPS      32(AX)(DI*1), Y9
@@ -3050,9 +4400,12 @@ skip15:
 	JLE  skip17
 
 loop18:
-	MOVL         4(BX), DI
-	VBROADCASTSD (AX)(DI*1), Y8
-	MOVL         (BX), DI
+	MOVQ         (BX), DI
+	MOVQ         DI, R8
+	SHRQ         $0x20, R8
+	VBROADCASTSD (AX)(R8*1), Y8
+	MOVL         DI, R15
+	MOVQ         R15, DI
 	VMOVUPS      (AX)(DI*1), Y9
 	VFNMADD231PD Y9, Y8, Y0
 	VMOVUPS      32(AX)(DI*1), Y9
@@ -3088,13 +4441,15 @@ skip17:
 	JMP     join7
 
 skip8:
+	CMPQ DX, $+2
+	JGE  skip20
 	MOVQ BX, SI
 	MOVQ AX, DI
 	MOVQ $+2, R8
 	CMPQ R8, $+0
-	JLE  skip19
+	JLE  skip21
 
-loop20:
+loop22:
 	MOVQ   SI, BX
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
@@ -3107,19 +4462,21 @@ loop20:
 	MOVL   (BX), R9
 	ADDQ   $+4, BX
 	CMPQ   R9, $+0
-	JLE    skip21
+	JLE    skip23
 
-loop22:
-	MOVL    (BX), R10
-	VMOVUPS (DI)(R10*1), Y8
+loop24:
+	MOVQ    (BX), R10
+	MOVL    R10, R15
+	MOVQ    R15, R11
+	VMOVUPS (DI)(R11*1), Y8
 	VADDPD  Y8, Y0, Y0
-	VMOVUPS 32(DI)(R10*1), Y8
+	VMOVUPS 32(DI)(R11*1), Y8
 	VADDPD  Y8, Y1, Y1
-	VMOVUPS 64(DI)(R10*1), Y8
+	VMOVUPS 64(DI)(R11*1), Y8
 	VADDPD  Y8, Y2, Y2
-	VMOVUPS 96(DI)(R10*1), Y8
+	VMOVUPS 96(DI)(R11*1), Y8
 	VADDPD  Y8, Y3, Y3
-	MOVL    4(BX), R10
+	SHRQ    $0x20, R10
 	VMOVUPS (DI)(R10*1), Y8
 	VADDPD  Y8, Y4, Y4
 	VMOVUPS 32(DI)(R10*1), Y8
@@ -3131,47 +4488,7 @@ loop22:
 	ADDQ    $+8, BX
 	ADDQ    $-1, R9
 	CMPQ    R9, $+0
-	JGT     loop22
-
-skip21:
-	MOVL (BX), R9
-	ADDQ $+4, BX
-	CMPQ R9, $+0
-	JLE  skip23
-
-loop24:
-	MOVL        8(BX), R10
-	MOVL        (BX), R11
-	VMOVUPS     (DI)(R10*1), Y8
-	VMOVUPS     (DI)(R11*1), Y9
-	VFMADD231PD Y9, Y8, Y0
-	VMOVUPS     32(DI)(R10*1), Y8
-	VMOVUPS     32(DI)(R11*1), Y9
-	VFMADD231PD Y9, Y8, Y1
-	VMOVUPS     64(DI)(R10*1), Y8
-	VMOVUPS     64(DI)(R11*1), Y9
-	VFMADD231PD Y9, Y8, Y2
-	VMOVUPS     96(DI)(R10*1), Y8
-	VMOVUPS     96(DI)(R11*1), Y9
-	VFMADD231PD Y9, Y8, Y3
-	MOVL        12(BX), R10
-	MOVL        4(BX), R11
-	VMOVUPS     (DI)(R10*1), Y8
-	VMOVUPS     (DI)(R11*1), Y9
-	VFMADD231PD Y9, Y8, Y4
-	VMOVUPS     32(DI)(R10*1), Y8
-	VMOVUPS     32(DI)(R11*1), Y9
-	VFMADD231PD Y9, Y8, Y5
-	VMOVUPS     64(DI)(R10*1), Y8
-	VMOVUPS     64(DI)(R11*1), Y9
-	VFMADD231PD Y9, Y8, Y6
-	VMOVUPS     96(DI)(R10*1), Y8
-	VMOVUPS     96(DI)(R11*1), Y9
-	VFMADD231PD Y9, Y8, Y7
-	ADDQ        $+16, BX
-	ADDQ        $-1, R9
-	CMPQ        R9, $+0
-	JGT         loop24
+	JGT     loop24
 
 skip23:
 	MOVL (BX), R9
@@ -3180,38 +4497,42 @@ skip23:
 	JLE  skip25
 
 loop26:
-	MOVL         8(BX), R10
-	MOVL         (BX), R11
-	VMOVUPS      (DI)(R10*1), Y8
-	VMOVUPS      (DI)(R11*1), Y9
-	VFNMADD231PD Y9, Y8, Y0
-	VMOVUPS      32(DI)(R10*1), Y8
-	VMOVUPS      32(DI)(R11*1), Y9
-	VFNMADD231PD Y9, Y8, Y1
-	VMOVUPS      64(DI)(R10*1), Y8
-	VMOVUPS      64(DI)(R11*1), Y9
-	VFNMADD231PD Y9, Y8, Y2
-	VMOVUPS      96(DI)(R10*1), Y8
-	VMOVUPS      96(DI)(R11*1), Y9
-	VFNMADD231PD Y9, Y8, Y3
-	MOVL         12(BX), R10
-	MOVL         4(BX), R11
-	VMOVUPS      (DI)(R10*1), Y8
-	VMOVUPS      (DI)(R11*1), Y9
-	VFNMADD231PD Y9, Y8, Y4
-	VMOVUPS      32(DI)(R10*1), Y8
-	VMOVUPS      32(DI)(R11*1), Y9
-	VFNMADD231PD Y9, Y8, Y5
-	VMOVUPS      64(DI)(R10*1), Y8
-	VMOVUPS      64(DI)(R11*1), Y9
-	VFNMADD231PD Y9, Y8, Y6
-	VMOVUPS      96(DI)(R10*1), Y8
-	VMOVUPS      96(DI)(R11*1), Y9
-	VFNMADD231PD Y9, Y8, Y7
-	ADDQ         $+16, BX
-	ADDQ         $-1, R9
-	CMPQ         R9, $+0
-	JGT          loop26
+	MOVQ        8(BX), R10
+	MOVL        R10, R15
+	MOVQ        R15, R11
+	MOVQ        (BX), R12
+	MOVL        R12, R15
+	MOVQ        R15, R13
+	VMOVUPS     (DI)(R11*1), Y8
+	VMOVUPS     (DI)(R13*1), Y9
+	VFMADD231PD Y9, Y8, Y0
+	VMOVUPS     32(DI)(R11*1), Y8
+	VMOVUPS     32(DI)(R13*1), Y9
+	VFMADD231PD Y9, Y8, Y1
+	VMOVUPS     64(DI)(R11*1), Y8
+	VMOVUPS     64(DI)(R13*1), Y9
+	VFMADD231PD Y9, Y8, Y2
+	VMOVUPS     96(DI)(R11*1), Y8
+	VMOVUPS     96(DI)(R13*1), Y9
+	VFMADD231PD Y9, Y8, Y3
+	SHRQ        $0x20, R10
+	SHRQ        $0x20, R12
+	VMOVUPS     (DI)(R10*1), Y8
+	VMOVUPS     (DI)(R12*1), Y9
+	VFMADD231PD Y9, Y8, Y4
+	VMOVUPS     32(DI)(R10*1), Y8
+	VMOVUPS     32(DI)(R12*1), Y9
+	VFMADD231PD Y9, Y8, Y5
+	VMOVUPS     64(DI)(R10*1), Y8
+	VMOVUPS     64(DI)(R12*1), Y9
+	VFMADD231PD Y9, Y8, Y6
+	VMOVUPS     96(DI)(R10*1), Y8
+	VMOVUPS     96(DI)(R12*1), Y9
+	VFMADD231PD Y9, Y8, Y7
+	ADDQ        $+16, BX
+	ADDQ        $-1, R9
+	CMPQ        R9, $+0
+	JGT         loop26
 
 skip25:
 	MOVL (BX), R9
@@ -3220,28 +4541,38 @@ skip25:
 	JLE  skip27
 
 loop28:
-	MOVL         8(BX), R10
-	VBROADCASTSD (AX)(R10*1), Y8
-	MOVL         (BX), R10
-	VMOVUPS      (DI)(R10*1), Y9
-	VFMADD231PD  Y9, Y8, Y0
-	VMOVUPS      32(DI)(R10*1), Y9
-	VFMADD231PD  Y9, Y8, Y1
-	VMOVUPS      64(DI)(R10*1), Y9
-	VFMADD231PD  Y9, Y8, Y2
-	VMOVUPS      96(DI)(R10*1), Y9
-	VFMADD231PD  Y9, Y8, Y3
-	MOVL         12(BX), R10
-	VBROADCASTSD (AX)(R10*1), Y8
-	MOVL         4(BX), R10
-	VMOVUPS      (DI)(R10*1), Y9
-	VFMADD231PD  Y9, Y8, Y4
-	VMOVUPS      32(DI)(R10*1), Y9
-	VFMADD231PD  Y9, Y8, Y5
-	VMOVUPS      64(DI)(R10*1), Y9
-	VFMADD231PD  Y9, Y8, Y6
-	VMOVUPS      96(DI)(R10*1), Y9
-	VFMADD231PD  Y9, Y8, Y7
+	MOVQ         8(BX), R10
+	MOVL         R10, R15
+	MOVQ         R15, R11
+	MOVQ         (BX), R12
+	MOVL         R12, R15
+	MOVQ         R15, R13
+	VMOVUPS      (DI)(R11*1), Y8
+	VMOVUPS      (DI)(R13*1), Y9
+	VFNMADD231PD Y9, Y8, Y0
+	VMOVUPS      32(DI)(R11*1), Y8
+	VMOVUPS      32(DI)(R13*1), Y9
+	VFNMADD231PD Y9, Y8, Y1
+	VMOVUPS      64(DI)(R11*1), Y8
+	VMOVUPS      64(DI)(R13*1), Y9
+	VFNMADD231PD Y9, Y8, Y2
+	VMOVUPS      96(DI)(R11*1), Y8
+	VMOVUPS      96(DI)(R13*1), Y9
+	VFNMADD231PD Y9, Y8, Y3
+	SHRQ         $0x20, R10
+	SHRQ         $0x20, R12
+	VMOVUPS      (DI)(R10*1), Y8
+	VMOVUPS      (DI)(R12*1), Y9
+	VFNMADD231PD Y9, Y8, Y4
+	VMOVUPS      32(DI)(R10*1), Y8
+	VMOVUPS      32(DI)(R12*1), Y9
+	VFNMADD231PD Y9, Y8, Y5
+	VMOVUPS      64(DI)(R10*1), Y8
+	VMOVUPS      64(DI)(R12*1), Y9
+	VFNMADD231PD Y9, Y8, Y6
+	VMOVUPS      96(DI)(R10*1), Y8
+	VMOVUPS      96(DI)(R12*1), Y9
+	VFNMADD231PD Y9, Y8, Y7
 	ADDQ         $+16, BX
 	ADDQ         $-1, R9
 	CMPQ         R9, $+0
@@ -3254,34 +4585,76 @@ skip27:
 	JLE  skip29
 
 loop30:
-	MOVL         8(BX), R10
+	MOVQ         8(BX), R10
+	MOVL         R10, R15
+	MOVQ         R15, R11
+	VBROADCASTSD (AX)(R11*1), Y8
+	MOVQ         (BX), R11
+	MOVL         R11, R15
+	MOVQ         R15, R12
+	VMOVUPS      (DI)(R12*1), Y9
+	VFMADD231PD  Y9, Y8, Y0
+	VMOVUPS      32(DI)(R12*1), Y9
+	VFMADD231PD  Y9, Y8, Y1
+	VMOVUPS      64(DI)(R12*1), Y9
+	VFMADD231PD  Y9, Y8, Y2
+	VMOVUPS      96(DI)(R12*1), Y9
+	VFMADD231PD  Y9, Y8, Y3
+	SHRQ         $0x20, R10
 	VBROADCASTSD (AX)(R10*1), Y8
-	MOVL         (BX), R10
-	VMOVUPS      (DI)(R10*1), Y9
-	VFNMADD231PD Y9, Y8, Y0
-	VMOVUPS      32(DI)(R10*1), Y9
-	VFNMADD231PD Y9, Y8, Y1
-	VMOVUPS      64(DI)(R10*1), Y9
-	VFNMADD231PD Y9, Y8, Y2
-	VMOVUPS      96(DI)(R10*1), Y9
-	VFNMADD231PD Y9, Y8, Y3
-	MOVL         12(BX), R10
-	VBROADCASTSD (AX)(R10*1), Y8
-	MOVL         4(BX), R10
-	VMOVUPS      (DI)(R10*1), Y9
-	VFNMADD231PD Y9, Y8, Y4
-	VMOVUPS      32(DI)(R10*1), Y9
-	VFNMADD231PD Y9, Y8, Y5
-	VMOVUPS      64(DI)(R10*1), Y9
-	VFNMADD231PD Y9, Y8, Y6
-	VMOVUPS      96(DI)(R10*1), Y9
-	VFNMADD231PD Y9, Y8, Y7
+	SHRQ         $0x20, R11
+	VMOVUPS      (DI)(R11*1), Y9
+	VFMADD231PD  Y9, Y8, Y4
+	VMOVUPS      32(DI)(R11*1), Y9
+	VFMADD231PD  Y9, Y8, Y5
+	VMOVUPS      64(DI)(R11*1), Y9
+	VFMADD231PD  Y9, Y8, Y6
+	VMOVUPS      96(DI)(R11*1), Y9
+	VFMADD231PD  Y9, Y8, Y7
 	ADDQ         $+16, BX
 	ADDQ         $-1, R9
 	CMPQ         R9, $+0
 	JGT          loop30
 
 skip29:
+	MOVL (BX), R9
+	ADDQ $+4, BX
+	CMPQ R9, $+0
+	JLE  skip31
+
+loop32:
+	MOVQ         8(BX), R10
+	MOVL         R10, R15
+	MOVQ         R15, R11
+	VBROADCASTSD (AX)(R11*1), Y8
+	MOVQ         (BX), R11
+	MOVL         R11, R15
+	MOVQ         R15, R12
+	VMOVUPS      (DI)(R12*1), Y9
+	VFNMADD231PD Y9, Y8, Y0
+	VMOVUPS      32(DI)(R12*1), Y9
+	VFNMADD231PD Y9, Y8, Y1
+	VMOVUPS      64(DI)(R12*1), Y9
+	VFNMADD231PD Y9, Y8, Y2
+	VMOVUPS      96(DI)(R12*1), Y9
+	VFNMADD231PD Y9, Y8, Y3
+	SHRQ         $0x20, R10
+	VBROADCASTSD (AX)(R10*1), Y8
+	SHRQ         $0x20, R11
+	VMOVUPS      (DI)(R11*1), Y9
+	VFNMADD231PD Y9, Y8, Y4
+	VMOVUPS      32(DI)(R11*1), Y9
+	VFNMADD231PD Y9, Y8, Y5
+	VMOVUPS      64(DI)(R11*1), Y9
+	VFNMADD231PD Y9, Y8, Y6
+	VMOVUPS      96(DI)(R11*1), Y9
+	VFNMADD231PD Y9, Y8, Y7
+	ADDQ         $+16, BX
+	ADDQ         $-1, R9
+	CMPQ         R9, $+0
+	JGT          loop32
+
+skip31:
 	MOVL    (BX), R9
 	VMOVUPS Y0, (DI)(R9*1)
 	VMOVUPS Y1, 32(DI)(R9*1)
@@ -3296,15 +4669,12 @@ skip29:
 	ADDQ    $+128, DI
 	ADDQ    $-1, R8
 	CMPQ    R8, $+0
-	JGT     loop20
+	JGT     loop22
 
-skip19:
-join7:
-	JMP join5
+skip21:
+	JMP join19
 
-skip6:
-	CMPQ DX, $+3
-	JGE  skip32
+skip20:
 	MOVQ BX, SI
 	MOVQ AX, DI
 	MOVQ $+4, R8
@@ -3319,35 +4689,30 @@ loop34:
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
 	MOVL   (BX), R9
 	ADDQ   $+4, BX
 	CMPQ   R9, $+0
 	JLE    skip35
 
 loop36:
-	MOVL    (BX), R10
-	VMOVUPS (DI)(R10*1), Y8
-	VADDPD  Y8, Y0, Y0
-	VMOVUPS 32(DI)(R10*1), Y8
-	VADDPD  Y8, Y1, Y1
-	MOVL    4(BX), R10
-	VMOVUPS (DI)(R10*1), Y8
-	VADDPD  Y8, Y2, Y2
-	VMOVUPS 32(DI)(R10*1), Y8
-	VADDPD  Y8, Y3, Y3
+	MOVQ    (BX), R10
+	MOVL    R10, R15
+	MOVQ    R15, R11
+	VMOVUPS (DI)(R11*1), Y6
+	VADDPD  Y6, Y0, Y0
+	VMOVUPS 32(DI)(R11*1), Y6
+	VADDPD  Y6, Y1, Y1
+	SHRQ    $0x20, R10
+	VMOVUPS (DI)(R10*1), Y6
+	VADDPD  Y6, Y2, Y2
+	VMOVUPS 32(DI)(R10*1), Y6
+	VADDPD  Y6, Y3, Y3
 	MOVL    8(BX), R10
-	VMOVUPS (DI)(R10*1), Y8
-	VADDPD  Y8, Y4, Y4
-	VMOVUPS 32(DI)(R10*1), Y8
-	VADDPD  Y8, Y5, Y5
-	MOVL    12(BX), R10
-	VMOVUPS (DI)(R10*1), Y8
-	VADDPD  Y8, Y6, Y6
-	VMOVUPS 32(DI)(R10*1), Y8
-	VADDPD  Y8, Y7, Y7
-	ADDQ    $+16, BX
+	VMOVUPS (DI)(R10*1), Y6
+	VADDPD  Y6, Y4, Y4
+	VMOVUPS 32(DI)(R10*1), Y6
+	VADDPD  Y6, Y5, Y5
+	ADDQ    $+12, BX
 	ADDQ    $-1, R9
 	CMPQ    R9, $+0
 	JGT     loop36
@@ -3359,39 +4724,38 @@ skip35:
 	JLE  skip37
 
 loop38:
-	MOVL        16(BX), R10
-	MOVL        (BX), R11
-	VMOVUPS     (DI)(R10*1), Y8
-	VMOVUPS     (DI)(R11*1), Y9
-	VFMADD231PD Y9, Y8, Y0
-	VMOVUPS     32(DI)(R10*1), Y8
-	VMOVUPS     32(DI)(R11*1), Y9
-	VFMADD231PD Y9, Y8, Y1
-	MOVL        20(BX), R10
-	MOVL        4(BX), R11
-	VMOVUPS     (DI)(R10*1), Y8
-	VMOVUPS     (DI)(R11*1), Y9
-	VFMADD231PD Y9, Y8, Y2
-	VMOVUPS     32(DI)(R10*1), Y8
-	VMOVUPS     32(DI)(R11*1), Y9
-	VFMADD231PD Y9, Y8, Y3
-	MOVL        24(BX), R10
-	MOVL        8(BX), R11
-	VMOVUPS     (DI)(R10*1), Y8
-	VMOVUPS     (DI)(R11*1), Y9
-	VFMADD231PD Y9, Y8, Y4
-	VMOVUPS     32(DI)(R10*1), Y8
-	VMOVUPS     32(DI)(R11*1), Y9
-	VFMADD231PD Y9, Y8, Y5
-	MOVL        28(BX), R10
-	MOVL        12(BX), R11
-	VMOVUPS     (DI)(R10*1), Y8
-	VMOVUPS     (DI)(R11*1), Y9
-	VFMADD231PD Y9, Y8, Y6
-	VMOVUPS     32(DI)(R10*1), Y8
-	VMOVUPS     32(DI)(R11*1), Y9
-	VFMADD231PD Y9, Y8, Y7
-	ADDQ        $+32, BX
+	MOVQ        8(BX), R10
+	MOVQ        R10, R11
+	SHRQ        $0x20, R11
+	MOVQ        (BX), R12
+	MOVL        R12, R15
+	MOVQ        R15, R13
+	VMOVUPS     (DI)(R11*1), Y6
+	VMOVUPS     (DI)(R13*1), Y7
+	VFMADD231PD Y7, Y6, Y0
+	VMOVUPS     32(DI)(R11*1), Y6
+	VMOVUPS     32(DI)(R13*1), Y7
+	VFMADD231PD Y7, Y6, Y1
+	MOVQ        16(BX), R11
+	MOVL        R11, R15
+	MOVQ        R15, R13
+	SHRQ        $0x20, R12
+	VMOVUPS     (DI)(R13*1), Y6
+	VMOVUPS     (DI)(R12*1), Y7
+	VFMADD231PD Y7, Y6, Y2
+	VMOVUPS     32(DI)(R13*1), Y6
+	VMOVUPS     32(DI)(R12*1), Y7
+	VFMADD231PD Y7, Y6, Y3
+	SHRQ        $0x20, R11
+	MOVL        R10, R15
+	MOVQ        R15, R10
+	VMOVUPS     (DI)(R11*1), Y6
+	VMOVUPS     (DI)(R10*1), Y7
+	VFMADD231PD Y7, Y6, Y4
+	VMOVUPS     32(DI)(R11*1), Y6
+	VMOVUPS     32(DI)(R10*1), Y7
+	VFMADD231PD Y7, Y6, Y5
+	ADDQ        $+24, BX
 	ADDQ        $-1, R9
 	CMPQ        R9, $+0
 	JGT         loop38
@@ -3403,39 +4767,38 @@ skip37:
 	JLE  skip39
 
 loop40:
-	MOVL         16(BX), R10
-	MOVL         (BX), R11
-	VMOVUPS      (DI)(R10*1), Y8
-	VMOVUPS      (DI)(R11*1), Y9
-	VFNMADD231PD Y9, Y8, Y0
-	VMOVUPS      32(DI)(R10*1), Y8
-	VMOVUPS      32(DI)(R11*1), Y9
-	VFNMADD231PD Y9, Y8, Y1
-	MOVL         20(BX), R10
-	MOVL         4(BX), R11
-	VMOVUPS      (DI)(R10*1), Y8
-	VMOVUPS      (DI)(R11*1), Y9
-	VFNMADD231PD Y9, Y8, Y2
-	VMOVUPS      32(DI)(R10*1), Y8
-	VMOVUPS      32(DI)(R11*1), Y9
-	VFNMADD231PD Y9, Y8, Y3
-	MOVL         24(BX), R10
-	MOVL         8(BX), R11
-	VMOVUPS      (DI)(R10*1), Y8
-	VMOVUPS      (DI)(R11*1), Y9
-	VFNMADD231PD Y9, Y8, Y4
-	VMOVUPS      32(DI)(R10*1), Y8
-	VMOVUPS      32(DI)(R11*1), Y9
-	VFNMADD231PD Y9, Y8, Y5
-	MOVL         28(BX), R10
-	MOVL         12(BX), R11
-	VMOVUPS      (DI)(R10*1), Y8
-	VMOVUPS      (DI)(R11*1), Y9
-	VFNMADD231PD Y9, Y8, Y6
-	VMOVUPS      32(DI)(R10*1), Y8
-	VMOVUPS      32(DI)(R11*1), Y9
-	VFNMADD231PD Y9, Y8, Y7
-	ADDQ         $+32, BX
+	MOVQ         8(BX), R10
+	MOVQ         R10, R11
+	SHRQ         $0x20, R11
+	MOVQ         (BX), R12
+	MOVL         R12, R15
+	MOVQ         R15, R13
+	VMOVUPS      (DI)(R11*1), Y6
+	VMOVUPS      (DI)(R13*1), Y7
+	VFNMADD231PD Y7, Y6, Y0
+	VMOVUPS      32(DI)(R11*1), Y6
+	VMOVUPS      32(DI)(R13*1), Y7
+	VFNMADD231PD Y7, Y6, Y1
+	MOVQ         16(BX), R11
+	MOVL         R11, R15
+	MOVQ         R15, R13
+	SHRQ         $0x20, R12
+	VMOVUPS      (DI)(R13*1), Y6
+	VMOVUPS      (DI)(R12*1), Y7
+	VFNMADD231PD Y7, Y6, Y2
+	VMOVUPS      32(DI)(R13*1), Y6
+	VMOVUPS      32(DI)(R12*1), Y7
+	VFNMADD231PD Y7, Y6, Y3
+	SHRQ         $0x20, R11
+	MOVL         R10, R15
+	MOVQ         R15, R10
+	VMOVUPS      (DI)(R11*1), Y6
+	VMOVUPS      (DI)(R10*1), Y7
+	VFNMADD231PD Y7, Y6, Y4
+	VMOVUPS      32(DI)(R11*1), Y6
+	VMOVUPS      32(DI)(R10*1), Y7
+	VFNMADD231PD Y7, Y6, Y5
+	ADDQ         $+24, BX
 	ADDQ         $-1, R9
 	CMPQ         R9, $+0
 	JGT          loop40
@@ -3447,35 +4810,35 @@ skip39:
 	JLE  skip41
 
 loop42:
-	MOVL         16(BX), R10
-	VBROADCASTSD (AX)(R10*1), Y8
-	MOVL         (BX), R10
-	VMOVUPS      (DI)(R10*1), Y9
-	VFMADD231PD  Y9, Y8, Y0
-	VMOVUPS      32(DI)(R10*1), Y9
-	VFMADD231PD  Y9, Y8, Y1
-	MOVL         20(BX), R10
-	VBROADCASTSD (AX)(R10*1), Y8
-	MOVL         4(BX), R10
-	VMOVUPS      (DI)(R10*1), Y9
-	VFMADD231PD  Y9, Y8, Y2
-	VMOVUPS      32(DI)(R10*1), Y9
-	VFMADD231PD  Y9, Y8, Y3
-	MOVL         24(BX), R10
-	VBROADCASTSD (AX)(R10*1), Y8
-	MOVL         8(BX), R10
-	VMOVUPS      (DI)(R10*1), Y9
-	VFMADD231PD  Y9, Y8, Y4
-	VMOVUPS      32(DI)(R10*1), Y9
-	VFMADD231PD  Y9, Y8, Y5
-	MOVL         28(BX), R10
-	VBROADCASTSD (AX)(R10*1), Y8
-	MOVL         12(BX), R10
-	VMOVUPS      (DI)(R10*1), Y9
-	VFMADD231PD  Y9, Y8, Y6
-	VMOVUPS      32(DI)(R10*1), Y9
-	VFMADD231PD  Y9, Y8, Y7
-	ADDQ         $+32, BX
+	MOVQ         8(BX), R10
+	MOVQ         R10, R11
+	SHRQ         $0x20, R11
+	VBROADCASTSD (AX)(R11*1), Y6
+	MOVQ         (BX), R11
+	MOVL         R11, R15
+	MOVQ         R15, R12
+	VMOVUPS      (DI)(R12*1), Y7
+	VFMADD231PD  Y7, Y6, Y0
+	VMOVUPS      32(DI)(R12*1), Y7
+	VFMADD231PD  Y7, Y6, Y1
+	MOVQ         16(BX), R12
+	MOVL         R12, R15
+	MOVQ         R15, R13
+	VBROADCASTSD (AX)(R13*1), Y6
+	SHRQ         $0x20, R11
+	VMOVUPS      (DI)(R11*1), Y7
+	VFMADD231PD  Y7, Y6, Y2
+	VMOVUPS      32(DI)(R11*1), Y7
+	VFMADD231PD  Y7, Y6, Y3
+	SHRQ         $0x20, R12
+	VBROADCASTSD (AX)(R12*1), Y6
+	MOVL         R10, R15
+	MOVQ         R15, R10
+	VMOVUPS      (DI)(R10*1), Y7
+	VFMADD231PD  Y7, Y6, Y4
+	VMOVUPS      32(DI)(R10*1), Y7
+	VFMADD231PD  Y7, Y6, Y5
+	ADDQ         $+24, BX
 	ADDQ         $-1, R9
 	CMPQ         R9, $+0
 	JGT          loop42
@@ -3487,35 +4850,35 @@ skip41:
 	JLE  skip43
 
 loop44:
-	MOVL         16(BX), R10
-	VBROADCASTSD (AX)(R10*1), Y8
-	MOVL         (BX), R10
-	VMOVUPS      (DI)(R10*1), Y9
-	VFNMADD231PD Y9, Y8, Y0
-	VMOVUPS      32(DI)(R10*1), Y9
-	VFNMADD231PD Y9, Y8, Y1
-	MOVL         20(BX), R10
-	VBROADCASTSD (AX)(R10*1), Y8
-	MOVL         4(BX), R10
-	VMOVUPS      (DI)(R10*1), Y9
-	VFNMADD231PD Y9, Y8, Y2
-	VMOVUPS      32(DI)(R10*1), Y9
-	VFNMADD231PD Y9, Y8, Y3
-	MOVL         24(BX), R10
-	VBROADCASTSD (AX)(R10*1), Y8
-	MOVL         8(BX), R10
-	VMOVUPS      (DI)(R10*1), Y9
-	VFNMADD231PD Y9, Y8, Y4
-	VMOVUPS      32(DI)(R10*1), Y9
-	VFNMADD231PD Y9, Y8, Y5
-	MOVL         28(BX), R10
-	VBROADCASTSD (AX)(R10*1), Y8
-	MOVL         12(BX), R10
-	VMOVUPS      (DI)(R10*1), Y9
-	VFNMADD231PD Y9, Y8, Y6
-	VMOVUPS      32(DI)(R10*1), Y9
-	VFNMADD231PD Y9, Y8, Y7
-	ADDQ         $+32, BX
+	MOVQ         8(BX), R10
+	MOVQ         R10, R11
+	SHRQ         $0x20, R11
+	VBROADCASTSD (AX)(R11*1), Y6
+	MOVQ         (BX), R11
+	MOVL         R11, R15
+	MOVQ         R15, R12
+	VMOVUPS      (DI)(R12*1), Y7
+	VFNMADD231PD Y7, Y6, Y0
+	VMOVUPS      32(DI)(R12*1), Y7
+	VFNMADD231PD Y7, Y6, Y1
+	MOVQ         16(BX), R12
+	MOVL         R12, R15
+	MOVQ         R15, R13
+	VBROADCASTSD (AX)(R13*1), Y6
+	SHRQ         $0x20, R11
+	VMOVUPS      (DI)(R11*1), Y7
+	VFNMADD231PD Y7, Y6, Y2
+	VMOVUPS      32(DI)(R11*1), Y7
+	VFNMADD231PD Y7, Y6, Y3
+	SHRQ         $0x20, R12
+	VBROADCASTSD (AX)(R12*1), Y6
+	MOVL         R10, R15
+	MOVQ         R15, R10
+	VMOVUPS      (DI)(R10*1), Y7
+	VFNMADD231PD Y7, Y6, Y4
+	VMOVUPS      32(DI)(R10*1), Y7
+	VFNMADD231PD Y7, Y6, Y5
+	ADDQ         $+24, BX
 	ADDQ         $-1, R9
 	CMPQ         R9, $+0
 	JGT          loop44
@@ -3530,26 +4893,29 @@ skip43:
 	MOVL    8(BX), R9
 	VMOVUPS Y4, (DI)(R9*1)
 	VMOVUPS Y5, 32(DI)(R9*1)
-	MOVL    12(BX), R9
-	VMOVUPS Y6, (DI)(R9*1)
-	VMOVUPS Y7, 32(DI)(R9*1)
-	ADDQ    $+16, BX
+	ADDQ    $+12, BX
 	ADDQ    $+64, DI
 	ADDQ    $-1, R8
 	CMPQ    R8, $+0
 	JGT     loop34
 
 skip33:
-	JMP join31
+join19:
+join7:
+	JMP join5
 
-skip32:
+skip6:
+	CMPQ DX, $+5
+	JGE  skip46
+	CMPQ DX, $+4
+	JGE  skip48
 	MOVQ BX, SI
 	MOVQ AX, DI
 	MOVQ $+4, R8
 	CMPQ R8, $+0
-	JLE  skip45
+	JLE  skip49
 
-loop46:
+loop50:
 	MOVQ   SI, BX
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
@@ -3562,25 +4928,29 @@ loop46:
 	MOVL   (BX), R9
 	ADDQ   $+4, BX
 	CMPQ   R9, $+0
-	JLE    skip47
+	JLE    skip51
 
-loop48:
-	MOVL    (BX), R10
-	VMOVUPS (DI)(R10*1), Y8
+loop52:
+	MOVQ    (BX), R10
+	MOVL    R10, R15
+	MOVQ    R15, R11
+	VMOVUPS (DI)(R11*1), Y8
 	VADDPD  Y8, Y0, Y0
-	VMOVUPS 32(DI)(R10*1), Y8
+	VMOVUPS 32(DI)(R11*1), Y8
 	VADDPD  Y8, Y1, Y1
-	MOVL    4(BX), R10
+	SHRQ    $0x20, R10
 	VMOVUPS (DI)(R10*1), Y8
 	VADDPD  Y8, Y2, Y2
 	VMOVUPS 32(DI)(R10*1), Y8
 	VADDPD  Y8, Y3, Y3
-	MOVL    8(BX), R10
-	VMOVUPS (DI)(R10*1), Y8
+	MOVQ    8(BX), R10
+	MOVL    R10, R15
+	MOVQ    R15, R11
+	VMOVUPS (DI)(R11*1), Y8
 	VADDPD  Y8, Y4, Y4
-	VMOVUPS 32(DI)(R10*1), Y8
+	VMOVUPS 32(DI)(R11*1), Y8
 	VADDPD  Y8, Y5, Y5
-	MOVL    12(BX), R10
+	SHRQ    $0x20, R10
 	VMOVUPS (DI)(R10*1), Y8
 	VADDPD  Y8, Y6, Y6
 	VMOVUPS 32(DI)(R10*1), Y8
@@ -3588,77 +4958,7 @@ loop48:
 	ADDQ    $+16, BX
 	ADDQ    $-1, R9
 	CMPQ    R9, $+0
-	JGT     loop48
-
-skip47:
-	MOVL (BX), R9
-	ADDQ $+4, BX
-	CMPQ R9, $+0
-	JLE  skip49
-
-loop50:
-	MOVL        (BX), R10
-	VMOVUPS     (DI)(R10*1), Y8
-	VMOVUPS     32(DI)(R10*1), Y9
-	MOVL        4(BX), R10
-	VMOVUPS     (DI)(R10*1), Y10
-	VFMADD231PD Y8, Y10, Y0
-	VMOVUPS     32(DI)(R10*1), Y10
-	VFMADD231PD Y9, Y10, Y1
-	MOVL        8(BX), R10
-	VMOVUPS     (DI)(R10*1), Y10
-	VFMADD231PD Y8, Y10, Y2
-	VMOVUPS     32(DI)(R10*1), Y10
-	VFMADD231PD Y9, Y10, Y3
-	MOVL        12(BX), R10
-	VMOVUPS     (DI)(R10*1), Y10
-	VFMADD231PD Y8, Y10, Y4
-	VMOVUPS     32(DI)(R10*1), Y10
-	VFMADD231PD Y9, Y10, Y5
-	MOVL        16(BX), R10
-	VMOVUPS     (DI)(R10*1), Y10
-	VFMADD231PD Y8, Y10, Y6
-	VMOVUPS     32(DI)(R10*1), Y8
-	VFMADD231PD Y9, Y8, Y7
-	ADDQ        $+20, BX
-	ADDQ        $-1, R9
-	CMPQ        R9, $+0
-	JGT         loop50
-
-skip49:
-	MOVL (BX), R9
-	ADDQ $+4, BX
-	CMPQ R9, $+0
-	JLE  skip51
-
-loop52:
-	MOVL         (BX), R10
-	VMOVUPS      (DI)(R10*1), Y8
-	VMOVUPS      32(DI)(R10*1), Y9
-	MOVL         4(BX), R10
-	VMOVUPS      (DI)(R10*1), Y10
-	VFNMADD231PD Y8, Y10, Y0
-	VMOVUPS      32(DI)(R10*1), Y10
-	VFNMADD231PD Y9, Y10, Y1
-	MOVL         8(BX), R10
-	VMOVUPS      (DI)(R10*1), Y10
-	VFNMADD231PD Y8, Y10, Y2
-	VMOVUPS      32(DI)(R10*1), Y10
-	VFNMADD231PD Y9, Y10, Y3
-	MOVL         12(BX), R10
-	VMOVUPS      (DI)(R10*1), Y10
-	VFNMADD231PD Y8, Y10, Y4
-	VMOVUPS      32(DI)(R10*1), Y10
-	VFNMADD231PD Y9, Y10, Y5
-	MOVL         16(BX), R10
-	VMOVUPS      (DI)(R10*1), Y10
-	VFNMADD231PD Y8, Y10, Y6
-	VMOVUPS      32(DI)(R10*1), Y8
-	VFNMADD231PD Y9, Y8, Y7
-	ADDQ         $+20, BX
-	ADDQ         $-1, R9
-	CMPQ         R9, $+0
-	JGT          loop52
+	JGT     loop52
 
 skip51:
 	MOVL (BX), R9
@@ -3667,29 +4967,50 @@ skip51:
 	JLE  skip53
 
 loop54:
-	MOVL         (BX), R10
-	VMOVUPS      (DI)(R10*1), Y8
-	VMOVUPS      32(DI)(R10*1), Y9
-	MOVL         4(BX), R10
-	VBROADCASTSD (AX)(R10*1), Y10
-	VFMADD231PD  Y8, Y10, Y0
-	VFMADD231PD  Y9, Y10, Y1
-	MOVL         8(BX), R10
-	VBROADCASTSD (AX)(R10*1), Y10
-	VFMADD231PD  Y8, Y10, Y2
-	VFMADD231PD  Y9, Y10, Y3
-	MOVL         12(BX), R10
-	VBROADCASTSD (AX)(R10*1), Y10
-	VFMADD231PD  Y8, Y10, Y4
-	VFMADD231PD  Y9, Y10, Y5
-	MOVL         16(BX), R10
-	VBROADCASTSD (AX)(R10*1), Y10
-	VFMADD231PD  Y8, Y10, Y6
-	VFMADD231PD  Y9, Y10, Y7
-	ADDQ         $+20, BX
-	ADDQ         $-1, R9
-	CMPQ         R9, $+0
-	JGT          loop54
+	MOVQ        16(BX), R10
+	MOVL        R10, R15
+	MOVQ        R15, R11
+	MOVQ        (BX), R12
+	MOVL        R12, R15
+	MOVQ        R15, R13
+	VMOVUPS     (DI)(R11*1), Y8
+	VMOVUPS     (DI)(R13*1), Y9
+	VFMADD231PD Y9, Y8, Y0
+	VMOVUPS     32(DI)(R11*1), Y8
+	VMOVUPS     32(DI)(R13*1), Y9
+	VFMADD231PD Y9, Y8, Y1
+	SHRQ        $0x20, R10
+	SHRQ        $0x20, R12
+	VMOVUPS     (DI)(R10*1), Y8
+	VMOVUPS     (DI)(R12*1), Y9
+	VFMADD231PD Y9, Y8, Y2
+	VMOVUPS     32(DI)(R10*1), Y8
+	VMOVUPS     32(DI)(R12*1), Y9
+	VFMADD231PD Y9, Y8, Y3
+	MOVQ        24(BX), R10
+	MOVL        R10, R15
+	MOVQ        R15, R11
+	MOVQ        8(BX), R12
+	MOVL        R12, R15
+	MOVQ        R15, R13
+	VMOVUPS     (DI)(R11*1), Y8
+	VMOVUPS     (DI)(R13*1), Y9
+	VFMADD231PD Y9, Y8, Y4
+	VMOVUPS     32(DI)(R11*1), Y8
+	VMOVUPS     32(DI)(R13*1), Y9
+	VFMADD231PD Y9, Y8, Y5
+	SHRQ        $0x20, R10
+	SHRQ        $0x20, R12
+	VMOVUPS     (DI)(R10*1), Y8
+	VMOVUPS     (DI)(R12*1), Y9
+	VFMADD231PD Y9, Y8, Y6
+	VMOVUPS     32(DI)(R10*1), Y8
+	VMOVUPS     32(DI)(R12*1), Y9
+	VFMADD231PD Y9, Y8, Y7
+	ADDQ        $+32, BX
+	ADDQ        $-1, R9
+	CMPQ        R9, $+0
+	JGT         loop54
 
 skip53:
 	MOVL (BX), R9
@@ -3698,31 +5019,148 @@ skip53:
 	JLE  skip55
 
 loop56:
-	MOVL         (BX), R10
+	MOVQ         16(BX), R10
+	MOVL         R10, R15
+	MOVQ         R15, R11
+	MOVQ         (BX), R12
+	MOVL         R12, R15
+	MOVQ         R15, R13
+	VMOVUPS      (DI)(R11*1), Y8
+	VMOVUPS      (DI)(R13*1), Y9
+	VFNMADD231PD Y9, Y8, Y0
+	VMOVUPS      32(DI)(R11*1), Y8
+	VMOVUPS      32(DI)(R13*1), Y9
+	VFNMADD231PD Y9, Y8, Y1
+	SHRQ         $0x20, R10
+	SHRQ         $0x20, R12
 	VMOVUPS      (DI)(R10*1), Y8
-	VMOVUPS      32(DI)(R10*1), Y9
-	MOVL         4(BX), R10
-	VBROADCASTSD (AX)(R10*1), Y10
-	VFNMADD231PD Y8, Y10, Y0
-	VFNMADD231PD Y9, Y10, Y1
-	MOVL         8(BX), R10
-	VBROADCASTSD (AX)(R10*1), Y10
-	VFNMADD231PD Y8, Y10, Y2
-	VFNMADD231PD Y9, Y10, Y3
-	MOVL         12(BX), R10
-	VBROADCASTSD (AX)(R10*1), Y10
-	VFNMADD231PD Y8, Y10, Y4
-	VFNMADD231PD Y9, Y10, Y5
-	MOVL         16(BX), R10
-	VBROADCASTSD (AX)(R10*1), Y10
-	VFNMADD231PD Y8, Y10, Y6
-	VFNMADD231PD Y9, Y10, Y7
-	ADDQ         $+20, BX
+	VMOVUPS      (DI)(R12*1), Y9
+	VFNMADD231PD Y9, Y8, Y2
+	VMOVUPS      32(DI)(R10*1), Y8
+	VMOVUPS      32(DI)(R12*1), Y9
+	VFNMADD231PD Y9, Y8, Y3
+	MOVQ         24(BX), R10
+	MOVL         R10, R15
+	MOVQ         R15, R11
+	MOVQ         8(BX), R12
+	MOVL         R12, R15
+	MOVQ         R15, R13
+	VMOVUPS      (DI)(R11*1), Y8
+	VMOVUPS      (DI)(R13*1), Y9
+	VFNMADD231PD Y9, Y8, Y4
+	VMOVUPS      32(DI)(R11*1), Y8
+	VMOVUPS      32(DI)(R13*1), Y9
+	VFNMADD231PD Y9, Y8, Y5
+	SHRQ         $0x20, R10
+	SHRQ         $0x20, R12
+	VMOVUPS      (DI)(R10*1), Y8
+	VMOVUPS      (DI)(R12*1), Y9
+	VFNMADD231PD Y9, Y8, Y6
+	VMOVUPS      32(DI)(R10*1), Y8
+	VMOVUPS      32(DI)(R12*1), Y9
+	VFNMADD231PD Y9, Y8, Y7
+	ADDQ         $+32, BX
 	ADDQ         $-1, R9
 	CMPQ         R9, $+0
 	JGT          loop56
 
 skip55:
+	MOVL (BX), R9
+	ADDQ $+4, BX
+	CMPQ R9, $+0
+	JLE  skip57
+
+loop58:
+	MOVQ         16(BX), R10
+	MOVL         R10, R15
+	MOVQ         R15, R11
+	VBROADCASTSD (AX)(R11*1), Y8
+	MOVQ         (BX), R11
+	MOVL         R11, R15
+	MOVQ         R15, R12
+	VMOVUPS      (DI)(R12*1), Y9
+	VFMADD231PD  Y9, Y8, Y0
+	VMOVUPS      32(DI)(R12*1), Y9
+	VFMADD231PD  Y9, Y8, Y1
+	SHRQ         $0x20, R10
+	VBROADCASTSD (AX)(R10*1), Y8
+	SHRQ         $0x20, R11
+	VMOVUPS      (DI)(R11*1), Y9
+	VFMADD231PD  Y9, Y8, Y2
+	VMOVUPS      32(DI)(R11*1), Y9
+	VFMADD231PD  Y9, Y8, Y3
+	MOVQ         24(BX), R10
+	MOVL         R10, R15
+	MOVQ         R15, R11
+	VBROADCASTSD (AX)(R11*1), Y8
+	MOVQ         8(BX), R11
+	MOVL         R11, R15
+	MOVQ         R15, R12
+	VMOVUPS      (DI)(R12*1), Y9
+	VFMADD231PD  Y9, Y8, Y4
+	VMOVUPS      32(DI)(R12*1), Y9
+	VFMADD231PD  Y9, Y8, Y5
+	SHRQ         $0x20, R10
+	VBROADCASTSD (AX)(R10*1), Y8
+	SHRQ         $0x20, R11
+	VMOVUPS      (DI)(R11*1), Y9
+	VFMADD231PD  Y9, Y8, Y6
+	VMOVUPS      32(DI)(R11*1), Y9
+	VFMADD231PD  Y9, Y8, Y7
+	ADDQ         $+32, BX
+	ADDQ         $-1, R9
+	CMPQ         R9, $+0
+	JGT          loop58
+
+skip57:
+	MOVL (BX), R9
+	ADDQ $+4, BX
+	CMPQ R9, $+0
+	JLE  skip59
+
+loop60:
+	MOVQ         16(BX), R10
+	MOVL         R10, R15
+	MOVQ         R15, R11
+	VBROADCASTSD (AX)(R11*1), Y8
+	MOVQ         (BX), R11
+	MOVL         R11, R15
+	MOVQ         R15, R12
+	VMOVUPS      (DI)(R12*1), Y9
+	VFNMADD231PD Y9, Y8, Y0
+	VMOVUPS      32(DI)(R12*1), Y9
+	VFNMADD231PD Y9, Y8, Y1
+	SHRQ         $0x20, R10
+	VBROADCASTSD (AX)(R10*1), Y8
+	SHRQ         $0x20, R11
+	VMOVUPS      (DI)(R11*1), Y9
+	VFNMADD231PD Y9, Y8, Y2
+	VMOVUPS      32(DI)(R11*1), Y9
+	VFNMADD231PD Y9, Y8, Y3
+	MOVQ         24(BX), R10
+	MOVL         R10, R15
+	MOVQ         R15, R11
+	VBROADCASTSD (AX)(R11*1), Y8
+	MOVQ         8(BX), R11
+	MOVL         R11, R15
+	MOVQ         R15, R12
+	VMOVUPS      (DI)(R12*1), Y9
+	VFNMADD231PD Y9, Y8, Y4
+	VMOVUPS      32(DI)(R12*1), Y9
+	VFNMADD231PD Y9, Y8, Y5
+	SHRQ         $0x20, R10
+	VBROADCASTSD (AX)(R10*1), Y8
+	SHRQ         $0x20, R11
+	VMOVUPS      (DI)(R11*1), Y9
+	VFNMADD231PD Y9, Y8, Y6
+	VMOVUPS      32(DI)(R11*1), Y9
+	VFNMADD231PD Y9, Y8, Y7
+	ADDQ         $+32, BX
+	ADDQ         $-1, R9
+	CMPQ         R9, $+0
+	JGT          loop60
+
+skip59:
 	MOVL    (BX), R9
 	VMOVUPS Y0, (DI)(R9*1)
 	VMOVUPS Y1, 32(DI)(R9*1)
@@ -3739,33 +5177,655 @@ skip55:
 	ADDQ    $+64, DI
 	ADDQ    $-1, R8
 	CMPQ    R8, $+0
-	JGT     loop46
+	JGT     loop50
 
-skip45:
-join31:
+skip49:
+	JMP join47
+
+skip48:
+	MOVQ BX, SI
+	MOVQ AX, DI
+	MOVQ $+2, R8
+	CMPQ R8, $+0
+	JLE  skip61
+
+loop62:
+	MOVQ   SI, BX
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVL   (BX), R9
+	ADDQ   $+4, BX
+	CMPQ   R9, $+0
+	JLE    skip63
+
+loop64:
+	MOVQ    (BX), R10
+	MOVL    R10, R15
+	MOVQ    R15, R11
+	VMOVUPS (DI)(R11*1), Y8
+	VADDPD  Y8, Y0, Y0
+	VMOVUPS 32(DI)(R11*1), Y8
+	VADDPD  Y8, Y1, Y1
+	VMOVUPS 64(DI)(R11*1), Y8
+	VADDPD  Y8, Y2, Y2
+	VMOVUPS 96(DI)(R11*1), Y8
+	VADDPD  Y8, Y3, Y3
+	SHRQ    $0x20, R10
+	VMOVUPS (DI)(R10*1), Y8
+	VADDPD  Y8, Y4, Y4
+	VMOVUPS 32(DI)(R10*1), Y8
+	VADDPD  Y8, Y5, Y5
+	VMOVUPS 64(DI)(R10*1), Y8
+	VADDPD  Y8, Y6, Y6
+	VMOVUPS 96(DI)(R10*1), Y8
+	VADDPD  Y8, Y7, Y7
+	ADDQ    $+8, BX
+	ADDQ    $-1, R9
+	CMPQ    R9, $+0
+	JGT     loop64
+
+skip63:
+	MOVL (BX), R9
+	ADDQ $+4, BX
+	CMPQ R9, $+0
+	JLE  skip65
+
+loop66:
+	MOVQ        (BX), R10
+	MOVL        R10, R15
+	MOVQ        R15, R11
+	VMOVUPS     (DI)(R11*1), Y8
+	VMOVUPS     32(DI)(R11*1), Y9
+	VMOVUPS     64(DI)(R11*1), Y10
+	VMOVUPS     96(DI)(R11*1), Y11
+	SHRQ        $0x20, R10
+	VMOVUPS     (DI)(R10*1), Y12
+	VFMADD231PD Y8, Y12, Y0
+	VMOVUPS     32(DI)(R10*1), Y12
+	VFMADD231PD Y9, Y12, Y1
+	VMOVUPS     64(DI)(R10*1), Y12
+	VFMADD231PD Y10, Y12, Y2
+	VMOVUPS     96(DI)(R10*1), Y12
+	VFMADD231PD Y11, Y12, Y3
+	MOVL        8(BX), R10
+	VMOVUPS     (DI)(R10*1), Y12
+	VFMADD231PD Y8, Y12, Y4
+	VMOVUPS     32(DI)(R10*1), Y8
+	VFMADD231PD Y9, Y8, Y5
+	VMOVUPS     64(DI)(R10*1), Y8
+	VFMADD231PD Y10, Y8, Y6
+	VMOVUPS     96(DI)(R10*1), Y8
+	VFMADD231PD Y11, Y8, Y7
+	ADDQ        $+12, BX
+	ADDQ        $-1, R9
+	CMPQ        R9, $+0
+	JGT         loop66
+
+skip65:
+	MOVL (BX), R9
+	ADDQ $+4, BX
+	CMPQ R9, $+0
+	JLE  skip67
+
+loop68:
+	MOVQ         (BX), R10
+	MOVL         R10, R15
+	MOVQ         R15, R11
+	VMOVUPS      (DI)(R11*1), Y8
+	VMOVUPS      32(DI)(R11*1), Y9
+	VMOVUPS      64(DI)(R11*1), Y10
+	VMOVUPS      96(DI)(R11*1), Y11
+	SHRQ         $0x20, R10
+	VMOVUPS      (DI)(R10*1), Y12
+	VFNMADD231PD Y8, Y12, Y0
+	VMOVUPS      32(DI)(R10*1), Y12
+	VFNMADD231PD Y9, Y12, Y1
+	VMOVUPS      64(DI)(R10*1), Y12
+	VFNMADD231PD Y10, Y12, Y2
+	VMOVUPS      96(DI)(R10*1), Y12
+	VFNMADD231PD Y11, Y12, Y3
+	MOVL         8(BX), R10
+	VMOVUPS      (DI)(R10*1), Y12
+	VFNMADD231PD Y8, Y12, Y4
+	VMOVUPS      32(DI)(R10*1), Y8
+	VFNMADD231PD Y9, Y8, Y5
+	VMOVUPS      64(DI)(R10*1), Y8
+	VFNMADD231PD Y10, Y8, Y6
+	VMOVUPS      96(DI)(R10*1), Y8
+	VFNMADD231PD Y11, Y8, Y7
+	ADDQ         $+12, BX
+	ADDQ         $-1, R9
+	CMPQ         R9, $+0
+	JGT          loop68
+
+skip67:
+	MOVL (BX), R9
+	ADDQ $+4, BX
+	CMPQ R9, $+0
+	JLE  skip69
+
+loop70:
+	MOVQ         (BX), R10
+	MOVL         R10, R15
+	MOVQ         R15, R11
+	VMOVUPS      (DI)(R11*1), Y8
+	VMOVUPS      32(DI)(R11*1), Y9
+	VMOVUPS      64(DI)(R11*1), Y10
+	VMOVUPS      96(DI)(R11*1), Y11
+	SHRQ         $0x20, R10
+	VBROADCASTSD (AX)(R10*1), Y12
+	VFMADD231PD  Y8, Y12, Y0
+	VFMADD231PD  Y9, Y12, Y1
+	VFMADD231PD  Y10, Y12, Y2
+	VFMADD231PD  Y11, Y12, Y3
+	MOVL         8(BX), R10
+	VBROADCASTSD (AX)(R10*1), Y12
+	VFMADD231PD  Y8, Y12, Y4
+	VFMADD231PD  Y9, Y12, Y5
+	VFMADD231PD  Y10, Y12, Y6
+	VFMADD231PD  Y11, Y12, Y7
+	ADDQ         $+12, BX
+	ADDQ         $-1, R9
+	CMPQ         R9, $+0
+	JGT          loop70
+
+skip69:
+	MOVL (BX), R9
+	ADDQ $+4, BX
+	CMPQ R9, $+0
+	JLE  skip71
+
+loop72:
+	MOVQ         (BX), R10
+	MOVL         R10, R15
+	MOVQ         R15, R11
+	VMOVUPS      (DI)(R11*1), Y8
+	VMOVUPS      32(DI)(R11*1), Y9
+	VMOVUPS      64(DI)(R11*1), Y10
+	VMOVUPS      96(DI)(R11*1), Y11
+	SHRQ         $0x20, R10
+	VBROADCASTSD (AX)(R10*1), Y12
+	VFNMADD231PD Y8, Y12, Y0
+	VFNMADD231PD Y9, Y12, Y1
+	VFNMADD231PD Y10, Y12, Y2
+	VFNMADD231PD Y11, Y12, Y3
+	MOVL         8(BX), R10
+	VBROADCASTSD (AX)(R10*1), Y12
+	VFNMADD231PD Y8, Y12, Y4
+	VFNMADD231PD Y9, Y12, Y5
+	VFNMADD231PD Y10, Y12, Y6
+	VFNMADD231PD Y11, Y12, Y7
+	ADDQ         $+12, BX
+	ADDQ         $-1, R9
+	CMPQ         R9, $+0
+	JGT          loop72
+
+skip71:
+	MOVL    (BX), R9
+	VMOVUPS Y0, (DI)(R9*1)
+	VMOVUPS Y1, 32(DI)(R9*1)
+	VMOVUPS Y2, 64(DI)(R9*1)
+	VMOVUPS Y3, 96(DI)(R9*1)
+	MOVL    4(BX), R9
+	VMOVUPS Y4, (DI)(R9*1)
+	VMOVUPS Y5, 32(DI)(R9*1)
+	VMOVUPS Y6, 64(DI)(R9*1)
+	VMOVUPS Y7, 96(DI)(R9*1)
+	ADDQ    $+8, BX
+	ADDQ    $+128, DI
+	ADDQ    $-1, R8
+	CMPQ    R8, $+0
+	JGT     loop62
+
+skip61:
+join47:
+	JMP join45
+
+skip46:
+	CMPQ DX, $+6
+	JGE  skip74
+	MOVQ BX, SI
+	MOVQ AX, DI
+	MOVQ $+4, R8
+	CMPQ R8, $+0
+	JLE  skip75
+
+loop76:
+	MOVQ   SI, BX
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVL   (BX), R9
+	ADDQ   $+4, BX
+	CMPQ   R9, $+0
+	JLE    skip77
+
+loop78:
+	MOVQ    (BX), R10
+	MOVL    R10, R15
+	MOVQ    R15, R11
+	VMOVUPS (DI)(R11*1), Y6
+	VADDPD  Y6, Y0, Y0
+	VMOVUPS 32(DI)(R11*1), Y6
+	VADDPD  Y6, Y1, Y1
+	SHRQ    $0x20, R10
+	VMOVUPS (DI)(R10*1), Y6
+	VADDPD  Y6, Y2, Y2
+	VMOVUPS 32(DI)(R10*1), Y6
+	VADDPD  Y6, Y3, Y3
+	MOVL    8(BX), R10
+	VMOVUPS (DI)(R10*1), Y6
+	VADDPD  Y6, Y4, Y4
+	VMOVUPS 32(DI)(R10*1), Y6
+	VADDPD  Y6, Y5, Y5
+	ADDQ    $+12, BX
+	ADDQ    $-1, R9
+	CMPQ    R9, $+0
+	JGT     loop78
+
+skip77:
+	MOVL (BX), R9
+	ADDQ $+4, BX
+	CMPQ R9, $+0
+	JLE  skip79
+
+loop80:
+	MOVQ        (BX), R10
+	MOVL        R10, R15
+	MOVQ        R15, R11
+	VMOVUPS     (DI)(R11*1), Y6
+	VMOVUPS     32(DI)(R11*1), Y7
+	SHRQ        $0x20, R10
+	VMOVUPS     (DI)(R10*1), Y8
+	VFMADD231PD Y6, Y8, Y0
+	VMOVUPS     32(DI)(R10*1), Y8
+	VFMADD231PD Y7, Y8, Y1
+	MOVQ        8(BX), R10
+	MOVL        R10, R15
+	MOVQ        R15, R11
+	VMOVUPS     (DI)(R11*1), Y8
+	VFMADD231PD Y6, Y8, Y2
+	VMOVUPS     32(DI)(R11*1), Y8
+	VFMADD231PD Y7, Y8, Y3
+	SHRQ        $0x20, R10
+	VMOVUPS     (DI)(R10*1), Y8
+	VFMADD231PD Y6, Y8, Y4
+	VMOVUPS     32(DI)(R10*1), Y6
+	VFMADD231PD Y7, Y6, Y5
+	ADDQ        $+16, BX
+	ADDQ        $-1, R9
+	CMPQ        R9, $+0
+	JGT         loop80
+
+skip79:
+	MOVL (BX), R9
+	ADDQ $+4, BX
+	CMPQ R9, $+0
+	JLE  skip81
+
+loop82:
+	MOVQ         (BX), R10
+	MOVL         R10, R15
+	MOVQ         R15, R11
+	VMOVUPS      (DI)(R11*1), Y6
+	VMOVUPS      32(DI)(R11*1), Y7
+	SHRQ         $0x20, R10
+	VMOVUPS      (DI)(R10*1), Y8
+	VFNMADD231PD Y6, Y8, Y0
+	VMOVUPS      32(DI)(R10*1), Y8
+	VFNMADD231PD Y7, Y8, Y1
+	MOVQ         8(BX), R10
+	MOVL         R10, R15
+	MOVQ         R15, R11
+	VMOVUPS      (DI)(R11*1), Y8
+	VFNMADD231PD Y6, Y8, Y2
+	VMOVUPS      32(DI)(R11*1), Y8
+	VFNMADD231PD Y7, Y8, Y3
+	SHRQ         $0x20, R10
+	VMOVUPS      (DI)(R10*1), Y8
+	VFNMADD231PD Y6, Y8, Y4
+	VMOVUPS      32(DI)(R10*1), Y6
+	VFNMADD231PD Y7, Y6, Y5
+	ADDQ         $+16, BX
+	ADDQ         $-1, R9
+	CMPQ         R9, $+0
+	JGT          loop82
+
+skip81:
+	MOVL (BX), R9
+	ADDQ $+4, BX
+	CMPQ R9, $+0
+	JLE  skip83
+
+loop84:
+	MOVQ         (BX), R10
+	MOVL         R10, R15
+	MOVQ         R15, R11
+	VMOVUPS      (DI)(R11*1), Y6
+	VMOVUPS      32(DI)(R11*1), Y7
+	SHRQ         $0x20, R10
+	VBROADCASTSD (AX)(R10*1), Y8
+	VFMADD231PD  Y6, Y8, Y0
+	VFMADD231PD  Y7, Y8, Y1
+	MOVQ         8(BX), R10
+	MOVL         R10, R15
+	MOVQ         R15, R11
+	VBROADCASTSD (AX)(R11*1), Y8
+	VFMADD231PD  Y6, Y8, Y2
+	VFMADD231PD  Y7, Y8, Y3
+	SHRQ         $0x20, R10
+	VBROADCASTSD (AX)(R10*1), Y8
+	VFMADD231PD  Y6, Y8, Y4
+	VFMADD231PD  Y7, Y8, Y5
+	ADDQ         $+16, BX
+	ADDQ         $-1, R9
+	CMPQ         R9, $+0
+	JGT          loop84
+
+skip83:
+	MOVL (BX), R9
+	ADDQ $+4, BX
+	CMPQ R9, $+0
+	JLE  skip85
+
+loop86:
+	MOVQ         (BX), R10
+	MOVL         R10, R15
+	MOVQ         R15, R11
+	VMOVUPS      (DI)(R11*1), Y6
+	VMOVUPS      32(DI)(R11*1), Y7
+	SHRQ         $0x20, R10
+	VBROADCASTSD (AX)(R10*1), Y8
+	VFNMADD231PD Y6, Y8, Y0
+	VFNMADD231PD Y7, Y8, Y1
+	MOVQ         8(BX), R10
+	MOVL         R10, R15
+	MOVQ         R15, R11
+	VBROADCASTSD (AX)(R11*1), Y8
+	VFNMADD231PD Y6, Y8, Y2
+	VFNMADD231PD Y7, Y8, Y3
+	SHRQ         $0x20, R10
+	VBROADCASTSD (AX)(R10*1), Y8
+	VFNMADD231PD Y6, Y8, Y4
+	VFNMADD231PD Y7, Y8, Y5
+	ADDQ         $+16, BX
+	ADDQ         $-1, R9
+	CMPQ         R9, $+0
+	JGT          loop86
+
+skip85:
+	MOVL    (BX), R9
+	VMOVUPS Y0, (DI)(R9*1)
+	VMOVUPS Y1, 32(DI)(R9*1)
+	MOVL    4(BX), R9
+	VMOVUPS Y2, (DI)(R9*1)
+	VMOVUPS Y3, 32(DI)(R9*1)
+	MOVL    8(BX), R9
+	VMOVUPS Y4, (DI)(R9*1)
+	VMOVUPS Y5, 32(DI)(R9*1)
+	ADDQ    $+12, BX
+	ADDQ    $+64, DI
+	ADDQ    $-1, R8
+	CMPQ    R8, $+0
+	JGT     loop76
+
+skip75:
+	JMP join73
+
+skip74:
+	MOVQ BX, SI
+	MOVQ AX, DI
+	MOVQ $+4, R8
+	CMPQ R8, $+0
+	JLE  skip87
+
+loop88:
+	MOVQ   SI, BX
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVL   (BX), R9
+	ADDQ   $+4, BX
+	CMPQ   R9, $+0
+	JLE    skip89
+
+loop90:
+	MOVQ    (BX), R10
+	MOVL    R10, R15
+	MOVQ    R15, R11
+	VMOVUPS (DI)(R11*1), Y8
+	VADDPD  Y8, Y0, Y0
+	VMOVUPS 32(DI)(R11*1), Y8
+	VADDPD  Y8, Y1, Y1
+	SHRQ    $0x20, R10
+	VMOVUPS (DI)(R10*1), Y8
+	VADDPD  Y8, Y2, Y2
+	VMOVUPS 32(DI)(R10*1), Y8
+	VADDPD  Y8, Y3, Y3
+	MOVQ    8(BX), R10
+	MOVL    R10, R15
+	MOVQ    R15, R11
+	VMOVUPS (DI)(R11*1), Y8
+	VADDPD  Y8, Y4, Y4
+	VMOVUPS 32(DI)(R11*1), Y8
+	VADDPD  Y8, Y5, Y5
+	SHRQ    $0x20, R10
+	VMOVUPS (DI)(R10*1), Y8
+	VADDPD  Y8, Y6, Y6
+	VMOVUPS 32(DI)(R10*1), Y8
+	VADDPD  Y8, Y7, Y7
+	ADDQ    $+16, BX
+	ADDQ    $-1, R9
+	CMPQ    R9, $+0
+	JGT     loop90
+
+skip89:
+	MOVL (BX), R9
+	ADDQ $+4, BX
+	CMPQ R9, $+0
+	JLE  skip91
+
+loop92:
+	MOVQ        (BX), R10
+	MOVL        R10, R15
+	MOVQ        R15, R11
+	VMOVUPS     (DI)(R11*1), Y8
+	VMOVUPS     32(DI)(R11*1), Y9
+	SHRQ        $0x20, R10
+	VMOVUPS     (DI)(R10*1), Y10
+	VFMADD231PD Y8, Y10, Y0
+	VMOVUPS     32(DI)(R10*1), Y10
+	VFMADD231PD Y9, Y10, Y1
+	MOVQ        8(BX), R10
+	MOVL        R10, R15
+	MOVQ        R15, R11
+	VMOVUPS     (DI)(R11*1), Y10
+	VFMADD231PD Y8, Y10, Y2
+	VMOVUPS     32(DI)(R11*1), Y10
+	VFMADD231PD Y9, Y10, Y3
+	SHRQ        $0x20, R10
+	VMOVUPS     (DI)(R10*1), Y10
+	VFMADD231PD Y8, Y10, Y4
+	VMOVUPS     32(DI)(R10*1), Y10
+	VFMADD231PD Y9, Y10, Y5
+	MOVL        16(BX), R10
+	VMOVUPS     (DI)(R10*1), Y10
+	VFMADD231PD Y8, Y10, Y6
+	VMOVUPS     32(DI)(R10*1), Y8
+	VFMADD231PD Y9, Y8, Y7
+	ADDQ        $+20, BX
+	ADDQ        $-1, R9
+	CMPQ        R9, $+0
+	JGT         loop92
+
+skip91:
+	MOVL (BX), R9
+	ADDQ $+4, BX
+	CMPQ R9, $+0
+	JLE  skip93
+
+loop94:
+	MOVQ         (BX), R10
+	MOVL         R10, R15
+	MOVQ         R15, R11
+	VMOVUPS      (DI)(R11*1), Y8
+	VMOVUPS      32(DI)(R11*1), Y9
+	SHRQ         $0x20, R10
+	VMOVUPS      (DI)(R10*1), Y10
+	VFNMADD231PD Y8, Y10, Y0
+	VMOVUPS      32(DI)(R10*1), Y10
+	VFNMADD231PD Y9, Y10, Y1
+	MOVQ         8(BX), R10
+	MOVL         R10, R15
+	MOVQ         R15, R11
+	VMOVUPS      (DI)(R11*1), Y10
+	VFNMADD231PD Y8, Y10, Y2
+	VMOVUPS      32(DI)(R11*1), Y10
+	VFNMADD231PD Y9, Y10, Y3
+	SHRQ         $0x20, R10
+	VMOVUPS      (DI)(R10*1), Y10
+	VFNMADD231PD Y8, Y10, Y4
+	VMOVUPS      32(DI)(R10*1), Y10
+	VFNMADD231PD Y9, Y10, Y5
+	MOVL         16(BX), R10
+	VMOVUPS      (DI)(R10*1), Y10
+	VFNMADD231PD Y8, Y10, Y6
+	VMOVUPS      32(DI)(R10*1), Y8
+	VFNMADD231PD Y9, Y8, Y7
+	ADDQ         $+20, BX
+	ADDQ         $-1, R9
+	CMPQ         R9, $+0
+	JGT          loop94
+
+skip93:
+	MOVL (BX), R9
+	ADDQ $+4, BX
+	CMPQ R9, $+0
+	JLE  skip95
+
+loop96:
+	MOVQ         (BX), R10
+	MOVL         R10, R15
+	MOVQ         R15, R11
+	VMOVUPS      (DI)(R11*1), Y8
+	VMOVUPS      32(DI)(R11*1), Y9
+	SHRQ         $0x20, R10
+	VBROADCASTSD (AX)(R10*1), Y10
+	VFMADD231PD  Y8, Y10, Y0
+	VFMADD231PD  Y9, Y10, Y1
+	MOVQ         8(BX), R10
+	MOVL         R10, R15
+	MOVQ         R15, R11
+	VBROADCASTSD (AX)(R11*1), Y10
+	VFMADD231PD  Y8, Y10, Y2
+	VFMADD231PD  Y9, Y10, Y3
+	SHRQ         $0x20, R10
+	VBROADCASTSD (AX)(R10*1), Y10
+	VFMADD231PD  Y8, Y10, Y4
+	VFMADD231PD  Y9, Y10, Y5
+	MOVL         16(BX), R10
+	VBROADCASTSD (AX)(R10*1), Y10
+	VFMADD231PD  Y8, Y10, Y6
+	VFMADD231PD  Y9, Y10, Y7
+	ADDQ         $+20, BX
+	ADDQ         $-1, R9
+	CMPQ         R9, $+0
+	JGT          loop96
+
+skip95:
+	MOVL (BX), R9
+	ADDQ $+4, BX
+	CMPQ R9, $+0
+	JLE  skip97
+
+loop98:
+	MOVQ         (BX), R10
+	MOVL         R10, R15
+	MOVQ         R15, R11
+	VMOVUPS      (DI)(R11*1), Y8
+	VMOVUPS      32(DI)(R11*1), Y9
+	SHRQ         $0x20, R10
+	VBROADCASTSD (AX)(R10*1), Y10
+	VFNMADD231PD Y8, Y10, Y0
+	VFNMADD231PD Y9, Y10, Y1
+	MOVQ         8(BX), R10
+	MOVL         R10, R15
+	MOVQ         R15, R11
+	VBROADCASTSD (AX)(R11*1), Y10
+	VFNMADD231PD Y8, Y10, Y2
+	VFNMADD231PD Y9, Y10, Y3
+	SHRQ         $0x20, R10
+	VBROADCASTSD (AX)(R10*1), Y10
+	VFNMADD231PD Y8, Y10, Y4
+	VFNMADD231PD Y9, Y10, Y5
+	MOVL         16(BX), R10
+	VBROADCASTSD (AX)(R10*1), Y10
+	VFNMADD231PD Y8, Y10, Y6
+	VFNMADD231PD Y9, Y10, Y7
+	ADDQ         $+20, BX
+	ADDQ         $-1, R9
+	CMPQ         R9, $+0
+	JGT          loop98
+
+skip97:
+	MOVL    (BX), R9
+	VMOVUPS Y0, (DI)(R9*1)
+	VMOVUPS Y1, 32(DI)(R9*1)
+	MOVL    4(BX), R9
+	VMOVUPS Y2, (DI)(R9*1)
+	VMOVUPS Y3, 32(DI)(R9*1)
+	MOVL    8(BX), R9
+	VMOVUPS Y4, (DI)(R9*1)
+	VMOVUPS Y5, 32(DI)(R9*1)
+	MOVL    12(BX), R9
+	VMOVUPS Y6, (DI)(R9*1)
+	VMOVUPS Y7, 32(DI)(R9*1)
+	ADDQ    $+16, BX
+	ADDQ    $+64, DI
+	ADDQ    $-1, R8
+	CMPQ    R8, $+0
+	JGT     loop88
+
+skip87:
+join73:
+join45:
 join5:
 	JMP join3
 
 skip4:
-	CMPQ DX, $+6
-	JGE  skip58
-	CMPQ DX, $+5
-	JGE  skip60
+	CMPQ DX, $+9
+	JGE  skip100
+	CMPQ DX, $+8
+	JGE  skip102
 	MOVL (BX), SI
 	ADDQ $+4, BX
 	CMPQ SI, $+0
-	JLE  skip61
+	JLE  skip103
 
-loop62:
+loop104:
 	MOVL (BX), DI
 	MOVL 4(BX), R8
 	MOVL 8(BX), R9
 	MOVQ AX, R10
 	MOVQ $+8, R11
 	CMPQ R11, $+0
-	JLE  skip63
+	JLE  skip105
 
-loop64:
+loop106:
 	VMOVUPS (R10)(DI*1), Y0
 	VMOVUPS (R10)(R8*1), Y1
 	VDIVPD  Y1, Y0, Y0
@@ -3773,24 +5833,24 @@ loop64:
 	ADDQ    $+32, R10
 	ADDQ    $-1, R11
 	CMPQ    R11, $+0
-	JGT     loop64
+	JGT     loop106
 
-skip63:
+skip105:
 	ADDQ $+12, BX
 	ADDQ $-1, SI
 	CMPQ SI, $+0
-	JGT  loop62
+	JGT  loop104
 
-skip61:
-	JMP join59
+skip103:
+	JMP join101
 
-skip60:
+skip102:
 	MOVL (BX), SI
 	ADDQ $+4, BX
 	CMPQ SI, $+0
-	JLE  skip65
+	JLE  skip107
 
-loop66:
+loop108:
 	MOVL (BX), DI
 	MOVL 4(BX), R8
 	MOVL 8(BX), R9
@@ -3799,9 +5859,9 @@ loop66:
 	MOVQ AX, R12
 	MOVQ $+8, R13
 	CMPQ R13, $+0
-	JLE  skip67
+	JLE  skip109
 
-loop68:
+loop110:
 	VMOVUPS   (R12)(DI*1), Y0
 	VMOVUPS   (R12)(R8*1), Y1
 	VMOVUPS   (R12)(R9*1), Y2
@@ -3812,53 +5872,53 @@ loop68:
 	ADDQ      $+32, R12
 	ADDQ      $-1, R13
 	CMPQ      R13, $+0
-	JGT       loop68
+	JGT       loop110
 
-skip67:
+skip109:
 	ADDQ $+20, BX
 	ADDQ $-1, SI
 	CMPQ SI, $+0
-	JGT  loop66
+	JGT  loop108
 
-skip65:
-join59:
-	JMP join57
+skip107:
+join101:
+	JMP join99
 
-skip58:
-	CMPQ DX, $+7
-	JGE  skip70
+skip100:
+	CMPQ DX, $+10
+	JGE  skip112
 	MOVL (BX), DX
 	ADDQ $+4, BX
 	CMPQ DX, $+0
-	JLE  skip71
+	JLE  skip113
 
-loop72:
+loop114:
 	MOVL (BX), SI
 	MOVL 4(BX), DI
 	MOVQ AX, R8
 	MOVQ $+8, R9
 	CMPQ R9, $+0
-	JLE  skip73
+	JLE  skip115
 
-loop74:
+loop116:
 	VMOVUPS (R8)(SI*1), Y0
 	VSQRTPD Y0, Y0
 	VMOVUPS Y0, (R8)(DI*1)
 	ADDQ    $+32, R8
 	ADDQ    $-1, R9
 	CMPQ    R9, $+0
-	JGT     loop74
+	JGT     loop116
 
-skip73:
+skip115:
 	ADDQ $+8, BX
 	ADDQ $-1, DX
 	CMPQ DX, $+0
-	JGT  loop72
+	JGT  loop114
 
-skip71:
-	JMP join69
+skip113:
+	JMP join111
 
-skip70:
+skip112:
 	MOVQ         $0x000fffffffffffff, R15
 	VMOVQ        R15, X0
 	VBROADCASTSD X0, Y0
@@ -3868,17 +5928,17 @@ skip70:
 	MOVL         (BX), DX
 	ADDQ         $+4, BX
 	CMPQ         DX, $+0
-	JLE          skip75
+	JLE          skip117
 
-loop76:
+loop118:
 	MOVL (BX), SI
 	MOVL 4(BX), DI
 	MOVQ AX, R8
 	MOVQ $+8, R9
 	CMPQ R9, $+0
-	JLE  skip77
+	JLE  skip119
 
-loop78:
+loop120:
 	VMOVUPS      (R8)(SI*1), Y2
 	VANDPS       Y0, Y2, Y3
 	MOVQ         $0x3ff0000000000000, R15
@@ -3986,17 +6046,17 @@ loop78:
 	ADDQ         $+32, R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+0
-	JGT          loop78
+	JGT          loop120
 
-skip77:
+skip119:
 	ADDQ $+8, BX
 	ADDQ $-1, DX
 	CMPQ DX, $+0
-	JGT  loop76
+	JGT  loop118
 
-skip75:
-join69:
-join57:
+skip117:
+join111:
+join99:
 join3:
 	CMPQ BX, CX
 	JLT  loop2
@@ -4016,6 +6076,8 @@ TEXT ·interpret64AVX512(SB), NOSPLIT, $0-48
 	ADDQ     BX, CX
 	VSTMXCSR (AX)
 	MOVL     (AX), R15
+	ORL      $0x0000003f, R15
+	MOVL     R15, (AX)
 	ORL      $0x00008040, R15
 	MOVL     R15, 4(AX)
 	VLDMXCSR 4(AX)
@@ -4025,9 +6087,9 @@ TEXT ·interpret64AVX512(SB), NOSPLIT, $0-48
 loop2:
 	MOVL   (BX), DX
 	ADDQ   $+4, BX
-	CMPQ   DX, $+4
+	CMPQ   DX, $+7
 	JGE    skip4
-	CMPQ   DX, $+2
+	CMPQ   DX, $+3
 	JGE    skip6
 	CMPQ   DX, $+1
 	JGE    skip8
@@ -4062,19 +6124,22 @@ skip9:
 	JLE  skip11
 
 loop12:
-	MOVL        4(BX), DI
-	MOVL        (BX), R8
-	VMOVUPS     (AX)(DI*1), Z4
-	VMOVUPS     (AX)(R8*1), Z5
+	MOVQ        (BX), DI
+	MOVQ        DI, R8
+	SHRQ        $0x20, R8
+	MOVL        DI, R15
+	MOVQ        R15, DI
+	VMOVUPS     (AX)(R8*1), Z4
+	VMOVUPS     (AX)(DI*1), Z5
 	VFMADD231PD Z5, Z4, Z0
-	VMOVUPS     64(AX)(DI*1), Z4
-	VMOVUPS     64(AX)(R8*1), Z5
+	VMOVUPS     64(AX)(R8*1), Z4
+	VMOVUPS     64(AX)(DI*1), Z5
 	VFMADD231PD Z5, Z4, Z1
-	VMOVUPS     128(AX)(DI*1), Z4
-	VMOVUPS     128(AX)(R8*1), Z5
+	VMOVUPS     128(AX)(R8*1), Z4
+	VMOVUPS     128(AX)(DI*1), Z5
 	VFMADD231PD Z5, Z4, Z2
-	VMOVUPS     192(AX)(DI*1), Z4
-	VMOVUPS     192(AX)(R8*1), Z5
+	VMOVUPS     192(AX)(R8*1), Z4
+	VMOVUPS     192(AX)(DI*1), Z5
 	VFMADD231PD Z5, Z4, Z3
 	ADDQ        $+8, BX
 	ADDQ        $-1, SI
@@ -4088,19 +6153,22 @@ skip11:
 	JLE  skip13
 
 loop14:
-	MOVL         4(BX), DI
-	MOVL         (BX), R8
-	VMOVUPS      (AX)(DI*1), Z4
-	VMOVUPS      (AX)(R8*1), Z5
+	MOVQ         (BX), DI
+	MOVQ         DI, R8
+	SHRQ         $0x20, R8
+	MOVL         DI, R15
+	MOVQ         R15, DI
+	VMOVUPS      (AX)(R8*1), Z4
+	VMOVUPS      (AX)(DI*1), Z5
 	VFNMADD231PD Z5, Z4, Z0
-	VMOVUPS      64(AX)(DI*1), Z4
-	VMOVUPS      64(AX)(R8*1), Z5
+	VMOVUPS      64(AX)(R8*1), Z4
+	VMOVUPS      64(AX)(DI*1), Z5
 	VFNMADD231PD Z5, Z4, Z1
-	VMOVUPS      128(AX)(DI*1), Z4
-	VMOVUPS      128(AX)(R8*1), Z5
+	VMOVUPS      128(AX)(R8*1), Z4
+	VMOVUPS      128(AX)(DI*1), Z5
 	VFNMADD231PD Z5, Z4, Z2
-	VMOVUPS      192(AX)(DI*1), Z4
-	VMOVUPS      192(AX)(R8*1), Z5
+	VMOVUPS      192(AX)(R8*1), Z4
+	VMOVUPS      192(AX)(DI*1), Z5
 	VFNMADD231PD Z5, Z4, Z3
 	ADDQ         $+8, BX
 	ADDQ         $-1, SI
@@ -4114,9 +6182,12 @@ skip13:
 	JLE  skip15
 
 loop16:
-	MOVL         4(BX), DI
-	VBROADCASTSD (AX)(DI*1), Z4
-	MOVL         (BX), DI
+	MOVQ         (BX), DI
+	MOVQ         DI, R8
+	SHRQ         $0x20, R8
+	VBROADCASTSD (AX)(R8*1), Z4
+	MOVL         DI, R15
+	MOVQ         R15, DI
 	VMOVUPS      (AX)(DI*1), Z5
 	VFMADD231PD  Z5, Z4, Z0
 	VMOVUPS      64(AX)(DI*1), Z5
@@ -4137,9 +6208,12 @@ skip15:
 	JLE  skip17
 
 loop18:
-	MOVL         4(BX), DI
-	VBROADCASTSD (AX)(DI*1), Z4
-	MOVL         (BX), DI
+	MOVQ         (BX), DI
+	MOVQ         DI, R8
+	SHRQ         $0x20, R8
+	VBROADCASTSD (AX)(R8*1), Z4
+	MOVL         DI, R15
+	MOVQ         R15, DI
 	VMOVUPS      (AX)(DI*1), Z5
 	VFNMADD231PD Z5, Z4, Z0
 	VMOVUPS      64(AX)(DI*1), Z5
@@ -4163,6 +6237,8 @@ skip17:
 	JMP     join7
 
 skip8:
+	CMPQ   DX, $+2
+	JGE    skip20
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -4174,19 +6250,21 @@ skip8:
 	MOVL   (BX), SI
 	ADDQ   $+4, BX
 	CMPQ   SI, $+0
-	JLE    skip19
+	JLE    skip21
 
-loop20:
-	MOVL    (BX), DI
-	VMOVUPS (AX)(DI*1), Z8
+loop22:
+	MOVQ    (BX), DI
+	MOVL    DI, R15
+	MOVQ    R15, R8
+	VMOVUPS (AX)(R8*1), Z8
 	VADDPD  Z8, Z0, Z0
-	VMOVUPS 64(AX)(DI*1), Z8
+	VMOVUPS 64(AX)(R8*1), Z8
 	VADDPD  Z8, Z1, Z1
-	VMOVUPS 128(AX)(DI*1), Z8
+	VMOVUPS 128(AX)(R8*1), Z8
 	VADDPD  Z8, Z2, Z2
-	VMOVUPS 192(AX)(DI*1), Z8
+	VMOVUPS 192(AX)(R8*1), Z8
 	VADDPD  Z8, Z3, Z3
-	MOVL    4(BX), DI
+	SHRQ    $0x20, DI
 	VMOVUPS (AX)(DI*1), Z8
 	VADDPD  Z8, Z4, Z4
 	VMOVUPS 64(AX)(DI*1), Z8
@@ -4198,47 +6276,7 @@ loop20:
 	ADDQ    $+8, BX
 	ADDQ    $-1, SI
 	CMPQ    SI, $+0
-	JGT     loop20
-
-skip19:
-	MOVL (BX), SI
-	ADDQ $+4, BX
-	CMPQ SI, $+0
-	JLE  skip21
-
-loop22:
-	MOVL        8(BX), DI
-	MOVL        (BX), R8
-	VMOVUPS     (AX)(DI*1), Z8
-	VMOVUPS     (AX)(R8*1), Z9
-	VFMADD231PD Z9, Z8, Z0
-	VMOVUPS     64(AX)(DI*1), Z8
-	VMOVUPS     64(AX)(R8*1), Z9
-	VFMADD231PD Z9, Z8, Z1
-	VMOVUPS     128(AX)(DI*1), Z8
-	VMOVUPS     128(AX)(R8*1), Z9
-	VFMADD231PD Z9, Z8, Z2
-	VMOVUPS     192(AX)(DI*1), Z8
-	VMOVUPS     192(AX)(R8*1), Z9
-	VFMADD231PD Z9, Z8, Z3
-	MOVL        12(BX), DI
-	MOVL        4(BX), R8
-	VMOVUPS     (AX)(DI*1), Z8
-	VMOVUPS     (AX)(R8*1), Z9
-	VFMADD231PD Z9, Z8, Z4
-	VMOVUPS     64(AX)(DI*1), Z8
-	VMOVUPS     64(AX)(R8*1), Z9
-	VFMADD231PD Z9, Z8, Z5
-	VMOVUPS     128(AX)(DI*1), Z8
-	VMOVUPS     128(AX)(R8*1), Z9
-	VFMADD231PD Z9, Z8, Z6
-	VMOVUPS     192(AX)(DI*1), Z8
-	VMOVUPS     192(AX)(R8*1), Z9
-	VFMADD231PD Z9, Z8, Z7
-	ADDQ        $+16, BX
-	ADDQ        $-1, SI
-	CMPQ        SI, $+0
-	JGT         loop22
+	JGT     loop22
 
 skip21:
 	MOVL (BX), SI
@@ -4247,38 +6285,42 @@ skip21:
 	JLE  skip23
 
 loop24:
-	MOVL         8(BX), DI
-	MOVL         (BX), R8
-	VMOVUPS      (AX)(DI*1), Z8
-	VMOVUPS      (AX)(R8*1), Z9
-	VFNMADD231PD Z9, Z8, Z0
-	VMOVUPS      64(AX)(DI*1), Z8
-	VMOVUPS      64(AX)(R8*1), Z9
-	VFNMADD231PD Z9, Z8, Z1
-	VMOVUPS      128(AX)(DI*1), Z8
-	VMOVUPS      128(AX)(R8*1), Z9
-	VFNMADD231PD Z9, Z8, Z2
-	VMOVUPS      192(AX)(DI*1), Z8
-	VMOVUPS      192(AX)(R8*1), Z9
-	VFNMADD231PD Z9, Z8, Z3
-	MOVL         12(BX), DI
-	MOVL         4(BX), R8
-	VMOVUPS      (AX)(DI*1), Z8
-	VMOVUPS      (AX)(R8*1), Z9
-	VFNMADD231PD Z9, Z8, Z4
-	VMOVUPS      64(AX)(DI*1), Z8
-	VMOVUPS      64(AX)(R8*1), Z9
-	VFNMADD231PD Z9, Z8, Z5
-	VMOVUPS      128(AX)(DI*1), Z8
-	VMOVUPS      128(AX)(R8*1), Z9
-	VFNMADD231PD Z9, Z8, Z6
-	VMOVUPS      192(AX)(DI*1), Z8
-	VMOVUPS      192(AX)(R8*1), Z9
-	VFNMADD231PD Z9, Z8, Z7
-	ADDQ         $+16, BX
-	ADDQ         $-1, SI
-	CMPQ         SI, $+0
-	JGT          loop24
+	MOVQ        8(BX), DI
+	MOVL        DI, R15
+	MOVQ        R15, R8
+	MOVQ        (BX), R9
+	MOVL        R9, R15
+	MOVQ        R15, R10
+	VMOVUPS     (AX)(R8*1), Z8
+	VMOVUPS     (AX)(R10*1), Z9
+	VFMADD231PD Z9, Z8, Z0
+	VMOVUPS     64(AX)(R8*1), Z8
+	VMOVUPS     64(AX)(R10*1), Z9
+	VFMADD231PD Z9, Z8, Z1
+	VMOVUPS     128(AX)(R8*1), Z8
+	VMOVUPS     128(AX)(R10*1), Z9
+	VFMADD231PD Z9, Z8, Z2
+	VMOVUPS     192(AX)(R8*1), Z8
+	VMOVUPS     192(AX)(R10*1), Z9
+	VFMADD231PD Z9, Z8, Z3
+	SHRQ        $0x20, DI
+	SHRQ        $0x20, R9
+	VMOVUPS     (AX)(DI*1), Z8
+	VMOVUPS     (AX)(R9*1), Z9
+	VFMADD231PD Z9, Z8, Z4
+	VMOVUPS     64(AX)(DI*1), Z8
+	VMOVUPS     64(AX)(R9*1), Z9
+	VFMADD231PD Z9, Z8, Z5
+	VMOVUPS     128(AX)(DI*1), Z8
+	VMOVUPS     128(AX)(R9*1), Z9
+	VFMADD231PD Z9, Z8, Z6
+	VMOVUPS     192(AX)(DI*1), Z8
+	VMOVUPS     192(AX)(R9*1), Z9
+	VFMADD231PD Z9, Z8, Z7
+	ADDQ        $+16, BX
+	ADDQ        $-1, SI
+	CMPQ        SI, $+0
+	JGT         loop24
 
 skip23:
 	MOVL (BX), SI
@@ -4287,28 +6329,38 @@ skip23:
 	JLE  skip25
 
 loop26:
-	MOVL         8(BX), DI
-	VBROADCASTSD (AX)(DI*1), Z8
-	MOVL         (BX), DI
-	VMOVUPS      (AX)(DI*1), Z9
-	VFMADD231PD  Z9, Z8, Z0
-	VMOVUPS      64(AX)(DI*1), Z9
-	VFMADD231PD  Z9, Z8, Z1
-	VMOVUPS      128(AX)(DI*1), Z9
-	VFMADD231PD  Z9, Z8, Z2
-	VMOVUPS      192(AX)(DI*1), Z9
-	VFMADD231PD  Z9, Z8, Z3
-	MOVL         12(BX), DI
-	VBROADCASTSD (AX)(DI*1), Z8
-	MOVL         4(BX), DI
-	VMOVUPS      (AX)(DI*1), Z9
-	VFMADD231PD  Z9, Z8, Z4
-	VMOVUPS      64(AX)(DI*1), Z9
-	VFMADD231PD  Z9, Z8, Z5
-	VMOVUPS      128(AX)(DI*1), Z9
-	VFMADD231PD  Z9, Z8, Z6
-	VMOVUPS      192(AX)(DI*1), Z9
-	VFMADD231PD  Z9, Z8, Z7
+	MOVQ         8(BX), DI
+	MOVL         DI, R15
+	MOVQ         R15, R8
+	MOVQ         (BX), R9
+	MOVL         R9, R15
+	MOVQ         R15, R10
+	VMOVUPS      (AX)(R8*1), Z8
+	VMOVUPS      (AX)(R10*1), Z9
+	VFNMADD231PD Z9, Z8, Z0
+	VMOVUPS      64(AX)(R8*1), Z8
+	VMOVUPS      64(AX)(R10*1), Z9
+	VFNMADD231PD Z9, Z8, Z1
+	VMOVUPS      128(AX)(R8*1), Z8
+	VMOVUPS      128(AX)(R10*1), Z9
+	VFNMADD231PD Z9, Z8, Z2
+	VMOVUPS      192(AX)(R8*1), Z8
+	VMOVUPS      192(AX)(R10*1), Z9
+	VFNMADD231PD Z9, Z8, Z3
+	SHRQ         $0x20, DI
+	SHRQ         $0x20, R9
+	VMOVUPS      (AX)(DI*1), Z8
+	VMOVUPS      (AX)(R9*1), Z9
+	VFNMADD231PD Z9, Z8, Z4
+	VMOVUPS      64(AX)(DI*1), Z8
+	VMOVUPS      64(AX)(R9*1), Z9
+	VFNMADD231PD Z9, Z8, Z5
+	VMOVUPS      128(AX)(DI*1), Z8
+	VMOVUPS      128(AX)(R9*1), Z9
+	VFNMADD231PD Z9, Z8, Z6
+	VMOVUPS      192(AX)(DI*1), Z8
+	VMOVUPS      192(AX)(R9*1), Z9
+	VFNMADD231PD Z9, Z8, Z7
 	ADDQ         $+16, BX
 	ADDQ         $-1, SI
 	CMPQ         SI, $+0
@@ -4321,34 +6373,76 @@ skip25:
 	JLE  skip27
 
 loop28:
-	MOVL         8(BX), DI
+	MOVQ         8(BX), DI
+	MOVL         DI, R15
+	MOVQ         R15, R8
+	VBROADCASTSD (AX)(R8*1), Z8
+	MOVQ         (BX), R8
+	MOVL         R8, R15
+	MOVQ         R15, R9
+	VMOVUPS      (AX)(R9*1), Z9
+	VFMADD231PD  Z9, Z8, Z0
+	VMOVUPS      64(AX)(R9*1), Z9
+	VFMADD231PD  Z9, Z8, Z1
+	VMOVUPS      128(AX)(R9*1), Z9
+	VFMADD231PD  Z9, Z8, Z2
+	VMOVUPS      192(AX)(R9*1), Z9
+	VFMADD231PD  Z9, Z8, Z3
+	SHRQ         $0x20, DI
 	VBROADCASTSD (AX)(DI*1), Z8
-	MOVL         (BX), DI
-	VMOVUPS      (AX)(DI*1), Z9
-	VFNMADD231PD Z9, Z8, Z0
-	VMOVUPS      64(AX)(DI*1), Z9
-	VFNMADD231PD Z9, Z8, Z1
-	VMOVUPS      128(AX)(DI*1), Z9
-	VFNMADD231PD Z9, Z8, Z2
-	VMOVUPS      192(AX)(DI*1), Z9
-	VFNMADD231PD Z9, Z8, Z3
-	MOVL         12(BX), DI
-	VBROADCASTSD (AX)(DI*1), Z8
-	MOVL         4(BX), DI
-	VMOVUPS      (AX)(DI*1), Z9
-	VFNMADD231PD Z9, Z8, Z4
-	VMOVUPS      64(AX)(DI*1), Z9
-	VFNMADD231PD Z9, Z8, Z5
-	VMOVUPS      128(AX)(DI*1), Z9
-	VFNMADD231PD Z9, Z8, Z6
-	VMOVUPS      192(AX)(DI*1), Z9
-	VFNMADD231PD Z9, Z8, Z7
+	SHRQ         $0x20, R8
+	VMOVUPS      (AX)(R8*1), Z9
+	VFMADD231PD  Z9, Z8, Z4
+	VMOVUPS      64(AX)(R8*1), Z9
+	VFMADD231PD  Z9, Z8, Z5
+	VMOVUPS      128(AX)(R8*1), Z9
+	VFMADD231PD  Z9, Z8, Z6
+	VMOVUPS      192(AX)(R8*1), Z9
+	VFMADD231PD  Z9, Z8, Z7
 	ADDQ         $+16, BX
 	ADDQ         $-1, SI
 	CMPQ         SI, $+0
 	JGT          loop28
 
 skip27:
+	MOVL (BX), SI
+	ADDQ $+4, BX
+	CMPQ SI, $+0
+	JLE  skip29
+
+loop30:
+	MOVQ         8(BX), DI
+	MOVL         DI, R15
+	MOVQ         R15, R8
+	VBROADCASTSD (AX)(R8*1), Z8
+	MOVQ         (BX), R8
+	MOVL         R8, R15
+	MOVQ         R15, R9
+	VMOVUPS      (AX)(R9*1), Z9
+	VFNMADD231PD Z9, Z8, Z0
+	VMOVUPS      64(AX)(R9*1), Z9
+	VFNMADD231PD Z9, Z8, Z1
+	VMOVUPS      128(AX)(R9*1), Z9
+	VFNMADD231PD Z9, Z8, Z2
+	VMOVUPS      192(AX)(R9*1), Z9
+	VFNMADD231PD Z9, Z8, Z3
+	SHRQ         $0x20, DI
+	VBROADCASTSD (AX)(DI*1), Z8
+	SHRQ         $0x20, R8
+	VMOVUPS      (AX)(R8*1), Z9
+	VFNMADD231PD Z9, Z8, Z4
+	VMOVUPS      64(AX)(R8*1), Z9
+	VFNMADD231PD Z9, Z8, Z5
+	VMOVUPS      128(AX)(R8*1), Z9
+	VFNMADD231PD Z9, Z8, Z6
+	VMOVUPS      192(AX)(R8*1), Z9
+	VFNMADD231PD Z9, Z8, Z7
+	ADDQ         $+16, BX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JGT          loop30
+
+skip29:
 	MOVL    (BX), SI
 	VMOVUPS Z0, (AX)(SI*1)
 	VMOVUPS Z1, 64(AX)(SI*1)
@@ -4360,13 +6454,9 @@ skip27:
 	VMOVUPS Z6, 128(AX)(SI*1)
 	VMOVUPS Z7, 192(AX)(SI*1)
 	ADDQ    $+8, BX
+	JMP     join19
 
-join7:
-	JMP join5
-
-skip6:
-	CMPQ   DX, $+3
-	JGE    skip30
+skip20:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -4379,53 +6469,42 @@ skip6:
 	VXORPS X9, X9, X9
 	VXORPS X10, X10, X10
 	VXORPS X11, X11, X11
-	VXORPS X12, X12, X12
-	VXORPS X13, X13, X13
-	VXORPS X14, X14, X14
-	VXORPS X15, X15, X15
 	MOVL   (BX), SI
 	ADDQ   $+4, BX
 	CMPQ   SI, $+0
 	JLE    skip31
 
 loop32:
-	MOVL    (BX), DI
-	VMOVUPS (AX)(DI*1), Z16
-	VADDPD  Z16, Z0, Z0
-	VMOVUPS 64(AX)(DI*1), Z16
-	VADDPD  Z16, Z1, Z1
-	VMOVUPS 128(AX)(DI*1), Z16
-	VADDPD  Z16, Z2, Z2
-	VMOVUPS 192(AX)(DI*1), Z16
-	VADDPD  Z16, Z3, Z3
-	MOVL    4(BX), DI
-	VMOVUPS (AX)(DI*1), Z16
-	VADDPD  Z16, Z4, Z4
-	VMOVUPS 64(AX)(DI*1), Z16
-	VADDPD  Z16, Z5, Z5
-	VMOVUPS 128(AX)(DI*1), Z16
-	VADDPD  Z16, Z6, Z6
-	VMOVUPS 192(AX)(DI*1), Z16
-	VADDPD  Z16, Z7, Z7
+	MOVQ    (BX), DI
+	MOVL    DI, R15
+	MOVQ    R15, R8
+	VMOVUPS (AX)(R8*1), Z12
+	VADDPD  Z12, Z0, Z0
+	VMOVUPS 64(AX)(R8*1), Z12
+	VADDPD  Z12, Z1, Z1
+	VMOVUPS 128(AX)(R8*1), Z12
+	VADDPD  Z12, Z2, Z2
+	VMOVUPS 192(AX)(R8*1), Z12
+	VADDPD  Z12, Z3, Z3
+	SHRQ    $0x20, DI
+	VMOVUPS (AX)(DI*1), Z12
+	VADDPD  Z12, Z4, Z4
+	VMOVUPS 64(AX)(DI*1), Z12
+	VADDPD  Z12, Z5, Z5
+	VMOVUPS 128(AX)(DI*1), Z12
+	VADDPD  Z12, Z6, Z6
+	VMOVUPS 192(AX)(DI*1), Z12
+	VADDPD  Z12, Z7, Z7
 	MOVL    8(BX), DI
-	VMOVUPS (AX)(DI*1), Z16
-	VADDPD  Z16, Z8, Z8
-	VMOVUPS 64(AX)(DI*1), Z16
-	VADDPD  Z16, Z9, Z9
-	VMOVUPS 128(AX)(DI*1), Z16
-	VADDPD  Z16, Z10, Z10
-	VMOVUPS 192(AX)(DI*1), Z16
-	VADDPD  Z16, Z11, Z11
-	MOVL    12(BX), DI
-	VMOVUPS (AX)(DI*1), Z16
-	VADDPD  Z16, Z12, Z12
-	VMOVUPS 64(AX)(DI*1), Z16
-	VADDPD  Z16, Z13, Z13
-	VMOVUPS 128(AX)(DI*1), Z16
-	VADDPD  Z16, Z14, Z14
-	VMOVUPS 192(AX)(DI*1), Z16
-	VADDPD  Z16, Z15, Z15
-	ADDQ    $+16, BX
+	VMOVUPS (AX)(DI*1), Z12
+	VADDPD  Z12, Z8, Z8
+	VMOVUPS 64(AX)(DI*1), Z12
+	VADDPD  Z12, Z9, Z9
+	VMOVUPS 128(AX)(DI*1), Z12
+	VADDPD  Z12, Z10, Z10
+	VMOVUPS 192(AX)(DI*1), Z12
+	VADDPD  Z12, Z11, Z11
+	ADDQ    $+12, BX
 	ADDQ    $-1, SI
 	CMPQ    SI, $+0
 	JGT     loop32
@@ -4437,63 +6516,56 @@ skip31:
 	JLE  skip33
 
 loop34:
-	MOVL        16(BX), DI
-	MOVL        (BX), R8
-	VMOVUPS     (AX)(DI*1), Z16
-	VMOVUPS     (AX)(R8*1), Z17
-	VFMADD231PD Z17, Z16, Z0
-	VMOVUPS     64(AX)(DI*1), Z16
-	VMOVUPS     64(AX)(R8*1), Z17
-	VFMADD231PD Z17, Z16, Z1
-	VMOVUPS     128(AX)(DI*1), Z16
-	VMOVUPS     128(AX)(R8*1), Z17
-	VFMADD231PD Z17, Z16, Z2
-	VMOVUPS     192(AX)(DI*1), Z16
-	VMOVUPS     192(AX)(R8*1), Z17
-	VFMADD231PD Z17, Z16, Z3
-	MOVL        20(BX), DI
-	MOVL        4(BX), R8
-	VMOVUPS     (AX)(DI*1), Z16
-	VMOVUPS     (AX)(R8*1), Z17
-	VFMADD231PD Z17, Z16, Z4
-	VMOVUPS     64(AX)(DI*1), Z16
-	VMOVUPS     64(AX)(R8*1), Z17
-	VFMADD231PD Z17, Z16, Z5
-	VMOVUPS     128(AX)(DI*1), Z16
-	VMOVUPS     128(AX)(R8*1), Z17
-	VFMADD231PD Z17, Z16, Z6
-	VMOVUPS     192(AX)(DI*1), Z16
-	VMOVUPS     192(AX)(R8*1), Z17
-	VFMADD231PD Z17, Z16, Z7
-	MOVL        24(BX), DI
-	MOVL        8(BX), R8
-	VMOVUPS     (AX)(DI*1), Z16
-	VMOVUPS     (AX)(R8*1), Z17
-	VFMADD231PD Z17, Z16, Z8
-	VMOVUPS     64(AX)(DI*1), Z16
-	VMOVUPS     64(AX)(R8*1), Z17
-	VFMADD231PD Z17, Z16, Z9
-	VMOVUPS     128(AX)(DI*1), Z16
-	VMOVUPS     128(AX)(R8*1), Z17
-	VFMADD231PD Z17, Z16, Z10
-	VMOVUPS     192(AX)(DI*1), Z16
-	VMOVUPS     192(AX)(R8*1), Z17
-	VFMADD231PD Z17, Z16, Z11
-	MOVL        28(BX), DI
-	MOVL        12(BX), R8
-	VMOVUPS     (AX)(DI*1), Z16
-	VMOVUPS     (AX)(R8*1), Z17
-	VFMADD231PD Z17, Z16, Z12
-	VMOVUPS     64(AX)(DI*1), Z16
-	VMOVUPS     64(AX)(R8*1), Z17
-	VFMADD231PD Z17, Z16, Z13
-	VMOVUPS     128(AX)(DI*1), Z16
-	VMOVUPS     128(AX)(R8*1), Z17
-	VFMADD231PD Z17, Z16, Z14
-	VMOVUPS     192(AX)(DI*1), Z16
-	VMOVUPS     192(AX)(R8*1), Z17
-	VFMADD231PD Z17, Z16, Z15
-	ADDQ        $+32, BX
+	MOVQ        8(BX), DI
+	MOVQ        DI, R8
+	SHRQ        $0x20, R8
+	MOVQ        (BX), R9
+	MOVL        R9, R15
+	MOVQ        R15, R10
+	VMOVUPS     (AX)(R8*1), Z12
+	VMOVUPS     (AX)(R10*1), Z13
+	VFMADD231PD Z13, Z12, Z0
+	VMOVUPS     64(AX)(R8*1), Z12
+	VMOVUPS     64(AX)(R10*1), Z13
+	VFMADD231PD Z13, Z12, Z1
+	VMOVUPS     128(AX)(R8*1), Z12
+	VMOVUPS     128(AX)(R10*1), Z13
+	VFMADD231PD Z13, Z12, Z2
+	VMOVUPS     192(AX)(R8*1), Z12
+	VMOVUPS     192(AX)(R10*1), Z13
+	VFMADD231PD Z13, Z12, Z3
+	MOVQ        16(BX), R8
+	MOVL        R8, R15
+	MOVQ        R15, R10
+	SHRQ        $0x20, R9
+	VMOVUPS     (AX)(R10*1), Z12
+	VMOVUPS     (AX)(R9*1), Z13
+	VFMADD231PD Z13, Z12, Z4
+	VMOVUPS     64(AX)(R10*1), Z12
+	VMOVUPS     64(AX)(R9*1), Z13
+	VFMADD231PD Z13, Z12, Z5
+	VMOVUPS     128(AX)(R10*1), Z12
+	VMOVUPS     128(AX)(R9*1), Z13
+	VFMADD231PD Z13, Z12, Z6
+	VMOVUPS     192(AX)(R10*1), Z12
+	VMOVUPS     192(AX)(R9*1), Z13
+	VFMADD231PD Z13, Z12, Z7
+	SHRQ        $0x20, R8
+	MOVL        DI, R15
+	MOVQ        R15, DI
+	VMOVUPS     (AX)(R8*1), Z12
+	VMOVUPS     (AX)(DI*1), Z13
+	VFMADD231PD Z13, Z12, Z8
+	VMOVUPS     64(AX)(R8*1), Z12
+	VMOVUPS     64(AX)(DI*1), Z13
+	VFMADD231PD Z13, Z12, Z9
+	VMOVUPS     128(AX)(R8*1), Z12
+	VMOVUPS     128(AX)(DI*1), Z13
+	VFMADD231PD Z13, Z12, Z10
+	VMOVUPS     192(AX)(R8*1), Z12
+	VMOVUPS     192(AX)(DI*1), Z13
+	VFMADD231PD Z13, Z12, Z11
+	ADDQ        $+24, BX
 	ADDQ        $-1, SI
 	CMPQ        SI, $+0
 	JGT         loop34
@@ -4505,63 +6577,56 @@ skip33:
 	JLE  skip35
 
 loop36:
-	MOVL         16(BX), DI
-	MOVL         (BX), R8
-	VMOVUPS      (AX)(DI*1), Z16
-	VMOVUPS      (AX)(R8*1), Z17
-	VFNMADD231PD Z17, Z16, Z0
-	VMOVUPS      64(AX)(DI*1), Z16
-	VMOVUPS      64(AX)(R8*1), Z17
-	VFNMADD231PD Z17, Z16, Z1
-	VMOVUPS      128(AX)(DI*1), Z16
-	VMOVUPS      128(AX)(R8*1), Z17
-	VFNMADD231PD Z17, Z16, Z2
-	VMOVUPS      192(AX)(DI*1), Z16
-	VMOVUPS      192(AX)(R8*1), Z17
-	VFNMADD231PD Z17, Z16, Z3
-	MOVL         20(BX), DI
-	MOVL         4(BX), R8
-	VMOVUPS      (AX)(DI*1), Z16
-	VMOVUPS      (AX)(R8*1), Z17
-	VFNMADD231PD Z17, Z16, Z4
-	VMOVUPS      64(AX)(DI*1), Z16
-	VMOVUPS      64(AX)(R8*1), Z17
-	VFNMADD231PD Z17, Z16, Z5
-	VMOVUPS      128(AX)(DI*1), Z16
-	VMOVUPS      128(AX)(R8*1), Z17
-	VFNMADD231PD Z17, Z16, Z6
-	VMOVUPS      192(AX)(DI*1), Z16
-	VMOVUPS      192(AX)(R8*1), Z17
-	VFNMADD231PD Z17, Z16, Z7
-	MOVL         24(BX), DI
-	MOVL         8(BX), R8
-	VMOVUPS      (AX)(DI*1), Z16
-	VMOVUPS      (AX)(R8*1), Z17
-	VFNMADD231PD Z17, Z16, Z8
-	VMOVUPS      64(AX)(DI*1), Z16
-	VMOVUPS      64(AX)(R8*1), Z17
-	VFNMADD231PD Z17, Z16, Z9
-	VMOVUPS      128(AX)(DI*1), Z16
-	VMOVUPS      128(AX)(R8*1), Z17
-	VFNMADD231PD Z17, Z16, Z10
-	VMOVUPS      192(AX)(DI*1), Z16
-	VMOVUPS      192(AX)(R8*1), Z17
-	VFNMADD231PD Z17, Z16, Z11
-	MOVL         28(BX), DI
-	MOVL         12(BX), R8
-	VMOVUPS      (AX)(DI*1), Z16
-	VMOVUPS      (AX)(R8*1), Z17
-	VFNMADD231PD Z17, Z16, Z12
-	VMOVUPS      64(AX)(DI*1), Z16
-	VMOVUPS      64(AX)(R8*1), Z17
-	VFNMADD231PD Z17, Z16, Z13
-	VMOVUPS      128(AX)(DI*1), Z16
-	VMOVUPS      128(AX)(R8*1), Z17
-	VFNMADD231PD Z17, Z16, Z14
-	VMOVUPS      192(AX)(DI*1), Z16
-	VMOVUPS      192(AX)(R8*1), Z17
-	VFNMADD231PD Z17, Z16, Z15
-	ADDQ         $+32, BX
+	MOVQ         8(BX), DI
+	MOVQ         DI, R8
+	SHRQ         $0x20, R8
+	MOVQ         (BX), R9
+	MOVL         R9, R15
+	MOVQ         R15, R10
+	VMOVUPS      (AX)(R8*1), Z12
+	VMOVUPS      (AX)(R10*1), Z13
+	VFNMADD231PD Z13, Z12, Z0
+	VMOVUPS      64(AX)(R8*1), Z12
+	VMOVUPS      64(AX)(R10*1), Z13
+	VFNMADD231PD Z13, Z12, Z1
+	VMOVUPS      128(AX)(R8*1), Z12
+	VMOVUPS      128(AX)(R10*1), Z13
+	VFNMADD231PD Z13, Z12, Z2
+	VMOVUPS      192(AX)(R8*1), Z12
+	VMOVUPS      192(AX)(R10*1), Z13
+	VFNMADD231PD Z13, Z12, Z3
+	MOVQ         16(BX), R8
+	MOVL         R8, R15
+	MOVQ         R15, R10
+	SHRQ         $0x20, R9
+	VMOVUPS      (AX)(R10*1), Z12
+	VMOVUPS      (AX)(R9*1), Z13
+	VFNMADD231PD Z13, Z12, Z4
+	VMOVUPS      64(AX)(R10*1), Z12
+	VMOVUPS      64(AX)(R9*1), Z13
+	VFNMADD231PD Z13, Z12, Z5
+	VMOVUPS      128(AX)(R10*1), Z12
+	VMOVUPS      128(AX)(R9*1), Z13
+	VFNMADD231PD Z13, Z12, Z6
+	VMOVUPS      192(AX)(R10*1), Z12
+	VMOVUPS      192(AX)(R9*1), Z13
+	VFNMADD231PD Z13, Z12, Z7
+	SHRQ         $0x20, R8
+	MOVL         DI, R15
+	MOVQ         R15, DI
+	VMOVUPS      (AX)(R8*1), Z12
+	VMOVUPS      (AX)(DI*1), Z13
+	VFNMADD231PD Z13, Z12, Z8
+	VMOVUPS      64(AX)(R8*1), Z12
+	VMOVUPS      64(AX)(DI*1), Z13
+	VFNMADD231PD Z13, Z12, Z9
+	VMOVUPS      128(AX)(R8*1), Z12
+	VMOVUPS      128(AX)(DI*1), Z13
+	VFNMADD231PD Z13, Z12, Z10
+	VMOVUPS      192(AX)(R8*1), Z12
+	VMOVUPS      192(AX)(DI*1), Z13
+	VFNMADD231PD Z13, Z12, Z11
+	ADDQ         $+24, BX
 	ADDQ         $-1, SI
 	CMPQ         SI, $+0
 	JGT          loop36
@@ -4573,51 +6638,47 @@ skip35:
 	JLE  skip37
 
 loop38:
-	MOVL         16(BX), DI
-	VBROADCASTSD (AX)(DI*1), Z16
-	MOVL         (BX), DI
-	VMOVUPS      (AX)(DI*1), Z17
-	VFMADD231PD  Z17, Z16, Z0
-	VMOVUPS      64(AX)(DI*1), Z17
-	VFMADD231PD  Z17, Z16, Z1
-	VMOVUPS      128(AX)(DI*1), Z17
-	VFMADD231PD  Z17, Z16, Z2
-	VMOVUPS      192(AX)(DI*1), Z17
-	VFMADD231PD  Z17, Z16, Z3
-	MOVL         20(BX), DI
-	VBROADCASTSD (AX)(DI*1), Z16
-	MOVL         4(BX), DI
-	VMOVUPS      (AX)(DI*1), Z17
-	VFMADD231PD  Z17, Z16, Z4
-	VMOVUPS      64(AX)(DI*1), Z17
-	VFMADD231PD  Z17, Z16, Z5
-	VMOVUPS      128(AX)(DI*1), Z17
-	VFMADD231PD  Z17, Z16, Z6
-	VMOVUPS      192(AX)(DI*1), Z17
-	VFMADD231PD  Z17, Z16, Z7
-	MOVL         24(BX), DI
-	VBROADCASTSD (AX)(DI*1), Z16
-	MOVL         8(BX), DI
-	VMOVUPS      (AX)(DI*1), Z17
-	VFMADD231PD  Z17, Z16, Z8
-	VMOVUPS      64(AX)(DI*1), Z17
-	VFMADD231PD  Z17, Z16, Z9
-	VMOVUPS      128(AX)(DI*1), Z17
-	VFMADD231PD  Z17, Z16, Z10
-	VMOVUPS      192(AX)(DI*1), Z17
-	VFMADD231PD  Z17, Z16, Z11
-	MOVL         28(BX), DI
-	VBROADCASTSD (AX)(DI*1), Z16
-	MOVL         12(BX), DI
-	VMOVUPS      (AX)(DI*1), Z17
-	VFMADD231PD  Z17, Z16, Z12
-	VMOVUPS      64(AX)(DI*1), Z17
-	VFMADD231PD  Z17, Z16, Z13
-	VMOVUPS      128(AX)(DI*1), Z17
-	VFMADD231PD  Z17, Z16, Z14
-	VMOVUPS      192(AX)(DI*1), Z17
-	VFMADD231PD  Z17, Z16, Z15
-	ADDQ         $+32, BX
+	MOVQ         8(BX), DI
+	MOVQ         DI, R8
+	SHRQ         $0x20, R8
+	VBROADCASTSD (AX)(R8*1), Z12
+	MOVQ         (BX), R8
+	MOVL         R8, R15
+	MOVQ         R15, R9
+	VMOVUPS      (AX)(R9*1), Z13
+	VFMADD231PD  Z13, Z12, Z0
+	VMOVUPS      64(AX)(R9*1), Z13
+	VFMADD231PD  Z13, Z12, Z1
+	VMOVUPS      128(AX)(R9*1), Z13
+	VFMADD231PD  Z13, Z12, Z2
+	VMOVUPS      192(AX)(R9*1), Z13
+	VFMADD231PD  Z13, Z12, Z3
+	MOVQ         16(BX), R9
+	MOVL         R9, R15
+	MOVQ         R15, R10
+	VBROADCASTSD (AX)(R10*1), Z12
+	SHRQ         $0x20, R8
+	VMOVUPS      (AX)(R8*1), Z13
+	VFMADD231PD  Z13, Z12, Z4
+	VMOVUPS      64(AX)(R8*1), Z13
+	VFMADD231PD  Z13, Z12, Z5
+	VMOVUPS      128(AX)(R8*1), Z13
+	VFMADD231PD  Z13, Z12, Z6
+	VMOVUPS      192(AX)(R8*1), Z13
+	VFMADD231PD  Z13, Z12, Z7
+	SHRQ         $0x20, R9
+	VBROADCASTSD (AX)(R9*1), Z12
+	MOVL         DI, R15
+	MOVQ         R15, DI
+	VMOVUPS      (AX)(DI*1), Z13
+	VFMADD231PD  Z13, Z12, Z8
+	VMOVUPS      64(AX)(DI*1), Z13
+	VFMADD231PD  Z13, Z12, Z9
+	VMOVUPS      128(AX)(DI*1), Z13
+	VFMADD231PD  Z13, Z12, Z10
+	VMOVUPS      192(AX)(DI*1), Z13
+	VFMADD231PD  Z13, Z12, Z11
+	ADDQ         $+24, BX
 	ADDQ         $-1, SI
 	CMPQ         SI, $+0
 	JGT          loop38
@@ -4629,51 +6690,47 @@ skip37:
 	JLE  skip39
 
 loop40:
-	MOVL         16(BX), DI
-	VBROADCASTSD (AX)(DI*1), Z16
-	MOVL         (BX), DI
-	VMOVUPS      (AX)(DI*1), Z17
-	VFNMADD231PD Z17, Z16, Z0
-	VMOVUPS      64(AX)(DI*1), Z17
-	VFNMADD231PD Z17, Z16, Z1
-	VMOVUPS      128(AX)(DI*1), Z17
-	VFNMADD231PD Z17, Z16, Z2
-	VMOVUPS      192(AX)(DI*1), Z17
-	VFNMADD231PD Z17, Z16, Z3
-	MOVL         20(BX), DI
-	VBROADCASTSD (AX)(DI*1), Z16
-	MOVL         4(BX), DI
-	VMOVUPS      (AX)(DI*1), Z17
-	VFNMADD231PD Z17, Z16, Z4
-	VMOVUPS      64(AX)(DI*1), Z17
-	VFNMADD231PD Z17, Z16, Z5
-	VMOVUPS      128(AX)(DI*1), Z17
-	VFNMADD231PD Z17, Z16, Z6
-	VMOVUPS      192(AX)(DI*1), Z17
-	VFNMADD231PD Z17, Z16, Z7
-	MOVL         24(BX), DI
-	VBROADCASTSD (AX)(DI*1), Z16
-	MOVL         8(BX), DI
-	VMOVUPS      (AX)(DI*1), Z17
-	VFNMADD231PD Z17, Z16, Z8
-	VMOVUPS      64(AX)(DI*1), Z17
-	VFNMADD231PD Z17, Z16, Z9
-	VMOVUPS      128(AX)(DI*1), Z17
-	VFNMADD231PD Z17, Z16, Z10
-	VMOVUPS      192(AX)(DI*1), Z17
-	VFNMADD231PD Z17, Z16, Z11
-	MOVL         28(BX), DI
-	VBROADCASTSD (AX)(DI*1), Z16
-	MOVL         12(BX), DI
-	VMOVUPS      (AX)(DI*1), Z17
-	VFNMADD231PD Z17, Z16, Z12
-	VMOVUPS      64(AX)(DI*1), Z17
-	VFNMADD231PD Z17, Z16, Z13
-	VMOVUPS      128(AX)(DI*1), Z17
-	VFNMADD231PD Z17, Z16, Z14
-	VMOVUPS      192(AX)(DI*1), Z17
-	VFNMADD231PD Z17, Z16, Z15
-	ADDQ         $+32, BX
+	MOVQ         8(BX), DI
+	MOVQ         DI, R8
+	SHRQ         $0x20, R8
+	VBROADCASTSD (AX)(R8*1), Z12
+	MOVQ         (BX), R8
+	MOVL         R8, R15
+	MOVQ         R15, R9
+	VMOVUPS      (AX)(R9*1), Z13
+	VFNMADD231PD Z13, Z12, Z0
+	VMOVUPS      64(AX)(R9*1), Z13
+	VFNMADD231PD Z13, Z12, Z1
+	VMOVUPS      128(AX)(R9*1), Z13
+	VFNMADD231PD Z13, Z12, Z2
+	VMOVUPS      192(AX)(R9*1), Z13
+	VFNMADD231PD Z13, Z12, Z3
+	MOVQ         16(BX), R9
+	MOVL         R9, R15
+	MOVQ         R15, R10
+	VBROADCASTSD (AX)(R10*1), Z12
+	SHRQ         $0x20, R8
+	VMOVUPS      (AX)(R8*1), Z13
+	VFNMADD231PD Z13, Z12, Z4
+	VMOVUPS      64(AX)(R8*1), Z13
+	VFNMADD231PD Z13, Z12, Z5
+	VMOVUPS      128(AX)(R8*1), Z13
+	VFNMADD231PD Z13, Z12, Z6
+	VMOVUPS      192(AX)(R8*1), Z13
+	VFNMADD231PD Z13, Z12, Z7
+	SHRQ         $0x20, R9
+	VBROADCASTSD (AX)(R9*1), Z12
+	MOVL         DI, R15
+	MOVQ         R15, DI
+	VMOVUPS      (AX)(DI*1), Z13
+	VFNMADD231PD Z13, Z12, Z8
+	VMOVUPS      64(AX)(DI*1), Z13
+	VFNMADD231PD Z13, Z12, Z9
+	VMOVUPS      128(AX)(DI*1), Z13
+	VFNMADD231PD Z13, Z12, Z10
+	VMOVUPS      192(AX)(DI*1), Z13
+	VFNMADD231PD Z13, Z12, Z11
+	ADDQ         $+24, BX
 	ADDQ         $-1, SI
 	CMPQ         SI, $+0
 	JGT          loop40
@@ -4694,15 +6751,17 @@ skip39:
 	VMOVUPS Z9, 64(AX)(SI*1)
 	VMOVUPS Z10, 128(AX)(SI*1)
 	VMOVUPS Z11, 192(AX)(SI*1)
-	MOVL    12(BX), SI
-	VMOVUPS Z12, (AX)(SI*1)
-	VMOVUPS Z13, 64(AX)(SI*1)
-	VMOVUPS Z14, 128(AX)(SI*1)
-	VMOVUPS Z15, 192(AX)(SI*1)
-	ADDQ    $+16, BX
-	JMP     join29
+	ADDQ    $+12, BX
 
-skip30:
+join19:
+join7:
+	JMP join5
+
+skip6:
+	CMPQ   DX, $+5
+	JGE    skip42
+	CMPQ   DX, $+4
+	JGE    skip44
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -4722,19 +6781,21 @@ skip30:
 	MOVL   (BX), SI
 	ADDQ   $+4, BX
 	CMPQ   SI, $+0
-	JLE    skip41
+	JLE    skip45
 
-loop42:
-	MOVL    (BX), DI
-	VMOVUPS (AX)(DI*1), Z16
+loop46:
+	MOVQ    (BX), DI
+	MOVL    DI, R15
+	MOVQ    R15, R8
+	VMOVUPS (AX)(R8*1), Z16
 	VADDPD  Z16, Z0, Z0
-	VMOVUPS 64(AX)(DI*1), Z16
+	VMOVUPS 64(AX)(R8*1), Z16
 	VADDPD  Z16, Z1, Z1
-	VMOVUPS 128(AX)(DI*1), Z16
+	VMOVUPS 128(AX)(R8*1), Z16
 	VADDPD  Z16, Z2, Z2
-	VMOVUPS 192(AX)(DI*1), Z16
+	VMOVUPS 192(AX)(R8*1), Z16
 	VADDPD  Z16, Z3, Z3
-	MOVL    4(BX), DI
+	SHRQ    $0x20, DI
 	VMOVUPS (AX)(DI*1), Z16
 	VADDPD  Z16, Z4, Z4
 	VMOVUPS 64(AX)(DI*1), Z16
@@ -4743,16 +6804,18 @@ loop42:
 	VADDPD  Z16, Z6, Z6
 	VMOVUPS 192(AX)(DI*1), Z16
 	VADDPD  Z16, Z7, Z7
-	MOVL    8(BX), DI
-	VMOVUPS (AX)(DI*1), Z16
+	MOVQ    8(BX), DI
+	MOVL    DI, R15
+	MOVQ    R15, R8
+	VMOVUPS (AX)(R8*1), Z16
 	VADDPD  Z16, Z8, Z8
-	VMOVUPS 64(AX)(DI*1), Z16
+	VMOVUPS 64(AX)(R8*1), Z16
 	VADDPD  Z16, Z9, Z9
-	VMOVUPS 128(AX)(DI*1), Z16
+	VMOVUPS 128(AX)(R8*1), Z16
 	VADDPD  Z16, Z10, Z10
-	VMOVUPS 192(AX)(DI*1), Z16
+	VMOVUPS 192(AX)(R8*1), Z16
 	VADDPD  Z16, Z11, Z11
-	MOVL    12(BX), DI
+	SHRQ    $0x20, DI
 	VMOVUPS (AX)(DI*1), Z16
 	VADDPD  Z16, Z12, Z12
 	VMOVUPS 64(AX)(DI*1), Z16
@@ -4764,21 +6827,835 @@ loop42:
 	ADDQ    $+16, BX
 	ADDQ    $-1, SI
 	CMPQ    SI, $+0
-	JGT     loop42
+	JGT     loop46
 
-skip41:
+skip45:
 	MOVL (BX), SI
 	ADDQ $+4, BX
 	CMPQ SI, $+0
-	JLE  skip43
+	JLE  skip47
 
-loop44:
-	MOVL        (BX), DI
+loop48:
+	MOVQ        16(BX), DI
+	MOVL        DI, R15
+	MOVQ        R15, R8
+	MOVQ        (BX), R9
+	MOVL        R9, R15
+	MOVQ        R15, R10
+	VMOVUPS     (AX)(R8*1), Z16
+	VMOVUPS     (AX)(R10*1), Z17
+	VFMADD231PD Z17, Z16, Z0
+	VMOVUPS     64(AX)(R8*1), Z16
+	VMOVUPS     64(AX)(R10*1), Z17
+	VFMADD231PD Z17, Z16, Z1
+	VMOVUPS     128(AX)(R8*1), Z16
+	VMOVUPS     128(AX)(R10*1), Z17
+	VFMADD231PD Z17, Z16, Z2
+	VMOVUPS     192(AX)(R8*1), Z16
+	VMOVUPS     192(AX)(R10*1), Z17
+	VFMADD231PD Z17, Z16, Z3
+	SHRQ        $0x20, DI
+	SHRQ        $0x20, R9
 	VMOVUPS     (AX)(DI*1), Z16
-	VMOVUPS     64(AX)(DI*1), Z17
-	VMOVUPS     128(AX)(DI*1), Z18
-	VMOVUPS     192(AX)(DI*1), Z19
-	MOVL        4(BX), DI
+	VMOVUPS     (AX)(R9*1), Z17
+	VFMADD231PD Z17, Z16, Z4
+	VMOVUPS     64(AX)(DI*1), Z16
+	VMOVUPS     64(AX)(R9*1), Z17
+	VFMADD231PD Z17, Z16, Z5
+	VMOVUPS     128(AX)(DI*1), Z16
+	VMOVUPS     128(AX)(R9*1), Z17
+	VFMADD231PD Z17, Z16, Z6
+	VMOVUPS     192(AX)(DI*1), Z16
+	VMOVUPS     192(AX)(R9*1), Z17
+	VFMADD231PD Z17, Z16, Z7
+	MOVQ        24(BX), DI
+	MOVL        DI, R15
+	MOVQ        R15, R8
+	MOVQ        8(BX), R9
+	MOVL        R9, R15
+	MOVQ        R15, R10
+	VMOVUPS     (AX)(R8*1), Z16
+	VMOVUPS     (AX)(R10*1), Z17
+	VFMADD231PD Z17, Z16, Z8
+	VMOVUPS     64(AX)(R8*1), Z16
+	VMOVUPS     64(AX)(R10*1), Z17
+	VFMADD231PD Z17, Z16, Z9
+	VMOVUPS     128(AX)(R8*1), Z16
+	VMOVUPS     128(AX)(R10*1), Z17
+	VFMADD231PD Z17, Z16, Z10
+	VMOVUPS     192(AX)(R8*1), Z16
+	VMOVUPS     192(AX)(R10*1), Z17
+	VFMADD231PD Z17, Z16, Z11
+	SHRQ        $0x20, DI
+	SHRQ        $0x20, R9
+	VMOVUPS     (AX)(DI*1), Z16
+	VMOVUPS     (AX)(R9*1), Z17
+	VFMADD231PD Z17, Z16, Z12
+	VMOVUPS     64(AX)(DI*1), Z16
+	VMOVUPS     64(AX)(R9*1), Z17
+	VFMADD231PD Z17, Z16, Z13
+	VMOVUPS     128(AX)(DI*1), Z16
+	VMOVUPS     128(AX)(R9*1), Z17
+	VFMADD231PD Z17, Z16, Z14
+	VMOVUPS     192(AX)(DI*1), Z16
+	VMOVUPS     192(AX)(R9*1), Z17
+	VFMADD231PD Z17, Z16, Z15
+	ADDQ        $+32, BX
+	ADDQ        $-1, SI
+	CMPQ        SI, $+0
+	JGT         loop48
+
+skip47:
+	MOVL (BX), SI
+	ADDQ $+4, BX
+	CMPQ SI, $+0
+	JLE  skip49
+
+loop50:
+	MOVQ         16(BX), DI
+	MOVL         DI, R15
+	MOVQ         R15, R8
+	MOVQ         (BX), R9
+	MOVL         R9, R15
+	MOVQ         R15, R10
+	VMOVUPS      (AX)(R8*1), Z16
+	VMOVUPS      (AX)(R10*1), Z17
+	VFNMADD231PD Z17, Z16, Z0
+	VMOVUPS      64(AX)(R8*1), Z16
+	VMOVUPS      64(AX)(R10*1), Z17
+	VFNMADD231PD Z17, Z16, Z1
+	VMOVUPS      128(AX)(R8*1), Z16
+	VMOVUPS      128(AX)(R10*1), Z17
+	VFNMADD231PD Z17, Z16, Z2
+	VMOVUPS      192(AX)(R8*1), Z16
+	VMOVUPS      192(AX)(R10*1), Z17
+	VFNMADD231PD Z17, Z16, Z3
+	SHRQ         $0x20, DI
+	SHRQ         $0x20, R9
+	VMOVUPS      (AX)(DI*1), Z16
+	VMOVUPS      (AX)(R9*1), Z17
+	VFNMADD231PD Z17, Z16, Z4
+	VMOVUPS      64(AX)(DI*1), Z16
+	VMOVUPS      64(AX)(R9*1), Z17
+	VFNMADD231PD Z17, Z16, Z5
+	VMOVUPS      128(AX)(DI*1), Z16
+	VMOVUPS      128(AX)(R9*1), Z17
+	VFNMADD231PD Z17, Z16, Z6
+	VMOVUPS      192(AX)(DI*1), Z16
+	VMOVUPS      192(AX)(R9*1), Z17
+	VFNMADD231PD Z17, Z16, Z7
+	MOVQ         24(BX), DI
+	MOVL         DI, R15
+	MOVQ         R15, R8
+	MOVQ         8(BX), R9
+	MOVL         R9, R15
+	MOVQ         R15, R10
+	VMOVUPS      (AX)(R8*1), Z16
+	VMOVUPS      (AX)(R10*1), Z17
+	VFNMADD231PD Z17, Z16, Z8
+	VMOVUPS      64(AX)(R8*1), Z16
+	VMOVUPS      64(AX)(R10*1), Z17
+	VFNMADD231PD Z17, Z16, Z9
+	VMOVUPS      128(AX)(R8*1), Z16
+	VMOVUPS      128(AX)(R10*1), Z17
+	VFNMADD231PD Z17, Z16, Z10
+	VMOVUPS      192(AX)(R8*1), Z16
+	VMOVUPS      192(AX)(R10*1), Z17
+	VFNMADD231PD Z17, Z16, Z11
+	SHRQ         $0x20, DI
+	SHRQ         $0x20, R9
+	VMOVUPS      (AX)(DI*1), Z16
+	VMOVUPS      (AX)(R9*1), Z17
+	VFNMADD231PD Z17, Z16, Z12
+	VMOVUPS      64(AX)(DI*1), Z16
+	VMOVUPS      64(AX)(R9*1), Z17
+	VFNMADD231PD Z17, Z16, Z13
+	VMOVUPS      128(AX)(DI*1), Z16
+	VMOVUPS      128(AX)(R9*1), Z17
+	VFNMADD231PD Z17, Z16, Z14
+	VMOVUPS      192(AX)(DI*1), Z16
+	VMOVUPS      192(AX)(R9*1), Z17
+	VFNMADD231PD Z17, Z16, Z15
+	ADDQ         $+32, BX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JGT          loop50
+
+skip49:
+	MOVL (BX), SI
+	ADDQ $+4, BX
+	CMPQ SI, $+0
+	JLE  skip51
+
+loop52:
+	MOVQ         16(BX), DI
+	MOVL         DI, R15
+	MOVQ         R15, R8
+	VBROADCASTSD (AX)(R8*1), Z16
+	MOVQ         (BX), R8
+	MOVL         R8, R15
+	MOVQ         R15, R9
+	VMOVUPS      (AX)(R9*1), Z17
+	VFMADD231PD  Z17, Z16, Z0
+	VMOVUPS      64(AX)(R9*1), Z17
+	VFMADD231PD  Z17, Z16, Z1
+	VMOVUPS      128(AX)(R9*1), Z17
+	VFMADD231PD  Z17, Z16, Z2
+	VMOVUPS      192(AX)(R9*1), Z17
+	VFMADD231PD  Z17, Z16, Z3
+	SHRQ         $0x20, DI
+	VBROADCASTSD (AX)(DI*1), Z16
+	SHRQ         $0x20, R8
+	VMOVUPS      (AX)(R8*1), Z17
+	VFMADD231PD  Z17, Z16, Z4
+	VMOVUPS      64(AX)(R8*1), Z17
+	VFMADD231PD  Z17, Z16, Z5
+	VMOVUPS      128(AX)(R8*1), Z17
+	VFMADD231PD  Z17, Z16, Z6
+	VMOVUPS      192(AX)(R8*1), Z17
+	VFMADD231PD  Z17, Z16, Z7
+	MOVQ         24(BX), DI
+	MOVL         DI, R15
+	MOVQ         R15, R8
+	VBROADCASTSD (AX)(R8*1), Z16
+	MOVQ         8(BX), R8
+	MOVL         R8, R15
+	MOVQ         R15, R9
+	VMOVUPS      (AX)(R9*1), Z17
+	VFMADD231PD  Z17, Z16, Z8
+	VMOVUPS      64(AX)(R9*1), Z17
+	VFMADD231PD  Z17, Z16, Z9
+	VMOVUPS      128(AX)(R9*1), Z17
+	VFMADD231PD  Z17, Z16, Z10
+	VMOVUPS      192(AX)(R9*1), Z17
+	VFMADD231PD  Z17, Z16, Z11
+	SHRQ         $0x20, DI
+	VBROADCASTSD (AX)(DI*1), Z16
+	SHRQ         $0x20, R8
+	VMOVUPS      (AX)(R8*1), Z17
+	VFMADD231PD  Z17, Z16, Z12
+	VMOVUPS      64(AX)(R8*1), Z17
+	VFMADD231PD  Z17, Z16, Z13
+	VMOVUPS      128(AX)(R8*1), Z17
+	VFMADD231PD  Z17, Z16, Z14
+	VMOVUPS      192(AX)(R8*1), Z17
+	VFMADD231PD  Z17, Z16, Z15
+	ADDQ         $+32, BX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JGT          loop52
+
+skip51:
+	MOVL (BX), SI
+	ADDQ $+4, BX
+	CMPQ SI, $+0
+	JLE  skip53
+
+loop54:
+	MOVQ         16(BX), DI
+	MOVL         DI, R15
+	MOVQ         R15, R8
+	VBROADCASTSD (AX)(R8*1), Z16
+	MOVQ         (BX), R8
+	MOVL         R8, R15
+	MOVQ         R15, R9
+	VMOVUPS      (AX)(R9*1), Z17
+	VFNMADD231PD Z17, Z16, Z0
+	VMOVUPS      64(AX)(R9*1), Z17
+	VFNMADD231PD Z17, Z16, Z1
+	VMOVUPS      128(AX)(R9*1), Z17
+	VFNMADD231PD Z17, Z16, Z2
+	VMOVUPS      192(AX)(R9*1), Z17
+	VFNMADD231PD Z17, Z16, Z3
+	SHRQ         $0x20, DI
+	VBROADCASTSD (AX)(DI*1), Z16
+	SHRQ         $0x20, R8
+	VMOVUPS      (AX)(R8*1), Z17
+	VFNMADD231PD Z17, Z16, Z4
+	VMOVUPS      64(AX)(R8*1), Z17
+	VFNMADD231PD Z17, Z16, Z5
+	VMOVUPS      128(AX)(R8*1), Z17
+	VFNMADD231PD Z17, Z16, Z6
+	VMOVUPS      192(AX)(R8*1), Z17
+	VFNMADD231PD Z17, Z16, Z7
+	MOVQ         24(BX), DI
+	MOVL         DI, R15
+	MOVQ         R15, R8
+	VBROADCASTSD (AX)(R8*1), Z16
+	MOVQ         8(BX), R8
+	MOVL         R8, R15
+	MOVQ         R15, R9
+	VMOVUPS      (AX)(R9*1), Z17
+	VFNMADD231PD Z17, Z16, Z8
+	VMOVUPS      64(AX)(R9*1), Z17
+	VFNMADD231PD Z17, Z16, Z9
+	VMOVUPS      128(AX)(R9*1), Z17
+	VFNMADD231PD Z17, Z16, Z10
+	VMOVUPS      192(AX)(R9*1), Z17
+	VFNMADD231PD Z17, Z16, Z11
+	SHRQ         $0x20, DI
+	VBROADCASTSD (AX)(DI*1), Z16
+	SHRQ         $0x20, R8
+	VMOVUPS      (AX)(R8*1), Z17
+	VFNMADD231PD Z17, Z16, Z12
+	VMOVUPS      64(AX)(R8*1), Z17
+	VFNMADD231PD Z17, Z16, Z13
+	VMOVUPS      128(AX)(R8*1), Z17
+	VFNMADD231PD Z17, Z16, Z14
+	VMOVUPS      192(AX)(R8*1), Z17
+	VFNMADD231PD Z17, Z16, Z15
+	ADDQ         $+32, BX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JGT          loop54
+
+skip53:
+	MOVL    (BX), SI
+	VMOVUPS Z0, (AX)(SI*1)
+	VMOVUPS Z1, 64(AX)(SI*1)
+	VMOVUPS Z2, 128(AX)(SI*1)
+	VMOVUPS Z3, 192(AX)(SI*1)
+	MOVL    4(BX), SI
+	VMOVUPS Z4, (AX)(SI*1)
+	VMOVUPS Z5, 64(AX)(SI*1)
+	VMOVUPS Z6, 128(AX)(SI*1)
+	VMOVUPS Z7, 192(AX)(SI*1)
+	MOVL    8(BX), SI
+	VMOVUPS Z8, (AX)(SI*1)
+	VMOVUPS Z9, 64(AX)(SI*1)
+	VMOVUPS Z10, 128(AX)(SI*1)
+	VMOVUPS Z11, 192(AX)(SI*1)
+	MOVL    12(BX), SI
+	VMOVUPS Z12, (AX)(SI*1)
+	VMOVUPS Z13, 64(AX)(SI*1)
+	VMOVUPS Z14, 128(AX)(SI*1)
+	VMOVUPS Z15, 192(AX)(SI*1)
+	ADDQ    $+16, BX
+	JMP     join43
+
+skip44:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVL   (BX), SI
+	ADDQ   $+4, BX
+	CMPQ   SI, $+0
+	JLE    skip55
+
+loop56:
+	MOVQ    (BX), DI
+	MOVL    DI, R15
+	MOVQ    R15, R8
+	VMOVUPS (AX)(R8*1), Z8
+	VADDPD  Z8, Z0, Z0
+	VMOVUPS 64(AX)(R8*1), Z8
+	VADDPD  Z8, Z1, Z1
+	VMOVUPS 128(AX)(R8*1), Z8
+	VADDPD  Z8, Z2, Z2
+	VMOVUPS 192(AX)(R8*1), Z8
+	VADDPD  Z8, Z3, Z3
+	SHRQ    $0x20, DI
+	VMOVUPS (AX)(DI*1), Z8
+	VADDPD  Z8, Z4, Z4
+	VMOVUPS 64(AX)(DI*1), Z8
+	VADDPD  Z8, Z5, Z5
+	VMOVUPS 128(AX)(DI*1), Z8
+	VADDPD  Z8, Z6, Z6
+	VMOVUPS 192(AX)(DI*1), Z8
+	VADDPD  Z8, Z7, Z7
+	ADDQ    $+8, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop56
+
+skip55:
+	MOVL (BX), SI
+	ADDQ $+4, BX
+	CMPQ SI, $+0
+	JLE  skip57
+
+loop58:
+	MOVQ        (BX), DI
+	MOVL        DI, R15
+	MOVQ        R15, R8
+	VMOVUPS     (AX)(R8*1), Z8
+	VMOVUPS     64(AX)(R8*1), Z9
+	VMOVUPS     128(AX)(R8*1), Z10
+	VMOVUPS     192(AX)(R8*1), Z11
+	SHRQ        $0x20, DI
+	VMOVUPS     (AX)(DI*1), Z12
+	VFMADD231PD Z8, Z12, Z0
+	VMOVUPS     64(AX)(DI*1), Z12
+	VFMADD231PD Z9, Z12, Z1
+	VMOVUPS     128(AX)(DI*1), Z12
+	VFMADD231PD Z10, Z12, Z2
+	VMOVUPS     192(AX)(DI*1), Z12
+	VFMADD231PD Z11, Z12, Z3
+	MOVL        8(BX), DI
+	VMOVUPS     (AX)(DI*1), Z12
+	VFMADD231PD Z8, Z12, Z4
+	VMOVUPS     64(AX)(DI*1), Z8
+	VFMADD231PD Z9, Z8, Z5
+	VMOVUPS     128(AX)(DI*1), Z8
+	VFMADD231PD Z10, Z8, Z6
+	VMOVUPS     192(AX)(DI*1), Z8
+	VFMADD231PD Z11, Z8, Z7
+	ADDQ        $+12, BX
+	ADDQ        $-1, SI
+	CMPQ        SI, $+0
+	JGT         loop58
+
+skip57:
+	MOVL (BX), SI
+	ADDQ $+4, BX
+	CMPQ SI, $+0
+	JLE  skip59
+
+loop60:
+	MOVQ         (BX), DI
+	MOVL         DI, R15
+	MOVQ         R15, R8
+	VMOVUPS      (AX)(R8*1), Z8
+	VMOVUPS      64(AX)(R8*1), Z9
+	VMOVUPS      128(AX)(R8*1), Z10
+	VMOVUPS      192(AX)(R8*1), Z11
+	SHRQ         $0x20, DI
+	VMOVUPS      (AX)(DI*1), Z12
+	VFNMADD231PD Z8, Z12, Z0
+	VMOVUPS      64(AX)(DI*1), Z12
+	VFNMADD231PD Z9, Z12, Z1
+	VMOVUPS      128(AX)(DI*1), Z12
+	VFNMADD231PD Z10, Z12, Z2
+	VMOVUPS      192(AX)(DI*1), Z12
+	VFNMADD231PD Z11, Z12, Z3
+	MOVL         8(BX), DI
+	VMOVUPS      (AX)(DI*1), Z12
+	VFNMADD231PD Z8, Z12, Z4
+	VMOVUPS      64(AX)(DI*1), Z8
+	VFNMADD231PD Z9, Z8, Z5
+	VMOVUPS      128(AX)(DI*1), Z8
+	VFNMADD231PD Z10, Z8, Z6
+	VMOVUPS      192(AX)(DI*1), Z8
+	VFNMADD231PD Z11, Z8, Z7
+	ADDQ         $+12, BX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JGT          loop60
+
+skip59:
+	MOVL (BX), SI
+	ADDQ $+4, BX
+	CMPQ SI, $+0
+	JLE  skip61
+
+loop62:
+	MOVQ         (BX), DI
+	MOVL         DI, R15
+	MOVQ         R15, R8
+	VMOVUPS      (AX)(R8*1), Z8
+	VMOVUPS      64(AX)(R8*1), Z9
+	VMOVUPS      128(AX)(R8*1), Z10
+	VMOVUPS      192(AX)(R8*1), Z11
+	SHRQ         $0x20, DI
+	VBROADCASTSD (AX)(DI*1), Z12
+	VFMADD231PD  Z8, Z12, Z0
+	VFMADD231PD  Z9, Z12, Z1
+	VFMADD231PD  Z10, Z12, Z2
+	VFMADD231PD  Z11, Z12, Z3
+	MOVL         8(BX), DI
+	VBROADCASTSD (AX)(DI*1), Z12
+	VFMADD231PD  Z8, Z12, Z4
+	VFMADD231PD  Z9, Z12, Z5
+	VFMADD231PD  Z10, Z12, Z6
+	VFMADD231PD  Z11, Z12, Z7
+	ADDQ         $+12, BX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JGT          loop62
+
+skip61:
+	MOVL (BX), SI
+	ADDQ $+4, BX
+	CMPQ SI, $+0
+	JLE  skip63
+
+loop64:
+	MOVQ         (BX), DI
+	MOVL         DI, R15
+	MOVQ         R15, R8
+	VMOVUPS      (AX)(R8*1), Z8
+	VMOVUPS      64(AX)(R8*1), Z9
+	VMOVUPS      128(AX)(R8*1), Z10
+	VMOVUPS      192(AX)(R8*1), Z11
+	SHRQ         $0x20, DI
+	VBROADCASTSD (AX)(DI*1), Z12
+	VFNMADD231PD Z8, Z12, Z0
+	VFNMADD231PD Z9, Z12, Z1
+	VFNMADD231PD Z10, Z12, Z2
+	VFNMADD231PD Z11, Z12, Z3
+	MOVL         8(BX), DI
+	VBROADCASTSD (AX)(DI*1), Z12
+	VFNMADD231PD Z8, Z12, Z4
+	VFNMADD231PD Z9, Z12, Z5
+	VFNMADD231PD Z10, Z12, Z6
+	VFNMADD231PD Z11, Z12, Z7
+	ADDQ         $+12, BX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JGT          loop64
+
+skip63:
+	MOVL    (BX), SI
+	VMOVUPS Z0, (AX)(SI*1)
+	VMOVUPS Z1, 64(AX)(SI*1)
+	VMOVUPS Z2, 128(AX)(SI*1)
+	VMOVUPS Z3, 192(AX)(SI*1)
+	MOVL    4(BX), SI
+	VMOVUPS Z4, (AX)(SI*1)
+	VMOVUPS Z5, 64(AX)(SI*1)
+	VMOVUPS Z6, 128(AX)(SI*1)
+	VMOVUPS Z7, 192(AX)(SI*1)
+	ADDQ    $+8, BX
+
+join43:
+	JMP join41
+
+skip42:
+	CMPQ   DX, $+6
+	JGE    skip66
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	MOVL   (BX), SI
+	ADDQ   $+4, BX
+	CMPQ   SI, $+0
+	JLE    skip67
+
+loop68:
+	MOVQ    (BX), DI
+	MOVL    DI, R15
+	MOVQ    R15, R8
+	VMOVUPS (AX)(R8*1), Z12
+	VADDPD  Z12, Z0, Z0
+	VMOVUPS 64(AX)(R8*1), Z12
+	VADDPD  Z12, Z1, Z1
+	VMOVUPS 128(AX)(R8*1), Z12
+	VADDPD  Z12, Z2, Z2
+	VMOVUPS 192(AX)(R8*1), Z12
+	VADDPD  Z12, Z3, Z3
+	SHRQ    $0x20, DI
+	VMOVUPS (AX)(DI*1), Z12
+	VADDPD  Z12, Z4, Z4
+	VMOVUPS 64(AX)(DI*1), Z12
+	VADDPD  Z12, Z5, Z5
+	VMOVUPS 128(AX)(DI*1), Z12
+	VADDPD  Z12, Z6, Z6
+	VMOVUPS 192(AX)(DI*1), Z12
+	VADDPD  Z12, Z7, Z7
+	MOVL    8(BX), DI
+	VMOVUPS (AX)(DI*1), Z12
+	VADDPD  Z12, Z8, Z8
+	VMOVUPS 64(AX)(DI*1), Z12
+	VADDPD  Z12, Z9, Z9
+	VMOVUPS 128(AX)(DI*1), Z12
+	VADDPD  Z12, Z10, Z10
+	VMOVUPS 192(AX)(DI*1), Z12
+	VADDPD  Z12, Z11, Z11
+	ADDQ    $+12, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop68
+
+skip67:
+	MOVL (BX), SI
+	ADDQ $+4, BX
+	CMPQ SI, $+0
+	JLE  skip69
+
+loop70:
+	MOVQ        (BX), DI
+	MOVL        DI, R15
+	MOVQ        R15, R8
+	VMOVUPS     (AX)(R8*1), Z12
+	VMOVUPS     64(AX)(R8*1), Z13
+	VMOVUPS     128(AX)(R8*1), Z14
+	VMOVUPS     192(AX)(R8*1), Z15
+	SHRQ        $0x20, DI
+	VMOVUPS     (AX)(DI*1), Z16
+	VFMADD231PD Z12, Z16, Z0
+	VMOVUPS     64(AX)(DI*1), Z16
+	VFMADD231PD Z13, Z16, Z1
+	VMOVUPS     128(AX)(DI*1), Z16
+	VFMADD231PD Z14, Z16, Z2
+	VMOVUPS     192(AX)(DI*1), Z16
+	VFMADD231PD Z15, Z16, Z3
+	MOVQ        8(BX), DI
+	MOVL        DI, R15
+	MOVQ        R15, R8
+	VMOVUPS     (AX)(R8*1), Z16
+	VFMADD231PD Z12, Z16, Z4
+	VMOVUPS     64(AX)(R8*1), Z16
+	VFMADD231PD Z13, Z16, Z5
+	VMOVUPS     128(AX)(R8*1), Z16
+	VFMADD231PD Z14, Z16, Z6
+	VMOVUPS     192(AX)(R8*1), Z16
+	VFMADD231PD Z15, Z16, Z7
+	SHRQ        $0x20, DI
+	VMOVUPS     (AX)(DI*1), Z16
+	VFMADD231PD Z12, Z16, Z8
+	VMOVUPS     64(AX)(DI*1), Z12
+	VFMADD231PD Z13, Z12, Z9
+	VMOVUPS     128(AX)(DI*1), Z12
+	VFMADD231PD Z14, Z12, Z10
+	VMOVUPS     192(AX)(DI*1), Z12
+	VFMADD231PD Z15, Z12, Z11
+	ADDQ        $+16, BX
+	ADDQ        $-1, SI
+	CMPQ        SI, $+0
+	JGT         loop70
+
+skip69:
+	MOVL (BX), SI
+	ADDQ $+4, BX
+	CMPQ SI, $+0
+	JLE  skip71
+
+loop72:
+	MOVQ         (BX), DI
+	MOVL         DI, R15
+	MOVQ         R15, R8
+	VMOVUPS      (AX)(R8*1), Z12
+	VMOVUPS      64(AX)(R8*1), Z13
+	VMOVUPS      128(AX)(R8*1), Z14
+	VMOVUPS      192(AX)(R8*1), Z15
+	SHRQ         $0x20, DI
+	VMOVUPS      (AX)(DI*1), Z16
+	VFNMADD231PD Z12, Z16, Z0
+	VMOVUPS      64(AX)(DI*1), Z16
+	VFNMADD231PD Z13, Z16, Z1
+	VMOVUPS      128(AX)(DI*1), Z16
+	VFNMADD231PD Z14, Z16, Z2
+	VMOVUPS      192(AX)(DI*1), Z16
+	VFNMADD231PD Z15, Z16, Z3
+	MOVQ         8(BX), DI
+	MOVL         DI, R15
+	MOVQ         R15, R8
+	VMOVUPS      (AX)(R8*1), Z16
+	VFNMADD231PD Z12, Z16, Z4
+	VMOVUPS      64(AX)(R8*1), Z16
+	VFNMADD231PD Z13, Z16, Z5
+	VMOVUPS      128(AX)(R8*1), Z16
+	VFNMADD231PD Z14, Z16, Z6
+	VMOVUPS      192(AX)(R8*1), Z16
+	VFNMADD231PD Z15, Z16, Z7
+	SHRQ         $0x20, DI
+	VMOVUPS      (AX)(DI*1), Z16
+	VFNMADD231PD Z12, Z16, Z8
+	VMOVUPS      64(AX)(DI*1), Z12
+	VFNMADD231PD Z13, Z12, Z9
+	VMOVUPS      128(AX)(DI*1), Z12
+	VFNMADD231PD Z14, Z12, Z10
+	VMOVUPS      192(AX)(DI*1), Z12
+	VFNMADD231PD Z15, Z12, Z11
+	ADDQ         $+16, BX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JGT          loop72
+
+skip71:
+	MOVL (BX), SI
+	ADDQ $+4, BX
+	CMPQ SI, $+0
+	JLE  skip73
+
+loop74:
+	MOVQ         (BX), DI
+	MOVL         DI, R15
+	MOVQ         R15, R8
+	VMOVUPS      (AX)(R8*1), Z12
+	VMOVUPS      64(AX)(R8*1), Z13
+	VMOVUPS      128(AX)(R8*1), Z14
+	VMOVUPS      192(AX)(R8*1), Z15
+	SHRQ         $0x20, DI
+	VBROADCASTSD (AX)(DI*1), Z16
+	VFMADD231PD  Z12, Z16, Z0
+	VFMADD231PD  Z13, Z16, Z1
+	VFMADD231PD  Z14, Z16, Z2
+	VFMADD231PD  Z15, Z16, Z3
+	MOVQ         8(BX), DI
+	MOVL         DI, R15
+	MOVQ         R15, R8
+	VBROADCASTSD (AX)(R8*1), Z16
+	VFMADD231PD  Z12, Z16, Z4
+	VFMADD231PD  Z13, Z16, Z5
+	VFMADD231PD  Z14, Z16, Z6
+	VFMADD231PD  Z15, Z16, Z7
+	SHRQ         $0x20, DI
+	VBROADCASTSD (AX)(DI*1), Z16
+	VFMADD231PD  Z12, Z16, Z8
+	VFMADD231PD  Z13, Z16, Z9
+	VFMADD231PD  Z14, Z16, Z10
+	VFMADD231PD  Z15, Z16, Z11
+	ADDQ         $+16, BX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JGT          loop74
+
+skip73:
+	MOVL (BX), SI
+	ADDQ $+4, BX
+	CMPQ SI, $+0
+	JLE  skip75
+
+loop76:
+	MOVQ         (BX), DI
+	MOVL         DI, R15
+	MOVQ         R15, R8
+	VMOVUPS      (AX)(R8*1), Z12
+	VMOVUPS      64(AX)(R8*1), Z13
+	VMOVUPS      128(AX)(R8*1), Z14
+	VMOVUPS      192(AX)(R8*1), Z15
+	SHRQ         $0x20, DI
+	VBROADCASTSD (AX)(DI*1), Z16
+	VFNMADD231PD Z12, Z16, Z0
+	VFNMADD231PD Z13, Z16, Z1
+	VFNMADD231PD Z14, Z16, Z2
+	VFNMADD231PD Z15, Z16, Z3
+	MOVQ         8(BX), DI
+	MOVL         DI, R15
+	MOVQ         R15, R8
+	VBROADCASTSD (AX)(R8*1), Z16
+	VFNMADD231PD Z12, Z16, Z4
+	VFNMADD231PD Z13, Z16, Z5
+	VFNMADD231PD Z14, Z16, Z6
+	VFNMADD231PD Z15, Z16, Z7
+	SHRQ         $0x20, DI
+	VBROADCASTSD (AX)(DI*1), Z16
+	VFNMADD231PD Z12, Z16, Z8
+	VFNMADD231PD Z13, Z16, Z9
+	VFNMADD231PD Z14, Z16, Z10
+	VFNMADD231PD Z15, Z16, Z11
+	ADDQ         $+16, BX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JGT          loop76
+
+skip75:
+	MOVL    (BX), SI
+	VMOVUPS Z0, (AX)(SI*1)
+	VMOVUPS Z1, 64(AX)(SI*1)
+	VMOVUPS Z2, 128(AX)(SI*1)
+	VMOVUPS Z3, 192(AX)(SI*1)
+	MOVL    4(BX), SI
+	VMOVUPS Z4, (AX)(SI*1)
+	VMOVUPS Z5, 64(AX)(SI*1)
+	VMOVUPS Z6, 128(AX)(SI*1)
+	VMOVUPS Z7, 192(AX)(SI*1)
+	MOVL    8(BX), SI
+	VMOVUPS Z8, (AX)(SI*1)
+	VMOVUPS Z9, 64(AX)(SI*1)
+	VMOVUPS Z10, 128(AX)(SI*1)
+	VMOVUPS Z11, 192(AX)(SI*1)
+	ADDQ    $+12, BX
+	JMP     join65
+
+skip66:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	VXORPS X13, X13, X13
+	VXORPS X14, X14, X14
+	VXORPS X15, X15, X15
+	MOVL   (BX), SI
+	ADDQ   $+4, BX
+	CMPQ   SI, $+0
+	JLE    skip77
+
+loop78:
+	MOVQ    (BX), DI
+	MOVL    DI, R15
+	MOVQ    R15, R8
+	VMOVUPS (AX)(R8*1), Z16
+	VADDPD  Z16, Z0, Z0
+	VMOVUPS 64(AX)(R8*1), Z16
+	VADDPD  Z16, Z1, Z1
+	VMOVUPS 128(AX)(R8*1), Z16
+	VADDPD  Z16, Z2, Z2
+	VMOVUPS 192(AX)(R8*1), Z16
+	VADDPD  Z16, Z3, Z3
+	SHRQ    $0x20, DI
+	VMOVUPS (AX)(DI*1), Z16
+	VADDPD  Z16, Z4, Z4
+	VMOVUPS 64(AX)(DI*1), Z16
+	VADDPD  Z16, Z5, Z5
+	VMOVUPS 128(AX)(DI*1), Z16
+	VADDPD  Z16, Z6, Z6
+	VMOVUPS 192(AX)(DI*1), Z16
+	VADDPD  Z16, Z7, Z7
+	MOVQ    8(BX), DI
+	MOVL    DI, R15
+	MOVQ    R15, R8
+	VMOVUPS (AX)(R8*1), Z16
+	VADDPD  Z16, Z8, Z8
+	VMOVUPS 64(AX)(R8*1), Z16
+	VADDPD  Z16, Z9, Z9
+	VMOVUPS 128(AX)(R8*1), Z16
+	VADDPD  Z16, Z10, Z10
+	VMOVUPS 192(AX)(R8*1), Z16
+	VADDPD  Z16, Z11, Z11
+	SHRQ    $0x20, DI
+	VMOVUPS (AX)(DI*1), Z16
+	VADDPD  Z16, Z12, Z12
+	VMOVUPS 64(AX)(DI*1), Z16
+	VADDPD  Z16, Z13, Z13
+	VMOVUPS 128(AX)(DI*1), Z16
+	VADDPD  Z16, Z14, Z14
+	VMOVUPS 192(AX)(DI*1), Z16
+	VADDPD  Z16, Z15, Z15
+	ADDQ    $+16, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop78
+
+skip77:
+	MOVL (BX), SI
+	ADDQ $+4, BX
+	CMPQ SI, $+0
+	JLE  skip79
+
+loop80:
+	MOVQ        (BX), DI
+	MOVL        DI, R15
+	MOVQ        R15, R8
+	VMOVUPS     (AX)(R8*1), Z16
+	VMOVUPS     64(AX)(R8*1), Z17
+	VMOVUPS     128(AX)(R8*1), Z18
+	VMOVUPS     192(AX)(R8*1), Z19
+	SHRQ        $0x20, DI
 	VMOVUPS     (AX)(DI*1), Z20
 	VFMADD231PD Z16, Z20, Z0
 	VMOVUPS     64(AX)(DI*1), Z20
@@ -4787,16 +7664,18 @@ loop44:
 	VFMADD231PD Z18, Z20, Z2
 	VMOVUPS     192(AX)(DI*1), Z20
 	VFMADD231PD Z19, Z20, Z3
-	MOVL        8(BX), DI
-	VMOVUPS     (AX)(DI*1), Z20
+	MOVQ        8(BX), DI
+	MOVL        DI, R15
+	MOVQ        R15, R8
+	VMOVUPS     (AX)(R8*1), Z20
 	VFMADD231PD Z16, Z20, Z4
-	VMOVUPS     64(AX)(DI*1), Z20
+	VMOVUPS     64(AX)(R8*1), Z20
 	VFMADD231PD Z17, Z20, Z5
-	VMOVUPS     128(AX)(DI*1), Z20
+	VMOVUPS     128(AX)(R8*1), Z20
 	VFMADD231PD Z18, Z20, Z6
-	VMOVUPS     192(AX)(DI*1), Z20
+	VMOVUPS     192(AX)(R8*1), Z20
 	VFMADD231PD Z19, Z20, Z7
-	MOVL        12(BX), DI
+	SHRQ        $0x20, DI
 	VMOVUPS     (AX)(DI*1), Z20
 	VFMADD231PD Z16, Z20, Z8
 	VMOVUPS     64(AX)(DI*1), Z20
@@ -4817,21 +7696,23 @@ loop44:
 	ADDQ        $+20, BX
 	ADDQ        $-1, SI
 	CMPQ        SI, $+0
-	JGT         loop44
+	JGT         loop80
 
-skip43:
+skip79:
 	MOVL (BX), SI
 	ADDQ $+4, BX
 	CMPQ SI, $+0
-	JLE  skip45
+	JLE  skip81
 
-loop46:
-	MOVL         (BX), DI
-	VMOVUPS      (AX)(DI*1), Z16
-	VMOVUPS      64(AX)(DI*1), Z17
-	VMOVUPS      128(AX)(DI*1), Z18
-	VMOVUPS      192(AX)(DI*1), Z19
-	MOVL         4(BX), DI
+loop82:
+	MOVQ         (BX), DI
+	MOVL         DI, R15
+	MOVQ         R15, R8
+	VMOVUPS      (AX)(R8*1), Z16
+	VMOVUPS      64(AX)(R8*1), Z17
+	VMOVUPS      128(AX)(R8*1), Z18
+	VMOVUPS      192(AX)(R8*1), Z19
+	SHRQ         $0x20, DI
 	VMOVUPS      (AX)(DI*1), Z20
 	VFNMADD231PD Z16, Z20, Z0
 	VMOVUPS      64(AX)(DI*1), Z20
@@ -4840,16 +7721,18 @@ loop46:
 	VFNMADD231PD Z18, Z20, Z2
 	VMOVUPS      192(AX)(DI*1), Z20
 	VFNMADD231PD Z19, Z20, Z3
-	MOVL         8(BX), DI
-	VMOVUPS      (AX)(DI*1), Z20
+	MOVQ         8(BX), DI
+	MOVL         DI, R15
+	MOVQ         R15, R8
+	VMOVUPS      (AX)(R8*1), Z20
 	VFNMADD231PD Z16, Z20, Z4
-	VMOVUPS      64(AX)(DI*1), Z20
+	VMOVUPS      64(AX)(R8*1), Z20
 	VFNMADD231PD Z17, Z20, Z5
-	VMOVUPS      128(AX)(DI*1), Z20
+	VMOVUPS      128(AX)(R8*1), Z20
 	VFNMADD231PD Z18, Z20, Z6
-	VMOVUPS      192(AX)(DI*1), Z20
+	VMOVUPS      192(AX)(R8*1), Z20
 	VFNMADD231PD Z19, Z20, Z7
-	MOVL         12(BX), DI
+	SHRQ         $0x20, DI
 	VMOVUPS      (AX)(DI*1), Z20
 	VFNMADD231PD Z16, Z20, Z8
 	VMOVUPS      64(AX)(DI*1), Z20
@@ -4870,33 +7753,37 @@ loop46:
 	ADDQ         $+20, BX
 	ADDQ         $-1, SI
 	CMPQ         SI, $+0
-	JGT          loop46
+	JGT          loop82
 
-skip45:
+skip81:
 	MOVL (BX), SI
 	ADDQ $+4, BX
 	CMPQ SI, $+0
-	JLE  skip47
+	JLE  skip83
 
-loop48:
-	MOVL         (BX), DI
-	VMOVUPS      (AX)(DI*1), Z16
-	VMOVUPS      64(AX)(DI*1), Z17
-	VMOVUPS      128(AX)(DI*1), Z18
-	VMOVUPS      192(AX)(DI*1), Z19
-	MOVL         4(BX), DI
+loop84:
+	MOVQ         (BX), DI
+	MOVL         DI, R15
+	MOVQ         R15, R8
+	VMOVUPS      (AX)(R8*1), Z16
+	VMOVUPS      64(AX)(R8*1), Z17
+	VMOVUPS      128(AX)(R8*1), Z18
+	VMOVUPS      192(AX)(R8*1), Z19
+	SHRQ         $0x20, DI
 	VBROADCASTSD (AX)(DI*1), Z20
 	VFMADD231PD  Z16, Z20, Z0
 	VFMADD231PD  Z17, Z20, Z1
 	VFMADD231PD  Z18, Z20, Z2
 	VFMADD231PD  Z19, Z20, Z3
-	MOVL         8(BX), DI
-	VBROADCASTSD (AX)(DI*1), Z20
+	MOVQ         8(BX), DI
+	MOVL         DI, R15
+	MOVQ         R15, R8
+	VBROADCASTSD (AX)(R8*1), Z20
 	VFMADD231PD  Z16, Z20, Z4
 	VFMADD231PD  Z17, Z20, Z5
 	VFMADD231PD  Z18, Z20, Z6
 	VFMADD231PD  Z19, Z20, Z7
-	MOVL         12(BX), DI
+	SHRQ         $0x20, DI
 	VBROADCASTSD (AX)(DI*1), Z20
 	VFMADD231PD  Z16, Z20, Z8
 	VFMADD231PD  Z17, Z20, Z9
@@ -4911,33 +7798,37 @@ loop48:
 	ADDQ         $+20, BX
 	ADDQ         $-1, SI
 	CMPQ         SI, $+0
-	JGT          loop48
+	JGT          loop84
 
-skip47:
+skip83:
 	MOVL (BX), SI
 	ADDQ $+4, BX
 	CMPQ SI, $+0
-	JLE  skip49
+	JLE  skip85
 
-loop50:
-	MOVL         (BX), DI
-	VMOVUPS      (AX)(DI*1), Z16
-	VMOVUPS      64(AX)(DI*1), Z17
-	VMOVUPS      128(AX)(DI*1), Z18
-	VMOVUPS      192(AX)(DI*1), Z19
-	MOVL         4(BX), DI
+loop86:
+	MOVQ         (BX), DI
+	MOVL         DI, R15
+	MOVQ         R15, R8
+	VMOVUPS      (AX)(R8*1), Z16
+	VMOVUPS      64(AX)(R8*1), Z17
+	VMOVUPS      128(AX)(R8*1), Z18
+	VMOVUPS      192(AX)(R8*1), Z19
+	SHRQ         $0x20, DI
 	VBROADCASTSD (AX)(DI*1), Z20
 	VFNMADD231PD Z16, Z20, Z0
 	VFNMADD231PD Z17, Z20, Z1
 	VFNMADD231PD Z18, Z20, Z2
 	VFNMADD231PD Z19, Z20, Z3
-	MOVL         8(BX), DI
-	VBROADCASTSD (AX)(DI*1), Z20
+	MOVQ         8(BX), DI
+	MOVL         DI, R15
+	MOVQ         R15, R8
+	VBROADCASTSD (AX)(R8*1), Z20
 	VFNMADD231PD Z16, Z20, Z4
 	VFNMADD231PD Z17, Z20, Z5
 	VFNMADD231PD Z18, Z20, Z6
 	VFNMADD231PD Z19, Z20, Z7
-	MOVL         12(BX), DI
+	SHRQ         $0x20, DI
 	VBROADCASTSD (AX)(DI*1), Z20
 	VFNMADD231PD Z16, Z20, Z8
 	VFNMADD231PD Z17, Z20, Z9
@@ -4952,9 +7843,9 @@ loop50:
 	ADDQ         $+20, BX
 	ADDQ         $-1, SI
 	CMPQ         SI, $+0
-	JGT          loop50
+	JGT          loop86
 
-skip49:
+skip85:
 	MOVL    (BX), SI
 	VMOVUPS Z0, (AX)(SI*1)
 	VMOVUPS Z1, 64(AX)(SI*1)
@@ -4977,30 +7868,31 @@ skip49:
 	VMOVUPS Z15, 192(AX)(SI*1)
 	ADDQ    $+16, BX
 
-join29:
+join65:
+join41:
 join5:
 	JMP join3
 
 skip4:
-	CMPQ DX, $+6
-	JGE  skip52
-	CMPQ DX, $+5
-	JGE  skip54
+	CMPQ DX, $+9
+	JGE  skip88
+	CMPQ DX, $+8
+	JGE  skip90
 	MOVL (BX), SI
 	ADDQ $+4, BX
 	CMPQ SI, $+0
-	JLE  skip55
+	JLE  skip91
 
-loop56:
+loop92:
 	MOVL (BX), DI
 	MOVL 4(BX), R8
 	MOVL 8(BX), R9
 	MOVQ AX, R10
 	MOVQ $+4, R11
 	CMPQ R11, $+0
-	JLE  skip57
+	JLE  skip93
 
-loop58:
+loop94:
 	VMOVUPS (R10)(DI*1), Z0
 	VMOVUPS (R10)(R8*1), Z1
 	VDIVPD  Z1, Z0, Z0
@@ -5008,24 +7900,24 @@ loop58:
 	ADDQ    $+64, R10
 	ADDQ    $-1, R11
 	CMPQ    R11, $+0
-	JGT     loop58
+	JGT     loop94
 
-skip57:
+skip93:
 	ADDQ $+12, BX
 	ADDQ $-1, SI
 	CMPQ SI, $+0
-	JGT  loop56
+	JGT  loop92
 
-skip55:
-	JMP join53
+skip91:
+	JMP join89
 
-skip54:
+skip90:
 	MOVL (BX), SI
 	ADDQ $+4, BX
 	CMPQ SI, $+0
-	JLE  skip59
+	JLE  skip95
 
-loop60:
+loop96:
 	MOVL (BX), DI
 	MOVL 4(BX), R8
 	MOVL 8(BX), R9
@@ -5034,9 +7926,9 @@ loop60:
 	MOVQ AX, R12
 	MOVQ $+4, R13
 	CMPQ R13, $+0
-	JLE  skip61
+	JLE  skip97
 
-loop62:
+loop98:
 	VMOVUPS   (R12)(DI*1), Z0
 	VMOVUPS   (R12)(R8*1), Z1
 	VMOVUPS   (R12)(R9*1), Z2
@@ -5047,53 +7939,53 @@ loop62:
 	ADDQ      $+64, R12
 	ADDQ      $-1, R13
 	CMPQ      R13, $+0
-	JGT       loop62
+	JGT       loop98
 
-skip61:
+skip97:
 	ADDQ $+20, BX
 	ADDQ $-1, SI
 	CMPQ SI, $+0
-	JGT  loop60
+	JGT  loop96
 
-skip59:
-join53:
-	JMP join51
+skip95:
+join89:
+	JMP join87
 
-skip52:
-	CMPQ DX, $+7
-	JGE  skip64
+skip88:
+	CMPQ DX, $+10
+	JGE  skip100
 	MOVL (BX), DX
 	ADDQ $+4, BX
 	CMPQ DX, $+0
-	JLE  skip65
+	JLE  skip101
 
-loop66:
+loop102:
 	MOVL (BX), SI
 	MOVL 4(BX), DI
 	MOVQ AX, R8
 	MOVQ $+4, R9
 	CMPQ R9, $+0
-	JLE  skip67
+	JLE  skip103
 
-loop68:
+loop104:
 	VMOVUPS (R8)(SI*1), Z0
 	VSQRTPD Z0, Z0
 	VMOVUPS Z0, (R8)(DI*1)
 	ADDQ    $+64, R8
 	ADDQ    $-1, R9
 	CMPQ    R9, $+0
-	JGT     loop68
+	JGT     loop104
 
-skip67:
+skip103:
 	ADDQ $+8, BX
 	ADDQ $-1, DX
 	CMPQ DX, $+0
-	JGT  loop66
+	JGT  loop102
 
-skip65:
-	JMP join63
+skip101:
+	JMP join99
 
-skip64:
+skip100:
 	MOVQ         $0x000fffffffffffff, R15
 	VMOVQ        R15, X0
 	VBROADCASTSD X0, Z0
@@ -5161,17 +8053,17 @@ skip64:
 	MOVL         (BX), DX
 	ADDQ         $+4, BX
 	CMPQ         DX, $+0
-	JLE          skip69
+	JLE          skip105
 
-loop70:
+loop106:
 	MOVL (BX), SI
 	MOVL 4(BX), DI
 	MOVQ AX, R8
 	MOVQ $+4, R9
 	CMPQ R9, $+0
-	JLE  skip71
+	JLE  skip107
 
-loop72:
+loop108:
 	VMOVUPS     (R8)(SI*1), Z22
 	VANDPS      Z0, Z22, Z23
 	VORPS       Z4, Z23, Z23
@@ -5210,17 +8102,17 @@ loop72:
 	ADDQ        $+64, R8
 	ADDQ        $-1, R9
 	CMPQ        R9, $+0
-	JGT         loop72
+	JGT         loop108
 
-skip71:
+skip107:
 	ADDQ $+8, BX
 	ADDQ $-1, DX
 	CMPQ DX, $+0
-	JGT  loop70
+	JGT  loop106
 
-skip69:
-join63:
-join51:
+skip105:
+join99:
+join87:
 join3:
 	CMPQ BX, CX
 	JLT  loop2

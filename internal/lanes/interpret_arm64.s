@@ -17,9 +17,9 @@ TEXT ·interpretNEON(SB), NOSPLIT, $0-48
 loop2:
 	MOVWU 0(R1), R3
 	ADD $4, R1, R1
-	CMP $4, R3
+	CMP $7, R3
 	BGE skip4
-	CMP $2, R3
+	CMP $3, R3
 	BGE skip6
 	CMP $1, R3
 	BGE skip8
@@ -67,44 +67,45 @@ skip9:
 	BLE skip11
 
 loop12:
-	MOVWU 4(R1), R5
-	MOVWU 0(R1), R6
-	WORD $0x3ce56808 // ldr q8, [x0,x5]
-	WORD $0x3ce66809 // ldr q9, [x0,x6]
+	MOVD 0(R1), R5
+	UBFX $32, R5, $32, R6
+	UBFX $0, R5, $32, R5
+	WORD $0x3ce66808 // ldr q8, [x0,x6]
+	WORD $0x3ce56809 // ldr q9, [x0,x5]
 	WORD $0x4e29cd00 // fmla v0.4s, v8.4s, v9.4s
-	ADD R5<<0, R0, R16
-	FMOVQ 16(R16), F8
 	ADD R6<<0, R0, R16
+	FMOVQ 16(R16), F8
+	ADD R5<<0, R0, R16
 	FMOVQ 16(R16), F9
 	WORD $0x4e29cd01 // fmla v1.4s, v8.4s, v9.4s
-	ADD R5<<0, R0, R16
-	FMOVQ 32(R16), F8
 	ADD R6<<0, R0, R16
+	FMOVQ 32(R16), F8
+	ADD R5<<0, R0, R16
 	FMOVQ 32(R16), F9
 	WORD $0x4e29cd02 // fmla v2.4s, v8.4s, v9.4s
-	ADD R5<<0, R0, R16
-	FMOVQ 48(R16), F8
 	ADD R6<<0, R0, R16
+	FMOVQ 48(R16), F8
+	ADD R5<<0, R0, R16
 	FMOVQ 48(R16), F9
 	WORD $0x4e29cd03 // fmla v3.4s, v8.4s, v9.4s
-	ADD R5<<0, R0, R16
-	FMOVQ 64(R16), F8
 	ADD R6<<0, R0, R16
+	FMOVQ 64(R16), F8
+	ADD R5<<0, R0, R16
 	FMOVQ 64(R16), F9
 	WORD $0x4e29cd04 // fmla v4.4s, v8.4s, v9.4s
-	ADD R5<<0, R0, R16
-	FMOVQ 80(R16), F8
 	ADD R6<<0, R0, R16
+	FMOVQ 80(R16), F8
+	ADD R5<<0, R0, R16
 	FMOVQ 80(R16), F9
 	WORD $0x4e29cd05 // fmla v5.4s, v8.4s, v9.4s
-	ADD R5<<0, R0, R16
-	FMOVQ 96(R16), F8
 	ADD R6<<0, R0, R16
+	FMOVQ 96(R16), F8
+	ADD R5<<0, R0, R16
 	FMOVQ 96(R16), F9
 	WORD $0x4e29cd06 // fmla v6.4s, v8.4s, v9.4s
-	ADD R5<<0, R0, R16
-	FMOVQ 112(R16), F8
 	ADD R6<<0, R0, R16
+	FMOVQ 112(R16), F8
+	ADD R5<<0, R0, R16
 	FMOVQ 112(R16), F9
 	WORD $0x4e29cd07 // fmla v7.4s, v8.4s, v9.4s
 	ADD $8, R1, R1
@@ -119,44 +120,45 @@ skip11:
 	BLE skip13
 
 loop14:
-	MOVWU 4(R1), R5
-	MOVWU 0(R1), R6
-	WORD $0x3ce56808 // ldr q8, [x0,x5]
-	WORD $0x3ce66809 // ldr q9, [x0,x6]
+	MOVD 0(R1), R5
+	UBFX $32, R5, $32, R6
+	UBFX $0, R5, $32, R5
+	WORD $0x3ce66808 // ldr q8, [x0,x6]
+	WORD $0x3ce56809 // ldr q9, [x0,x5]
 	WORD $0x4ea9cd00 // fmls v0.4s, v8.4s, v9.4s
-	ADD R5<<0, R0, R16
-	FMOVQ 16(R16), F8
 	ADD R6<<0, R0, R16
+	FMOVQ 16(R16), F8
+	ADD R5<<0, R0, R16
 	FMOVQ 16(R16), F9
 	WORD $0x4ea9cd01 // fmls v1.4s, v8.4s, v9.4s
-	ADD R5<<0, R0, R16
-	FMOVQ 32(R16), F8
 	ADD R6<<0, R0, R16
+	FMOVQ 32(R16), F8
+	ADD R5<<0, R0, R16
 	FMOVQ 32(R16), F9
 	WORD $0x4ea9cd02 // fmls v2.4s, v8.4s, v9.4s
-	ADD R5<<0, R0, R16
-	FMOVQ 48(R16), F8
 	ADD R6<<0, R0, R16
+	FMOVQ 48(R16), F8
+	ADD R5<<0, R0, R16
 	FMOVQ 48(R16), F9
 	WORD $0x4ea9cd03 // fmls v3.4s, v8.4s, v9.4s
-	ADD R5<<0, R0, R16
-	FMOVQ 64(R16), F8
 	ADD R6<<0, R0, R16
+	FMOVQ 64(R16), F8
+	ADD R5<<0, R0, R16
 	FMOVQ 64(R16), F9
 	WORD $0x4ea9cd04 // fmls v4.4s, v8.4s, v9.4s
-	ADD R5<<0, R0, R16
-	FMOVQ 80(R16), F8
 	ADD R6<<0, R0, R16
+	FMOVQ 80(R16), F8
+	ADD R5<<0, R0, R16
 	FMOVQ 80(R16), F9
 	WORD $0x4ea9cd05 // fmls v5.4s, v8.4s, v9.4s
-	ADD R5<<0, R0, R16
-	FMOVQ 96(R16), F8
 	ADD R6<<0, R0, R16
+	FMOVQ 96(R16), F8
+	ADD R5<<0, R0, R16
 	FMOVQ 96(R16), F9
 	WORD $0x4ea9cd06 // fmls v6.4s, v8.4s, v9.4s
-	ADD R5<<0, R0, R16
-	FMOVQ 112(R16), F8
 	ADD R6<<0, R0, R16
+	FMOVQ 112(R16), F8
+	ADD R5<<0, R0, R16
 	FMOVQ 112(R16), F9
 	WORD $0x4ea9cd07 // fmls v7.4s, v8.4s, v9.4s
 	ADD $8, R1, R1
@@ -171,10 +173,11 @@ skip13:
 	BLE skip15
 
 loop16:
-	MOVWU 4(R1), R5
-	ADD R5<<0, R0, R16
+	MOVD 0(R1), R5
+	UBFX $32, R5, $32, R6
+	ADD R6<<0, R0, R16
 	VLD1R (R16), [V8.S4]
-	MOVWU 0(R1), R5
+	UBFX $0, R5, $32, R5
 	WORD $0x3ce56809 // ldr q9, [x0,x5]
 	WORD $0x4e29cd00 // fmla v0.4s, v8.4s, v9.4s
 	ADD R5<<0, R0, R16
@@ -204,10 +207,11 @@ skip15:
 	BLE skip17
 
 loop18:
-	MOVWU 4(R1), R5
-	ADD R5<<0, R0, R16
+	MOVD 0(R1), R5
+	UBFX $32, R5, $32, R6
+	ADD R6<<0, R0, R16
 	VLD1R (R16), [V8.S4]
-	MOVWU 0(R1), R5
+	UBFX $0, R5, $32, R5
 	WORD $0x3ce56809 // ldr q9, [x0,x5]
 	WORD $0x4ea9cd00 // fmls v0.4s, v8.4s, v9.4s
 	ADD R5<<0, R0, R16
@@ -245,6 +249,8 @@ skip17:
 	B join7
 
 skip8:
+	CMP $2, R3
+	BGE skip20
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -264,13 +270,14 @@ skip8:
 	MOVWU 0(R1), R4
 	ADD $4, R1, R1
 	CMP $0, R4
-	BLE skip19
+	BLE skip21
 
-loop20:
-	MOVWU 0(R1), R5
-	WORD $0x3ce56810 // ldr q16, [x0,x5]
+loop22:
+	MOVD 0(R1), R5
+	UBFX $0, R5, $32, R6
+	WORD $0x3ce66810 // ldr q16, [x0,x6]
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	ADD R5<<0, R0, R16
+	ADD R6<<0, R0, R16
 	FMOVQ 16(R16), F16
 	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
 	FMOVQ 32(R16), F16
@@ -285,7 +292,7 @@ loop20:
 	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
 	FMOVQ 112(R16), F16
 	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
-	MOVWU 4(R1), R5
+	UBFX $32, R5, $32, R5
 	WORD $0x3ce56810 // ldr q16, [x0,x5]
 	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
 	ADD R5<<0, R0, R16
@@ -306,98 +313,6 @@ loop20:
 	ADD $8, R1, R1
 	ADD $-1, R4, R4
 	CMP $0, R4
-	BGT loop20
-
-skip19:
-	MOVWU 0(R1), R4
-	ADD $4, R1, R1
-	CMP $0, R4
-	BLE skip21
-
-loop22:
-	MOVWU 8(R1), R5
-	MOVWU 0(R1), R6
-	WORD $0x3ce56810 // ldr q16, [x0,x5]
-	WORD $0x3ce66811 // ldr q17, [x0,x6]
-	WORD $0x4e31ce00 // fmla v0.4s, v16.4s, v17.4s
-	ADD R5<<0, R0, R16
-	FMOVQ 16(R16), F16
-	ADD R6<<0, R0, R16
-	FMOVQ 16(R16), F17
-	WORD $0x4e31ce01 // fmla v1.4s, v16.4s, v17.4s
-	ADD R5<<0, R0, R16
-	FMOVQ 32(R16), F16
-	ADD R6<<0, R0, R16
-	FMOVQ 32(R16), F17
-	WORD $0x4e31ce02 // fmla v2.4s, v16.4s, v17.4s
-	ADD R5<<0, R0, R16
-	FMOVQ 48(R16), F16
-	ADD R6<<0, R0, R16
-	FMOVQ 48(R16), F17
-	WORD $0x4e31ce03 // fmla v3.4s, v16.4s, v17.4s
-	ADD R5<<0, R0, R16
-	FMOVQ 64(R16), F16
-	ADD R6<<0, R0, R16
-	FMOVQ 64(R16), F17
-	WORD $0x4e31ce04 // fmla v4.4s, v16.4s, v17.4s
-	ADD R5<<0, R0, R16
-	FMOVQ 80(R16), F16
-	ADD R6<<0, R0, R16
-	FMOVQ 80(R16), F17
-	WORD $0x4e31ce05 // fmla v5.4s, v16.4s, v17.4s
-	ADD R5<<0, R0, R16
-	FMOVQ 96(R16), F16
-	ADD R6<<0, R0, R16
-	FMOVQ 96(R16), F17
-	WORD $0x4e31ce06 // fmla v6.4s, v16.4s, v17.4s
-	ADD R5<<0, R0, R16
-	FMOVQ 112(R16), F16
-	ADD R6<<0, R0, R16
-	FMOVQ 112(R16), F17
-	WORD $0x4e31ce07 // fmla v7.4s, v16.4s, v17.4s
-	MOVWU 12(R1), R5
-	MOVWU 4(R1), R6
-	WORD $0x3ce56810 // ldr q16, [x0,x5]
-	WORD $0x3ce66811 // ldr q17, [x0,x6]
-	WORD $0x4e31ce08 // fmla v8.4s, v16.4s, v17.4s
-	ADD R5<<0, R0, R16
-	FMOVQ 16(R16), F16
-	ADD R6<<0, R0, R16
-	FMOVQ 16(R16), F17
-	WORD $0x4e31ce09 // fmla v9.4s, v16.4s, v17.4s
-	ADD R5<<0, R0, R16
-	FMOVQ 32(R16), F16
-	ADD R6<<0, R0, R16
-	FMOVQ 32(R16), F17
-	WORD $0x4e31ce0a // fmla v10.4s, v16.4s, v17.4s
-	ADD R5<<0, R0, R16
-	FMOVQ 48(R16), F16
-	ADD R6<<0, R0, R16
-	FMOVQ 48(R16), F17
-	WORD $0x4e31ce0b // fmla v11.4s, v16.4s, v17.4s
-	ADD R5<<0, R0, R16
-	FMOVQ 64(R16), F16
-	ADD R6<<0, R0, R16
-	FMOVQ 64(R16), F17
-	WORD $0x4e31ce0c // fmla v12.4s, v16.4s, v17.4s
-	ADD R5<<0, R0, R16
-	FMOVQ 80(R16), F16
-	ADD R6<<0, R0, R16
-	FMOVQ 80(R16), F17
-	WORD $0x4e31ce0d // fmla v13.4s, v16.4s, v17.4s
-	ADD R5<<0, R0, R16
-	FMOVQ 96(R16), F16
-	ADD R6<<0, R0, R16
-	FMOVQ 96(R16), F17
-	WORD $0x4e31ce0e // fmla v14.4s, v16.4s, v17.4s
-	ADD R5<<0, R0, R16
-	FMOVQ 112(R16), F16
-	ADD R6<<0, R0, R16
-	FMOVQ 112(R16), F17
-	WORD $0x4e31ce0f // fmla v15.4s, v16.4s, v17.4s
-	ADD $16, R1, R1
-	ADD $-1, R4, R4
-	CMP $0, R4
 	BGT loop22
 
 skip21:
@@ -407,86 +322,88 @@ skip21:
 	BLE skip23
 
 loop24:
-	MOVWU 8(R1), R5
-	MOVWU 0(R1), R6
+	MOVD 8(R1), R5
+	UBFX $0, R5, $32, R6
+	MOVD 0(R1), R7
+	UBFX $0, R7, $32, R8
+	WORD $0x3ce66810 // ldr q16, [x0,x6]
+	WORD $0x3ce86811 // ldr q17, [x0,x8]
+	WORD $0x4e31ce00 // fmla v0.4s, v16.4s, v17.4s
+	ADD R6<<0, R0, R16
+	FMOVQ 16(R16), F16
+	ADD R8<<0, R0, R16
+	FMOVQ 16(R16), F17
+	WORD $0x4e31ce01 // fmla v1.4s, v16.4s, v17.4s
+	ADD R6<<0, R0, R16
+	FMOVQ 32(R16), F16
+	ADD R8<<0, R0, R16
+	FMOVQ 32(R16), F17
+	WORD $0x4e31ce02 // fmla v2.4s, v16.4s, v17.4s
+	ADD R6<<0, R0, R16
+	FMOVQ 48(R16), F16
+	ADD R8<<0, R0, R16
+	FMOVQ 48(R16), F17
+	WORD $0x4e31ce03 // fmla v3.4s, v16.4s, v17.4s
+	ADD R6<<0, R0, R16
+	FMOVQ 64(R16), F16
+	ADD R8<<0, R0, R16
+	FMOVQ 64(R16), F17
+	WORD $0x4e31ce04 // fmla v4.4s, v16.4s, v17.4s
+	ADD R6<<0, R0, R16
+	FMOVQ 80(R16), F16
+	ADD R8<<0, R0, R16
+	FMOVQ 80(R16), F17
+	WORD $0x4e31ce05 // fmla v5.4s, v16.4s, v17.4s
+	ADD R6<<0, R0, R16
+	FMOVQ 96(R16), F16
+	ADD R8<<0, R0, R16
+	FMOVQ 96(R16), F17
+	WORD $0x4e31ce06 // fmla v6.4s, v16.4s, v17.4s
+	ADD R6<<0, R0, R16
+	FMOVQ 112(R16), F16
+	ADD R8<<0, R0, R16
+	FMOVQ 112(R16), F17
+	WORD $0x4e31ce07 // fmla v7.4s, v16.4s, v17.4s
+	UBFX $32, R5, $32, R5
+	UBFX $32, R7, $32, R7
 	WORD $0x3ce56810 // ldr q16, [x0,x5]
-	WORD $0x3ce66811 // ldr q17, [x0,x6]
-	WORD $0x4eb1ce00 // fmls v0.4s, v16.4s, v17.4s
+	WORD $0x3ce76811 // ldr q17, [x0,x7]
+	WORD $0x4e31ce08 // fmla v8.4s, v16.4s, v17.4s
 	ADD R5<<0, R0, R16
 	FMOVQ 16(R16), F16
-	ADD R6<<0, R0, R16
+	ADD R7<<0, R0, R16
 	FMOVQ 16(R16), F17
-	WORD $0x4eb1ce01 // fmls v1.4s, v16.4s, v17.4s
+	WORD $0x4e31ce09 // fmla v9.4s, v16.4s, v17.4s
 	ADD R5<<0, R0, R16
 	FMOVQ 32(R16), F16
-	ADD R6<<0, R0, R16
+	ADD R7<<0, R0, R16
 	FMOVQ 32(R16), F17
-	WORD $0x4eb1ce02 // fmls v2.4s, v16.4s, v17.4s
+	WORD $0x4e31ce0a // fmla v10.4s, v16.4s, v17.4s
 	ADD R5<<0, R0, R16
 	FMOVQ 48(R16), F16
-	ADD R6<<0, R0, R16
+	ADD R7<<0, R0, R16
 	FMOVQ 48(R16), F17
-	WORD $0x4eb1ce03 // fmls v3.4s, v16.4s, v17.4s
+	WORD $0x4e31ce0b // fmla v11.4s, v16.4s, v17.4s
 	ADD R5<<0, R0, R16
 	FMOVQ 64(R16), F16
-	ADD R6<<0, R0, R16
+	ADD R7<<0, R0, R16
 	FMOVQ 64(R16), F17
-	WORD $0x4eb1ce04 // fmls v4.4s, v16.4s, v17.4s
+	WORD $0x4e31ce0c // fmla v12.4s, v16.4s, v17.4s
 	ADD R5<<0, R0, R16
 	FMOVQ 80(R16), F16
-	ADD R6<<0, R0, R16
+	ADD R7<<0, R0, R16
 	FMOVQ 80(R16), F17
-	WORD $0x4eb1ce05 // fmls v5.4s, v16.4s, v17.4s
+	WORD $0x4e31ce0d // fmla v13.4s, v16.4s, v17.4s
 	ADD R5<<0, R0, R16
 	FMOVQ 96(R16), F16
-	ADD R6<<0, R0, R16
+	ADD R7<<0, R0, R16
 	FMOVQ 96(R16), F17
-	WORD $0x4eb1ce06 // fmls v6.4s, v16.4s, v17.4s
+	WORD $0x4e31ce0e // fmla v14.4s, v16.4s, v17.4s
 	ADD R5<<0, R0, R16
 	FMOVQ 112(R16), F16
-	ADD R6<<0, R0, R16
+	ADD R7<<0, R0, R16
 	FMOVQ 112(R16), F17
-	WORD $0x4eb1ce07 // fmls v7.4s, v16.4s, v17.4s
-	MOVWU 12(R1), R5
-	MOVWU 4(R1), R6
-	WORD $0x3ce56810 // ldr q16, [x0,x5]
-	WORD $0x3ce66811 // ldr q17, [x0,x6]
-	WORD $0x4eb1ce08 // fmls v8.4s, v16.4s, v17.4s
-	ADD R5<<0, R0, R16
-	FMOVQ 16(R16), F16
-	ADD R6<<0, R0, R16
-	FMOVQ 16(R16), F17
-	WORD $0x4eb1ce09 // fmls v9.4s, v16.4s, v17.4s
-	ADD R5<<0, R0, R16
-	FMOVQ 32(R16), F16
-	ADD R6<<0, R0, R16
-	FMOVQ 32(R16), F17
-	WORD $0x4eb1ce0a // fmls v10.4s, v16.4s, v17.4s
-	ADD R5<<0, R0, R16
-	FMOVQ 48(R16), F16
-	ADD R6<<0, R0, R16
-	FMOVQ 48(R16), F17
-	WORD $0x4eb1ce0b // fmls v11.4s, v16.4s, v17.4s
-	ADD R5<<0, R0, R16
-	FMOVQ 64(R16), F16
-	ADD R6<<0, R0, R16
-	FMOVQ 64(R16), F17
-	WORD $0x4eb1ce0c // fmls v12.4s, v16.4s, v17.4s
-	ADD R5<<0, R0, R16
-	FMOVQ 80(R16), F16
-	ADD R6<<0, R0, R16
-	FMOVQ 80(R16), F17
-	WORD $0x4eb1ce0d // fmls v13.4s, v16.4s, v17.4s
-	ADD R5<<0, R0, R16
-	FMOVQ 96(R16), F16
-	ADD R6<<0, R0, R16
-	FMOVQ 96(R16), F17
-	WORD $0x4eb1ce0e // fmls v14.4s, v16.4s, v17.4s
-	ADD R5<<0, R0, R16
-	FMOVQ 112(R16), F16
-	ADD R6<<0, R0, R16
-	FMOVQ 112(R16), F17
-	WORD $0x4eb1ce0f // fmls v15.4s, v16.4s, v17.4s
+	WORD $0x4e31ce0f // fmla v15.4s, v16.4s, v17.4s
 	ADD $16, R1, R1
 	ADD $-1, R4, R4
 	CMP $0, R4
@@ -499,13 +416,109 @@ skip23:
 	BLE skip25
 
 loop26:
-	MOVWU 8(R1), R5
+	MOVD 8(R1), R5
+	UBFX $0, R5, $32, R6
+	MOVD 0(R1), R7
+	UBFX $0, R7, $32, R8
+	WORD $0x3ce66810 // ldr q16, [x0,x6]
+	WORD $0x3ce86811 // ldr q17, [x0,x8]
+	WORD $0x4eb1ce00 // fmls v0.4s, v16.4s, v17.4s
+	ADD R6<<0, R0, R16
+	FMOVQ 16(R16), F16
+	ADD R8<<0, R0, R16
+	FMOVQ 16(R16), F17
+	WORD $0x4eb1ce01 // fmls v1.4s, v16.4s, v17.4s
+	ADD R6<<0, R0, R16
+	FMOVQ 32(R16), F16
+	ADD R8<<0, R0, R16
+	FMOVQ 32(R16), F17
+	WORD $0x4eb1ce02 // fmls v2.4s, v16.4s, v17.4s
+	ADD R6<<0, R0, R16
+	FMOVQ 48(R16), F16
+	ADD R8<<0, R0, R16
+	FMOVQ 48(R16), F17
+	WORD $0x4eb1ce03 // fmls v3.4s, v16.4s, v17.4s
+	ADD R6<<0, R0, R16
+	FMOVQ 64(R16), F16
+	ADD R8<<0, R0, R16
+	FMOVQ 64(R16), F17
+	WORD $0x4eb1ce04 // fmls v4.4s, v16.4s, v17.4s
+	ADD R6<<0, R0, R16
+	FMOVQ 80(R16), F16
+	ADD R8<<0, R0, R16
+	FMOVQ 80(R16), F17
+	WORD $0x4eb1ce05 // fmls v5.4s, v16.4s, v17.4s
+	ADD R6<<0, R0, R16
+	FMOVQ 96(R16), F16
+	ADD R8<<0, R0, R16
+	FMOVQ 96(R16), F17
+	WORD $0x4eb1ce06 // fmls v6.4s, v16.4s, v17.4s
+	ADD R6<<0, R0, R16
+	FMOVQ 112(R16), F16
+	ADD R8<<0, R0, R16
+	FMOVQ 112(R16), F17
+	WORD $0x4eb1ce07 // fmls v7.4s, v16.4s, v17.4s
+	UBFX $32, R5, $32, R5
+	UBFX $32, R7, $32, R7
+	WORD $0x3ce56810 // ldr q16, [x0,x5]
+	WORD $0x3ce76811 // ldr q17, [x0,x7]
+	WORD $0x4eb1ce08 // fmls v8.4s, v16.4s, v17.4s
 	ADD R5<<0, R0, R16
+	FMOVQ 16(R16), F16
+	ADD R7<<0, R0, R16
+	FMOVQ 16(R16), F17
+	WORD $0x4eb1ce09 // fmls v9.4s, v16.4s, v17.4s
+	ADD R5<<0, R0, R16
+	FMOVQ 32(R16), F16
+	ADD R7<<0, R0, R16
+	FMOVQ 32(R16), F17
+	WORD $0x4eb1ce0a // fmls v10.4s, v16.4s, v17.4s
+	ADD R5<<0, R0, R16
+	FMOVQ 48(R16), F16
+	ADD R7<<0, R0, R16
+	FMOVQ 48(R16), F17
+	WORD $0x4eb1ce0b // fmls v11.4s, v16.4s, v17.4s
+	ADD R5<<0, R0, R16
+	FMOVQ 64(R16), F16
+	ADD R7<<0, R0, R16
+	FMOVQ 64(R16), F17
+	WORD $0x4eb1ce0c // fmls v12.4s, v16.4s, v17.4s
+	ADD R5<<0, R0, R16
+	FMOVQ 80(R16), F16
+	ADD R7<<0, R0, R16
+	FMOVQ 80(R16), F17
+	WORD $0x4eb1ce0d // fmls v13.4s, v16.4s, v17.4s
+	ADD R5<<0, R0, R16
+	FMOVQ 96(R16), F16
+	ADD R7<<0, R0, R16
+	FMOVQ 96(R16), F17
+	WORD $0x4eb1ce0e // fmls v14.4s, v16.4s, v17.4s
+	ADD R5<<0, R0, R16
+	FMOVQ 112(R16), F16
+	ADD R7<<0, R0, R16
+	FMOVQ 112(R16), F17
+	WORD $0x4eb1ce0f // fmls v15.4s, v16.4s, v17.4s
+	ADD $16, R1, R1
+	ADD $-1, R4, R4
+	CMP $0, R4
+	BGT loop26
+
+skip25:
+	MOVWU 0(R1), R4
+	ADD $4, R1, R1
+	CMP $0, R4
+	BLE skip27
+
+loop28:
+	MOVD 8(R1), R5
+	UBFX $0, R5, $32, R6
+	ADD R6<<0, R0, R16
 	VLD1R (R16), [V16.S4]
-	MOVWU 0(R1), R5
-	WORD $0x3ce56811 // ldr q17, [x0,x5]
+	MOVD 0(R1), R6
+	UBFX $0, R6, $32, R7
+	WORD $0x3ce76811 // ldr q17, [x0,x7]
 	WORD $0x4e31ce00 // fmla v0.4s, v16.4s, v17.4s
-	ADD R5<<0, R0, R16
+	ADD R7<<0, R0, R16
 	FMOVQ 16(R16), F17
 	WORD $0x4e31ce01 // fmla v1.4s, v16.4s, v17.4s
 	FMOVQ 32(R16), F17
@@ -520,13 +533,13 @@ loop26:
 	WORD $0x4e31ce06 // fmla v6.4s, v16.4s, v17.4s
 	FMOVQ 112(R16), F17
 	WORD $0x4e31ce07 // fmla v7.4s, v16.4s, v17.4s
-	MOVWU 12(R1), R5
+	UBFX $32, R5, $32, R5
 	ADD R5<<0, R0, R16
 	VLD1R (R16), [V16.S4]
-	MOVWU 4(R1), R5
-	WORD $0x3ce56811 // ldr q17, [x0,x5]
+	UBFX $32, R6, $32, R6
+	WORD $0x3ce66811 // ldr q17, [x0,x6]
 	WORD $0x4e31ce08 // fmla v8.4s, v16.4s, v17.4s
-	ADD R5<<0, R0, R16
+	ADD R6<<0, R0, R16
 	FMOVQ 16(R16), F17
 	WORD $0x4e31ce09 // fmla v9.4s, v16.4s, v17.4s
 	FMOVQ 32(R16), F17
@@ -544,22 +557,24 @@ loop26:
 	ADD $16, R1, R1
 	ADD $-1, R4, R4
 	CMP $0, R4
-	BGT loop26
+	BGT loop28
 
-skip25:
+skip27:
 	MOVWU 0(R1), R4
 	ADD $4, R1, R1
 	CMP $0, R4
-	BLE skip27
+	BLE skip29
 
-loop28:
-	MOVWU 8(R1), R5
-	ADD R5<<0, R0, R16
+loop30:
+	MOVD 8(R1), R5
+	UBFX $0, R5, $32, R6
+	ADD R6<<0, R0, R16
 	VLD1R (R16), [V16.S4]
-	MOVWU 0(R1), R5
-	WORD $0x3ce56811 // ldr q17, [x0,x5]
+	MOVD 0(R1), R6
+	UBFX $0, R6, $32, R7
+	WORD $0x3ce76811 // ldr q17, [x0,x7]
 	WORD $0x4eb1ce00 // fmls v0.4s, v16.4s, v17.4s
-	ADD R5<<0, R0, R16
+	ADD R7<<0, R0, R16
 	FMOVQ 16(R16), F17
 	WORD $0x4eb1ce01 // fmls v1.4s, v16.4s, v17.4s
 	FMOVQ 32(R16), F17
@@ -574,13 +589,13 @@ loop28:
 	WORD $0x4eb1ce06 // fmls v6.4s, v16.4s, v17.4s
 	FMOVQ 112(R16), F17
 	WORD $0x4eb1ce07 // fmls v7.4s, v16.4s, v17.4s
-	MOVWU 12(R1), R5
+	UBFX $32, R5, $32, R5
 	ADD R5<<0, R0, R16
 	VLD1R (R16), [V16.S4]
-	MOVWU 4(R1), R5
-	WORD $0x3ce56811 // ldr q17, [x0,x5]
+	UBFX $32, R6, $32, R6
+	WORD $0x3ce66811 // ldr q17, [x0,x6]
 	WORD $0x4eb1ce08 // fmls v8.4s, v16.4s, v17.4s
-	ADD R5<<0, R0, R16
+	ADD R6<<0, R0, R16
 	FMOVQ 16(R16), F17
 	WORD $0x4eb1ce09 // fmls v9.4s, v16.4s, v17.4s
 	FMOVQ 32(R16), F17
@@ -598,9 +613,9 @@ loop28:
 	ADD $16, R1, R1
 	ADD $-1, R4, R4
 	CMP $0, R4
-	BGT loop28
+	BGT loop30
 
-skip27:
+skip29:
 	MOVWU 0(R1), R4
 	WORD $0x3ca46800 // str q0, [x0,x4]
 	ADD R4<<0, R0, R16
@@ -622,13 +637,9 @@ skip27:
 	FMOVQ F14, 96(R16)
 	FMOVQ F15, 112(R16)
 	ADD $8, R1, R1
+	B join19
 
-join7:
-	B join5
-
-skip6:
-	CMP $3, R3
-	BGE skip30
+skip20:
 	MOVD R1, R4
 	MOVD R0, R5
 	MOVD $2, R6
@@ -649,57 +660,44 @@ loop32:
 	WORD $0x6f00e409 // movi v9.2d, #0x0
 	WORD $0x6f00e40a // movi v10.2d, #0x0
 	WORD $0x6f00e40b // movi v11.2d, #0x0
-	WORD $0x6f00e40c // movi v12.2d, #0x0
-	WORD $0x6f00e40d // movi v13.2d, #0x0
-	WORD $0x6f00e40e // movi v14.2d, #0x0
-	WORD $0x6f00e40f // movi v15.2d, #0x0
 	MOVWU 0(R1), R7
 	ADD $4, R1, R1
 	CMP $0, R7
 	BLE skip33
 
 loop34:
-	MOVWU 0(R1), R8
-	WORD $0x3ce868b0 // ldr q16, [x5,x8]
-	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	MOVD 0(R1), R8
+	UBFX $0, R8, $32, R9
+	WORD $0x3ce968ac // ldr q12, [x5,x9]
+	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
+	ADD R9<<0, R5, R16
+	FMOVQ 16(R16), F12
+	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
+	FMOVQ 32(R16), F12
+	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
+	FMOVQ 48(R16), F12
+	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
+	UBFX $32, R8, $32, R8
+	WORD $0x3ce868ac // ldr q12, [x5,x8]
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
 	ADD R8<<0, R5, R16
-	FMOVQ 16(R16), F16
-	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
-	FMOVQ 32(R16), F16
-	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	FMOVQ 48(R16), F16
-	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
-	MOVWU 4(R1), R8
-	WORD $0x3ce868b0 // ldr q16, [x5,x8]
-	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	ADD R8<<0, R5, R16
-	FMOVQ 16(R16), F16
-	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
-	FMOVQ 32(R16), F16
-	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	FMOVQ 48(R16), F16
-	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
+	FMOVQ 16(R16), F12
+	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
+	FMOVQ 32(R16), F12
+	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
+	FMOVQ 48(R16), F12
+	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
 	MOVWU 8(R1), R8
-	WORD $0x3ce868b0 // ldr q16, [x5,x8]
-	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD $0x3ce868ac // ldr q12, [x5,x8]
+	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
 	ADD R8<<0, R5, R16
-	FMOVQ 16(R16), F16
-	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
-	FMOVQ 32(R16), F16
-	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
-	FMOVQ 48(R16), F16
-	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
-	MOVWU 12(R1), R8
-	WORD $0x3ce868b0 // ldr q16, [x5,x8]
-	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	ADD R8<<0, R5, R16
-	FMOVQ 16(R16), F16
-	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
-	FMOVQ 32(R16), F16
-	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
-	FMOVQ 48(R16), F16
-	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-	ADD $16, R1, R1
+	FMOVQ 16(R16), F12
+	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
+	FMOVQ 32(R16), F12
+	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
+	FMOVQ 48(R16), F12
+	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+	ADD $12, R1, R1
 	ADD $-1, R7, R7
 	CMP $0, R7
 	BGT loop34
@@ -711,87 +709,70 @@ skip33:
 	BLE skip35
 
 loop36:
-	MOVWU 16(R1), R8
-	MOVWU 0(R1), R9
-	WORD $0x3ce868b0 // ldr q16, [x5,x8]
-	WORD $0x3ce968b1 // ldr q17, [x5,x9]
-	WORD $0x4e31ce00 // fmla v0.4s, v16.4s, v17.4s
-	ADD R8<<0, R5, R16
-	FMOVQ 16(R16), F16
+	MOVD 8(R1), R8
+	UBFX $32, R8, $32, R9
+	MOVD 0(R1), R10
+	UBFX $0, R10, $32, R11
+	WORD $0x3ce968ac // ldr q12, [x5,x9]
+	WORD $0x3ceb68ad // ldr q13, [x5,x11]
+	WORD $0x4e2dcd80 // fmla v0.4s, v12.4s, v13.4s
 	ADD R9<<0, R5, R16
-	FMOVQ 16(R16), F17
-	WORD $0x4e31ce01 // fmla v1.4s, v16.4s, v17.4s
-	ADD R8<<0, R5, R16
-	FMOVQ 32(R16), F16
+	FMOVQ 16(R16), F12
+	ADD R11<<0, R5, R16
+	FMOVQ 16(R16), F13
+	WORD $0x4e2dcd81 // fmla v1.4s, v12.4s, v13.4s
 	ADD R9<<0, R5, R16
-	FMOVQ 32(R16), F17
-	WORD $0x4e31ce02 // fmla v2.4s, v16.4s, v17.4s
-	ADD R8<<0, R5, R16
-	FMOVQ 48(R16), F16
+	FMOVQ 32(R16), F12
+	ADD R11<<0, R5, R16
+	FMOVQ 32(R16), F13
+	WORD $0x4e2dcd82 // fmla v2.4s, v12.4s, v13.4s
 	ADD R9<<0, R5, R16
-	FMOVQ 48(R16), F17
-	WORD $0x4e31ce03 // fmla v3.4s, v16.4s, v17.4s
-	MOVWU 20(R1), R8
-	MOVWU 4(R1), R9
-	WORD $0x3ce868b0 // ldr q16, [x5,x8]
-	WORD $0x3ce968b1 // ldr q17, [x5,x9]
-	WORD $0x4e31ce04 // fmla v4.4s, v16.4s, v17.4s
-	ADD R8<<0, R5, R16
-	FMOVQ 16(R16), F16
+	FMOVQ 48(R16), F12
+	ADD R11<<0, R5, R16
+	FMOVQ 48(R16), F13
+	WORD $0x4e2dcd83 // fmla v3.4s, v12.4s, v13.4s
+	MOVD 16(R1), R9
+	UBFX $0, R9, $32, R11
+	UBFX $32, R10, $32, R10
+	WORD $0x3ceb68ac // ldr q12, [x5,x11]
+	WORD $0x3cea68ad // ldr q13, [x5,x10]
+	WORD $0x4e2dcd84 // fmla v4.4s, v12.4s, v13.4s
+	ADD R11<<0, R5, R16
+	FMOVQ 16(R16), F12
+	ADD R10<<0, R5, R16
+	FMOVQ 16(R16), F13
+	WORD $0x4e2dcd85 // fmla v5.4s, v12.4s, v13.4s
+	ADD R11<<0, R5, R16
+	FMOVQ 32(R16), F12
+	ADD R10<<0, R5, R16
+	FMOVQ 32(R16), F13
+	WORD $0x4e2dcd86 // fmla v6.4s, v12.4s, v13.4s
+	ADD R11<<0, R5, R16
+	FMOVQ 48(R16), F12
+	ADD R10<<0, R5, R16
+	FMOVQ 48(R16), F13
+	WORD $0x4e2dcd87 // fmla v7.4s, v12.4s, v13.4s
+	UBFX $32, R9, $32, R9
+	UBFX $0, R8, $32, R8
+	WORD $0x3ce968ac // ldr q12, [x5,x9]
+	WORD $0x3ce868ad // ldr q13, [x5,x8]
+	WORD $0x4e2dcd88 // fmla v8.4s, v12.4s, v13.4s
 	ADD R9<<0, R5, R16
-	FMOVQ 16(R16), F17
-	WORD $0x4e31ce05 // fmla v5.4s, v16.4s, v17.4s
+	FMOVQ 16(R16), F12
 	ADD R8<<0, R5, R16
-	FMOVQ 32(R16), F16
+	FMOVQ 16(R16), F13
+	WORD $0x4e2dcd89 // fmla v9.4s, v12.4s, v13.4s
 	ADD R9<<0, R5, R16
-	FMOVQ 32(R16), F17
-	WORD $0x4e31ce06 // fmla v6.4s, v16.4s, v17.4s
+	FMOVQ 32(R16), F12
 	ADD R8<<0, R5, R16
-	FMOVQ 48(R16), F16
+	FMOVQ 32(R16), F13
+	WORD $0x4e2dcd8a // fmla v10.4s, v12.4s, v13.4s
 	ADD R9<<0, R5, R16
-	FMOVQ 48(R16), F17
-	WORD $0x4e31ce07 // fmla v7.4s, v16.4s, v17.4s
-	MOVWU 24(R1), R8
-	MOVWU 8(R1), R9
-	WORD $0x3ce868b0 // ldr q16, [x5,x8]
-	WORD $0x3ce968b1 // ldr q17, [x5,x9]
-	WORD $0x4e31ce08 // fmla v8.4s, v16.4s, v17.4s
+	FMOVQ 48(R16), F12
 	ADD R8<<0, R5, R16
-	FMOVQ 16(R16), F16
-	ADD R9<<0, R5, R16
-	FMOVQ 16(R16), F17
-	WORD $0x4e31ce09 // fmla v9.4s, v16.4s, v17.4s
-	ADD R8<<0, R5, R16
-	FMOVQ 32(R16), F16
-	ADD R9<<0, R5, R16
-	FMOVQ 32(R16), F17
-	WORD $0x4e31ce0a // fmla v10.4s, v16.4s, v17.4s
-	ADD R8<<0, R5, R16
-	FMOVQ 48(R16), F16
-	ADD R9<<0, R5, R16
-	FMOVQ 48(R16), F17
-	WORD $0x4e31ce0b // fmla v11.4s, v16.4s, v17.4s
-	MOVWU 28(R1), R8
-	MOVWU 12(R1), R9
-	WORD $0x3ce868b0 // ldr q16, [x5,x8]
-	WORD $0x3ce968b1 // ldr q17, [x5,x9]
-	WORD $0x4e31ce0c // fmla v12.4s, v16.4s, v17.4s
-	ADD R8<<0, R5, R16
-	FMOVQ 16(R16), F16
-	ADD R9<<0, R5, R16
-	FMOVQ 16(R16), F17
-	WORD $0x4e31ce0d // fmla v13.4s, v16.4s, v17.4s
-	ADD R8<<0, R5, R16
-	FMOVQ 32(R16), F16
-	ADD R9<<0, R5, R16
-	FMOVQ 32(R16), F17
-	WORD $0x4e31ce0e // fmla v14.4s, v16.4s, v17.4s
-	ADD R8<<0, R5, R16
-	FMOVQ 48(R16), F16
-	ADD R9<<0, R5, R16
-	FMOVQ 48(R16), F17
-	WORD $0x4e31ce0f // fmla v15.4s, v16.4s, v17.4s
-	ADD $32, R1, R1
+	FMOVQ 48(R16), F13
+	WORD $0x4e2dcd8b // fmla v11.4s, v12.4s, v13.4s
+	ADD $24, R1, R1
 	ADD $-1, R7, R7
 	CMP $0, R7
 	BGT loop36
@@ -803,87 +784,70 @@ skip35:
 	BLE skip37
 
 loop38:
-	MOVWU 16(R1), R8
-	MOVWU 0(R1), R9
-	WORD $0x3ce868b0 // ldr q16, [x5,x8]
-	WORD $0x3ce968b1 // ldr q17, [x5,x9]
-	WORD $0x4eb1ce00 // fmls v0.4s, v16.4s, v17.4s
-	ADD R8<<0, R5, R16
-	FMOVQ 16(R16), F16
+	MOVD 8(R1), R8
+	UBFX $32, R8, $32, R9
+	MOVD 0(R1), R10
+	UBFX $0, R10, $32, R11
+	WORD $0x3ce968ac // ldr q12, [x5,x9]
+	WORD $0x3ceb68ad // ldr q13, [x5,x11]
+	WORD $0x4eadcd80 // fmls v0.4s, v12.4s, v13.4s
 	ADD R9<<0, R5, R16
-	FMOVQ 16(R16), F17
-	WORD $0x4eb1ce01 // fmls v1.4s, v16.4s, v17.4s
-	ADD R8<<0, R5, R16
-	FMOVQ 32(R16), F16
+	FMOVQ 16(R16), F12
+	ADD R11<<0, R5, R16
+	FMOVQ 16(R16), F13
+	WORD $0x4eadcd81 // fmls v1.4s, v12.4s, v13.4s
 	ADD R9<<0, R5, R16
-	FMOVQ 32(R16), F17
-	WORD $0x4eb1ce02 // fmls v2.4s, v16.4s, v17.4s
-	ADD R8<<0, R5, R16
-	FMOVQ 48(R16), F16
+	FMOVQ 32(R16), F12
+	ADD R11<<0, R5, R16
+	FMOVQ 32(R16), F13
+	WORD $0x4eadcd82 // fmls v2.4s, v12.4s, v13.4s
 	ADD R9<<0, R5, R16
-	FMOVQ 48(R16), F17
-	WORD $0x4eb1ce03 // fmls v3.4s, v16.4s, v17.4s
-	MOVWU 20(R1), R8
-	MOVWU 4(R1), R9
-	WORD $0x3ce868b0 // ldr q16, [x5,x8]
-	WORD $0x3ce968b1 // ldr q17, [x5,x9]
-	WORD $0x4eb1ce04 // fmls v4.4s, v16.4s, v17.4s
-	ADD R8<<0, R5, R16
-	FMOVQ 16(R16), F16
+	FMOVQ 48(R16), F12
+	ADD R11<<0, R5, R16
+	FMOVQ 48(R16), F13
+	WORD $0x4eadcd83 // fmls v3.4s, v12.4s, v13.4s
+	MOVD 16(R1), R9
+	UBFX $0, R9, $32, R11
+	UBFX $32, R10, $32, R10
+	WORD $0x3ceb68ac // ldr q12, [x5,x11]
+	WORD $0x3cea68ad // ldr q13, [x5,x10]
+	WORD $0x4eadcd84 // fmls v4.4s, v12.4s, v13.4s
+	ADD R11<<0, R5, R16
+	FMOVQ 16(R16), F12
+	ADD R10<<0, R5, R16
+	FMOVQ 16(R16), F13
+	WORD $0x4eadcd85 // fmls v5.4s, v12.4s, v13.4s
+	ADD R11<<0, R5, R16
+	FMOVQ 32(R16), F12
+	ADD R10<<0, R5, R16
+	FMOVQ 32(R16), F13
+	WORD $0x4eadcd86 // fmls v6.4s, v12.4s, v13.4s
+	ADD R11<<0, R5, R16
+	FMOVQ 48(R16), F12
+	ADD R10<<0, R5, R16
+	FMOVQ 48(R16), F13
+	WORD $0x4eadcd87 // fmls v7.4s, v12.4s, v13.4s
+	UBFX $32, R9, $32, R9
+	UBFX $0, R8, $32, R8
+	WORD $0x3ce968ac // ldr q12, [x5,x9]
+	WORD $0x3ce868ad // ldr q13, [x5,x8]
+	WORD $0x4eadcd88 // fmls v8.4s, v12.4s, v13.4s
 	ADD R9<<0, R5, R16
-	FMOVQ 16(R16), F17
-	WORD $0x4eb1ce05 // fmls v5.4s, v16.4s, v17.4s
+	FMOVQ 16(R16), F12
 	ADD R8<<0, R5, R16
-	FMOVQ 32(R16), F16
+	FMOVQ 16(R16), F13
+	WORD $0x4eadcd89 // fmls v9.4s, v12.4s, v13.4s
 	ADD R9<<0, R5, R16
-	FMOVQ 32(R16), F17
-	WORD $0x4eb1ce06 // fmls v6.4s, v16.4s, v17.4s
+	FMOVQ 32(R16), F12
 	ADD R8<<0, R5, R16
-	FMOVQ 48(R16), F16
+	FMOVQ 32(R16), F13
+	WORD $0x4eadcd8a // fmls v10.4s, v12.4s, v13.4s
 	ADD R9<<0, R5, R16
-	FMOVQ 48(R16), F17
-	WORD $0x4eb1ce07 // fmls v7.4s, v16.4s, v17.4s
-	MOVWU 24(R1), R8
-	MOVWU 8(R1), R9
-	WORD $0x3ce868b0 // ldr q16, [x5,x8]
-	WORD $0x3ce968b1 // ldr q17, [x5,x9]
-	WORD $0x4eb1ce08 // fmls v8.4s, v16.4s, v17.4s
+	FMOVQ 48(R16), F12
 	ADD R8<<0, R5, R16
-	FMOVQ 16(R16), F16
-	ADD R9<<0, R5, R16
-	FMOVQ 16(R16), F17
-	WORD $0x4eb1ce09 // fmls v9.4s, v16.4s, v17.4s
-	ADD R8<<0, R5, R16
-	FMOVQ 32(R16), F16
-	ADD R9<<0, R5, R16
-	FMOVQ 32(R16), F17
-	WORD $0x4eb1ce0a // fmls v10.4s, v16.4s, v17.4s
-	ADD R8<<0, R5, R16
-	FMOVQ 48(R16), F16
-	ADD R9<<0, R5, R16
-	FMOVQ 48(R16), F17
-	WORD $0x4eb1ce0b // fmls v11.4s, v16.4s, v17.4s
-	MOVWU 28(R1), R8
-	MOVWU 12(R1), R9
-	WORD $0x3ce868b0 // ldr q16, [x5,x8]
-	WORD $0x3ce968b1 // ldr q17, [x5,x9]
-	WORD $0x4eb1ce0c // fmls v12.4s, v16.4s, v17.4s
-	ADD R8<<0, R5, R16
-	FMOVQ 16(R16), F16
-	ADD R9<<0, R5, R16
-	FMOVQ 16(R16), F17
-	WORD $0x4eb1ce0d // fmls v13.4s, v16.4s, v17.4s
-	ADD R8<<0, R5, R16
-	FMOVQ 32(R16), F16
-	ADD R9<<0, R5, R16
-	FMOVQ 32(R16), F17
-	WORD $0x4eb1ce0e // fmls v14.4s, v16.4s, v17.4s
-	ADD R8<<0, R5, R16
-	FMOVQ 48(R16), F16
-	ADD R9<<0, R5, R16
-	FMOVQ 48(R16), F17
-	WORD $0x4eb1ce0f // fmls v15.4s, v16.4s, v17.4s
-	ADD $32, R1, R1
+	FMOVQ 48(R16), F13
+	WORD $0x4eadcd8b // fmls v11.4s, v12.4s, v13.4s
+	ADD $24, R1, R1
 	ADD $-1, R7, R7
 	CMP $0, R7
 	BGT loop38
@@ -895,59 +859,49 @@ skip37:
 	BLE skip39
 
 loop40:
-	MOVWU 16(R1), R8
-	ADD R8<<0, R0, R16
-	VLD1R (R16), [V16.S4]
-	MOVWU 0(R1), R8
-	WORD $0x3ce868b1 // ldr q17, [x5,x8]
-	WORD $0x4e31ce00 // fmla v0.4s, v16.4s, v17.4s
+	MOVD 8(R1), R8
+	UBFX $32, R8, $32, R9
+	ADD R9<<0, R0, R16
+	VLD1R (R16), [V12.S4]
+	MOVD 0(R1), R9
+	UBFX $0, R9, $32, R10
+	WORD $0x3cea68ad // ldr q13, [x5,x10]
+	WORD $0x4e2dcd80 // fmla v0.4s, v12.4s, v13.4s
+	ADD R10<<0, R5, R16
+	FMOVQ 16(R16), F13
+	WORD $0x4e2dcd81 // fmla v1.4s, v12.4s, v13.4s
+	FMOVQ 32(R16), F13
+	WORD $0x4e2dcd82 // fmla v2.4s, v12.4s, v13.4s
+	FMOVQ 48(R16), F13
+	WORD $0x4e2dcd83 // fmla v3.4s, v12.4s, v13.4s
+	MOVD 16(R1), R10
+	UBFX $0, R10, $32, R11
+	ADD R11<<0, R0, R16
+	VLD1R (R16), [V12.S4]
+	UBFX $32, R9, $32, R9
+	WORD $0x3ce968ad // ldr q13, [x5,x9]
+	WORD $0x4e2dcd84 // fmla v4.4s, v12.4s, v13.4s
+	ADD R9<<0, R5, R16
+	FMOVQ 16(R16), F13
+	WORD $0x4e2dcd85 // fmla v5.4s, v12.4s, v13.4s
+	FMOVQ 32(R16), F13
+	WORD $0x4e2dcd86 // fmla v6.4s, v12.4s, v13.4s
+	FMOVQ 48(R16), F13
+	WORD $0x4e2dcd87 // fmla v7.4s, v12.4s, v13.4s
+	UBFX $32, R10, $32, R10
+	ADD R10<<0, R0, R16
+	VLD1R (R16), [V12.S4]
+	UBFX $0, R8, $32, R8
+	WORD $0x3ce868ad // ldr q13, [x5,x8]
+	WORD $0x4e2dcd88 // fmla v8.4s, v12.4s, v13.4s
 	ADD R8<<0, R5, R16
-	FMOVQ 16(R16), F17
-	WORD $0x4e31ce01 // fmla v1.4s, v16.4s, v17.4s
-	FMOVQ 32(R16), F17
-	WORD $0x4e31ce02 // fmla v2.4s, v16.4s, v17.4s
-	FMOVQ 48(R16), F17
-	WORD $0x4e31ce03 // fmla v3.4s, v16.4s, v17.4s
-	MOVWU 20(R1), R8
-	ADD R8<<0, R0, R16
-	VLD1R (R16), [V16.S4]
-	MOVWU 4(R1), R8
-	WORD $0x3ce868b1 // ldr q17, [x5,x8]
-	WORD $0x4e31ce04 // fmla v4.4s, v16.4s, v17.4s
-	ADD R8<<0, R5, R16
-	FMOVQ 16(R16), F17
-	WORD $0x4e31ce05 // fmla v5.4s, v16.4s, v17.4s
-	FMOVQ 32(R16), F17
-	WORD $0x4e31ce06 // fmla v6.4s, v16.4s, v17.4s
-	FMOVQ 48(R16), F17
-	WORD $0x4e31ce07 // fmla v7.4s, v16.4s, v17.4s
-	MOVWU 24(R1), R8
-	ADD R8<<0, R0, R16
-	VLD1R (R16), [V16.S4]
-	MOVWU 8(R1), R8
-	WORD $0x3ce868b1 // ldr q17, [x5,x8]
-	WORD $0x4e31ce08 // fmla v8.4s, v16.4s, v17.4s
-	ADD R8<<0, R5, R16
-	FMOVQ 16(R16), F17
-	WORD $0x4e31ce09 // fmla v9.4s, v16.4s, v17.4s
-	FMOVQ 32(R16), F17
-	WORD $0x4e31ce0a // fmla v10.4s, v16.4s, v17.4s
-	FMOVQ 48(R16), F17
-	WORD $0x4e31ce0b // fmla v11.4s, v16.4s, v17.4s
-	MOVWU 28(R1), R8
-	ADD R8<<0, R0, R16
-	VLD1R (R16), [V16.S4]
-	MOVWU 12(R1), R8
-	WORD $0x3ce868b1 // ldr q17, [x5,x8]
-	WORD $0x4e31ce0c // fmla v12.4s, v16.4s, v17.4s
-	ADD R8<<0, R5, R16
-	FMOVQ 16(R16), F17
-	WORD $0x4e31ce0d // fmla v13.4s, v16.4s, v17.4s
-	FMOVQ 32(R16), F17
-	WORD $0x4e31ce0e // fmla v14.4s, v16.4s, v17.4s
-	FMOVQ 48(R16), F17
-	WORD $0x4e31ce0f // fmla v15.4s, v16.4s, v17.4s
-	ADD $32, R1, R1
+	FMOVQ 16(R16), F13
+	WORD $0x4e2dcd89 // fmla v9.4s, v12.4s, v13.4s
+	FMOVQ 32(R16), F13
+	WORD $0x4e2dcd8a // fmla v10.4s, v12.4s, v13.4s
+	FMOVQ 48(R16), F13
+	WORD $0x4e2dcd8b // fmla v11.4s, v12.4s, v13.4s
+	ADD $24, R1, R1
 	ADD $-1, R7, R7
 	CMP $0, R7
 	BGT loop40
@@ -959,59 +913,49 @@ skip39:
 	BLE skip41
 
 loop42:
-	MOVWU 16(R1), R8
-	ADD R8<<0, R0, R16
-	VLD1R (R16), [V16.S4]
-	MOVWU 0(R1), R8
-	WORD $0x3ce868b1 // ldr q17, [x5,x8]
-	WORD $0x4eb1ce00 // fmls v0.4s, v16.4s, v17.4s
+	MOVD 8(R1), R8
+	UBFX $32, R8, $32, R9
+	ADD R9<<0, R0, R16
+	VLD1R (R16), [V12.S4]
+	MOVD 0(R1), R9
+	UBFX $0, R9, $32, R10
+	WORD $0x3cea68ad // ldr q13, [x5,x10]
+	WORD $0x4eadcd80 // fmls v0.4s, v12.4s, v13.4s
+	ADD R10<<0, R5, R16
+	FMOVQ 16(R16), F13
+	WORD $0x4eadcd81 // fmls v1.4s, v12.4s, v13.4s
+	FMOVQ 32(R16), F13
+	WORD $0x4eadcd82 // fmls v2.4s, v12.4s, v13.4s
+	FMOVQ 48(R16), F13
+	WORD $0x4eadcd83 // fmls v3.4s, v12.4s, v13.4s
+	MOVD 16(R1), R10
+	UBFX $0, R10, $32, R11
+	ADD R11<<0, R0, R16
+	VLD1R (R16), [V12.S4]
+	UBFX $32, R9, $32, R9
+	WORD $0x3ce968ad // ldr q13, [x5,x9]
+	WORD $0x4eadcd84 // fmls v4.4s, v12.4s, v13.4s
+	ADD R9<<0, R5, R16
+	FMOVQ 16(R16), F13
+	WORD $0x4eadcd85 // fmls v5.4s, v12.4s, v13.4s
+	FMOVQ 32(R16), F13
+	WORD $0x4eadcd86 // fmls v6.4s, v12.4s, v13.4s
+	FMOVQ 48(R16), F13
+	WORD $0x4eadcd87 // fmls v7.4s, v12.4s, v13.4s
+	UBFX $32, R10, $32, R10
+	ADD R10<<0, R0, R16
+	VLD1R (R16), [V12.S4]
+	UBFX $0, R8, $32, R8
+	WORD $0x3ce868ad // ldr q13, [x5,x8]
+	WORD $0x4eadcd88 // fmls v8.4s, v12.4s, v13.4s
 	ADD R8<<0, R5, R16
-	FMOVQ 16(R16), F17
-	WORD $0x4eb1ce01 // fmls v1.4s, v16.4s, v17.4s
-	FMOVQ 32(R16), F17
-	WORD $0x4eb1ce02 // fmls v2.4s, v16.4s, v17.4s
-	FMOVQ 48(R16), F17
-	WORD $0x4eb1ce03 // fmls v3.4s, v16.4s, v17.4s
-	MOVWU 20(R1), R8
-	ADD R8<<0, R0, R16
-	VLD1R (R16), [V16.S4]
-	MOVWU 4(R1), R8
-	WORD $0x3ce868b1 // ldr q17, [x5,x8]
-	WORD $0x4eb1ce04 // fmls v4.4s, v16.4s, v17.4s
-	ADD R8<<0, R5, R16
-	FMOVQ 16(R16), F17
-	WORD $0x4eb1ce05 // fmls v5.4s, v16.4s, v17.4s
-	FMOVQ 32(R16), F17
-	WORD $0x4eb1ce06 // fmls v6.4s, v16.4s, v17.4s
-	FMOVQ 48(R16), F17
-	WORD $0x4eb1ce07 // fmls v7.4s, v16.4s, v17.4s
-	MOVWU 24(R1), R8
-	ADD R8<<0, R0, R16
-	VLD1R (R16), [V16.S4]
-	MOVWU 8(R1), R8
-	WORD $0x3ce868b1 // ldr q17, [x5,x8]
-	WORD $0x4eb1ce08 // fmls v8.4s, v16.4s, v17.4s
-	ADD R8<<0, R5, R16
-	FMOVQ 16(R16), F17
-	WORD $0x4eb1ce09 // fmls v9.4s, v16.4s, v17.4s
-	FMOVQ 32(R16), F17
-	WORD $0x4eb1ce0a // fmls v10.4s, v16.4s, v17.4s
-	FMOVQ 48(R16), F17
-	WORD $0x4eb1ce0b // fmls v11.4s, v16.4s, v17.4s
-	MOVWU 28(R1), R8
-	ADD R8<<0, R0, R16
-	VLD1R (R16), [V16.S4]
-	MOVWU 12(R1), R8
-	WORD $0x3ce868b1 // ldr q17, [x5,x8]
-	WORD $0x4eb1ce0c // fmls v12.4s, v16.4s, v17.4s
-	ADD R8<<0, R5, R16
-	FMOVQ 16(R16), F17
-	WORD $0x4eb1ce0d // fmls v13.4s, v16.4s, v17.4s
-	FMOVQ 32(R16), F17
-	WORD $0x4eb1ce0e // fmls v14.4s, v16.4s, v17.4s
-	FMOVQ 48(R16), F17
-	WORD $0x4eb1ce0f // fmls v15.4s, v16.4s, v17.4s
-	ADD $32, R1, R1
+	FMOVQ 16(R16), F13
+	WORD $0x4eadcd89 // fmls v9.4s, v12.4s, v13.4s
+	FMOVQ 32(R16), F13
+	WORD $0x4eadcd8a // fmls v10.4s, v12.4s, v13.4s
+	FMOVQ 48(R16), F13
+	WORD $0x4eadcd8b // fmls v11.4s, v12.4s, v13.4s
+	ADD $24, R1, R1
 	ADD $-1, R7, R7
 	CMP $0, R7
 	BGT loop42
@@ -1035,29 +979,31 @@ skip41:
 	FMOVQ F9, 16(R16)
 	FMOVQ F10, 32(R16)
 	FMOVQ F11, 48(R16)
-	MOVWU 12(R1), R7
-	WORD $0x3ca768ac // str q12, [x5,x7]
-	ADD R7<<0, R5, R16
-	FMOVQ F13, 16(R16)
-	FMOVQ F14, 32(R16)
-	FMOVQ F15, 48(R16)
-	ADD $16, R1, R1
+	ADD $12, R1, R1
 	ADD $64, R5, R5
 	ADD $-1, R6, R6
 	CMP $0, R6
 	BGT loop32
 
 skip31:
-	B join29
 
-skip30:
+join19:
+
+join7:
+	B join5
+
+skip6:
+	CMP $5, R3
+	BGE skip44
+	CMP $4, R3
+	BGE skip46
 	MOVD R1, R4
 	MOVD R0, R5
 	MOVD $2, R6
 	CMP $0, R6
-	BLE skip43
+	BLE skip47
 
-loop44:
+loop48:
 	MOVD R4, R1
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
@@ -1078,20 +1024,21 @@ loop44:
 	MOVWU 0(R1), R7
 	ADD $4, R1, R1
 	CMP $0, R7
-	BLE skip45
+	BLE skip49
 
-loop46:
-	MOVWU 0(R1), R8
-	WORD $0x3ce868b0 // ldr q16, [x5,x8]
+loop50:
+	MOVD 0(R1), R8
+	UBFX $0, R8, $32, R9
+	WORD $0x3ce968b0 // ldr q16, [x5,x9]
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	ADD R8<<0, R5, R16
+	ADD R9<<0, R5, R16
 	FMOVQ 16(R16), F16
 	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
 	FMOVQ 32(R16), F16
 	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
 	FMOVQ 48(R16), F16
 	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
-	MOVWU 4(R1), R8
+	UBFX $32, R8, $32, R8
 	WORD $0x3ce868b0 // ldr q16, [x5,x8]
 	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
 	ADD R8<<0, R5, R16
@@ -1101,17 +1048,18 @@ loop46:
 	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
 	FMOVQ 48(R16), F16
 	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
-	MOVWU 8(R1), R8
-	WORD $0x3ce868b0 // ldr q16, [x5,x8]
+	MOVD 8(R1), R8
+	UBFX $0, R8, $32, R9
+	WORD $0x3ce968b0 // ldr q16, [x5,x9]
 	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	ADD R8<<0, R5, R16
+	ADD R9<<0, R5, R16
 	FMOVQ 16(R16), F16
 	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
 	FMOVQ 32(R16), F16
 	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
 	FMOVQ 48(R16), F16
 	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
-	MOVWU 12(R1), R8
+	UBFX $32, R8, $32, R8
 	WORD $0x3ce868b0 // ldr q16, [x5,x8]
 	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
 	ADD R8<<0, R5, R16
@@ -1124,122 +1072,6 @@ loop46:
 	ADD $16, R1, R1
 	ADD $-1, R7, R7
 	CMP $0, R7
-	BGT loop46
-
-skip45:
-	MOVWU 0(R1), R7
-	ADD $4, R1, R1
-	CMP $0, R7
-	BLE skip47
-
-loop48:
-	MOVWU 0(R1), R8
-	WORD $0x3ce868b0 // ldr q16, [x5,x8]
-	ADD R8<<0, R5, R16
-	FMOVQ 16(R16), F17
-	FMOVQ 32(R16), F18
-	FMOVQ 48(R16), F19
-	MOVWU 4(R1), R8
-	WORD $0x3ce868b4 // ldr q20, [x5,x8]
-	WORD $0x4e30ce80 // fmla v0.4s, v20.4s, v16.4s
-	ADD R8<<0, R5, R16
-	FMOVQ 16(R16), F20
-	WORD $0x4e31ce81 // fmla v1.4s, v20.4s, v17.4s
-	FMOVQ 32(R16), F20
-	WORD $0x4e32ce82 // fmla v2.4s, v20.4s, v18.4s
-	FMOVQ 48(R16), F20
-	WORD $0x4e33ce83 // fmla v3.4s, v20.4s, v19.4s
-	MOVWU 8(R1), R8
-	WORD $0x3ce868b4 // ldr q20, [x5,x8]
-	WORD $0x4e30ce84 // fmla v4.4s, v20.4s, v16.4s
-	ADD R8<<0, R5, R16
-	FMOVQ 16(R16), F20
-	WORD $0x4e31ce85 // fmla v5.4s, v20.4s, v17.4s
-	FMOVQ 32(R16), F20
-	WORD $0x4e32ce86 // fmla v6.4s, v20.4s, v18.4s
-	FMOVQ 48(R16), F20
-	WORD $0x4e33ce87 // fmla v7.4s, v20.4s, v19.4s
-	MOVWU 12(R1), R8
-	WORD $0x3ce868b4 // ldr q20, [x5,x8]
-	WORD $0x4e30ce88 // fmla v8.4s, v20.4s, v16.4s
-	ADD R8<<0, R5, R16
-	FMOVQ 16(R16), F20
-	WORD $0x4e31ce89 // fmla v9.4s, v20.4s, v17.4s
-	FMOVQ 32(R16), F20
-	WORD $0x4e32ce8a // fmla v10.4s, v20.4s, v18.4s
-	FMOVQ 48(R16), F20
-	WORD $0x4e33ce8b // fmla v11.4s, v20.4s, v19.4s
-	MOVWU 16(R1), R8
-	WORD $0x3ce868b4 // ldr q20, [x5,x8]
-	WORD $0x4e30ce8c // fmla v12.4s, v20.4s, v16.4s
-	ADD R8<<0, R5, R16
-	FMOVQ 16(R16), F16
-	WORD $0x4e31ce0d // fmla v13.4s, v16.4s, v17.4s
-	FMOVQ 32(R16), F16
-	WORD $0x4e32ce0e // fmla v14.4s, v16.4s, v18.4s
-	FMOVQ 48(R16), F16
-	WORD $0x4e33ce0f // fmla v15.4s, v16.4s, v19.4s
-	ADD $20, R1, R1
-	ADD $-1, R7, R7
-	CMP $0, R7
-	BGT loop48
-
-skip47:
-	MOVWU 0(R1), R7
-	ADD $4, R1, R1
-	CMP $0, R7
-	BLE skip49
-
-loop50:
-	MOVWU 0(R1), R8
-	WORD $0x3ce868b0 // ldr q16, [x5,x8]
-	ADD R8<<0, R5, R16
-	FMOVQ 16(R16), F17
-	FMOVQ 32(R16), F18
-	FMOVQ 48(R16), F19
-	MOVWU 4(R1), R8
-	WORD $0x3ce868b4 // ldr q20, [x5,x8]
-	WORD $0x4eb0ce80 // fmls v0.4s, v20.4s, v16.4s
-	ADD R8<<0, R5, R16
-	FMOVQ 16(R16), F20
-	WORD $0x4eb1ce81 // fmls v1.4s, v20.4s, v17.4s
-	FMOVQ 32(R16), F20
-	WORD $0x4eb2ce82 // fmls v2.4s, v20.4s, v18.4s
-	FMOVQ 48(R16), F20
-	WORD $0x4eb3ce83 // fmls v3.4s, v20.4s, v19.4s
-	MOVWU 8(R1), R8
-	WORD $0x3ce868b4 // ldr q20, [x5,x8]
-	WORD $0x4eb0ce84 // fmls v4.4s, v20.4s, v16.4s
-	ADD R8<<0, R5, R16
-	FMOVQ 16(R16), F20
-	WORD $0x4eb1ce85 // fmls v5.4s, v20.4s, v17.4s
-	FMOVQ 32(R16), F20
-	WORD $0x4eb2ce86 // fmls v6.4s, v20.4s, v18.4s
-	FMOVQ 48(R16), F20
-	WORD $0x4eb3ce87 // fmls v7.4s, v20.4s, v19.4s
-	MOVWU 12(R1), R8
-	WORD $0x3ce868b4 // ldr q20, [x5,x8]
-	WORD $0x4eb0ce88 // fmls v8.4s, v20.4s, v16.4s
-	ADD R8<<0, R5, R16
-	FMOVQ 16(R16), F20
-	WORD $0x4eb1ce89 // fmls v9.4s, v20.4s, v17.4s
-	FMOVQ 32(R16), F20
-	WORD $0x4eb2ce8a // fmls v10.4s, v20.4s, v18.4s
-	FMOVQ 48(R16), F20
-	WORD $0x4eb3ce8b // fmls v11.4s, v20.4s, v19.4s
-	MOVWU 16(R1), R8
-	WORD $0x3ce868b4 // ldr q20, [x5,x8]
-	WORD $0x4eb0ce8c // fmls v12.4s, v20.4s, v16.4s
-	ADD R8<<0, R5, R16
-	FMOVQ 16(R16), F16
-	WORD $0x4eb1ce0d // fmls v13.4s, v16.4s, v17.4s
-	FMOVQ 32(R16), F16
-	WORD $0x4eb2ce0e // fmls v14.4s, v16.4s, v18.4s
-	FMOVQ 48(R16), F16
-	WORD $0x4eb3ce0f // fmls v15.4s, v16.4s, v19.4s
-	ADD $20, R1, R1
-	ADD $-1, R7, R7
-	CMP $0, R7
 	BGT loop50
 
 skip49:
@@ -1249,41 +1081,91 @@ skip49:
 	BLE skip51
 
 loop52:
-	MOVWU 0(R1), R8
-	WORD $0x3ce868b0 // ldr q16, [x5,x8]
-	ADD R8<<0, R5, R16
+	MOVD 16(R1), R8
+	UBFX $0, R8, $32, R9
+	MOVD 0(R1), R10
+	UBFX $0, R10, $32, R11
+	WORD $0x3ce968b0 // ldr q16, [x5,x9]
+	WORD $0x3ceb68b1 // ldr q17, [x5,x11]
+	WORD $0x4e31ce00 // fmla v0.4s, v16.4s, v17.4s
+	ADD R9<<0, R5, R16
+	FMOVQ 16(R16), F16
+	ADD R11<<0, R5, R16
 	FMOVQ 16(R16), F17
-	FMOVQ 32(R16), F18
-	FMOVQ 48(R16), F19
-	MOVWU 4(R1), R8
-	ADD R8<<0, R0, R16
-	VLD1R (R16), [V20.S4]
-	WORD $0x4e30ce80 // fmla v0.4s, v20.4s, v16.4s
-	WORD $0x4e31ce81 // fmla v1.4s, v20.4s, v17.4s
-	WORD $0x4e32ce82 // fmla v2.4s, v20.4s, v18.4s
-	WORD $0x4e33ce83 // fmla v3.4s, v20.4s, v19.4s
-	MOVWU 8(R1), R8
-	ADD R8<<0, R0, R16
-	VLD1R (R16), [V20.S4]
-	WORD $0x4e30ce84 // fmla v4.4s, v20.4s, v16.4s
-	WORD $0x4e31ce85 // fmla v5.4s, v20.4s, v17.4s
-	WORD $0x4e32ce86 // fmla v6.4s, v20.4s, v18.4s
-	WORD $0x4e33ce87 // fmla v7.4s, v20.4s, v19.4s
-	MOVWU 12(R1), R8
-	ADD R8<<0, R0, R16
-	VLD1R (R16), [V20.S4]
-	WORD $0x4e30ce88 // fmla v8.4s, v20.4s, v16.4s
-	WORD $0x4e31ce89 // fmla v9.4s, v20.4s, v17.4s
-	WORD $0x4e32ce8a // fmla v10.4s, v20.4s, v18.4s
-	WORD $0x4e33ce8b // fmla v11.4s, v20.4s, v19.4s
-	MOVWU 16(R1), R8
-	ADD R8<<0, R0, R16
-	VLD1R (R16), [V20.S4]
-	WORD $0x4e30ce8c // fmla v12.4s, v20.4s, v16.4s
-	WORD $0x4e31ce8d // fmla v13.4s, v20.4s, v17.4s
-	WORD $0x4e32ce8e // fmla v14.4s, v20.4s, v18.4s
-	WORD $0x4e33ce8f // fmla v15.4s, v20.4s, v19.4s
-	ADD $20, R1, R1
+	WORD $0x4e31ce01 // fmla v1.4s, v16.4s, v17.4s
+	ADD R9<<0, R5, R16
+	FMOVQ 32(R16), F16
+	ADD R11<<0, R5, R16
+	FMOVQ 32(R16), F17
+	WORD $0x4e31ce02 // fmla v2.4s, v16.4s, v17.4s
+	ADD R9<<0, R5, R16
+	FMOVQ 48(R16), F16
+	ADD R11<<0, R5, R16
+	FMOVQ 48(R16), F17
+	WORD $0x4e31ce03 // fmla v3.4s, v16.4s, v17.4s
+	UBFX $32, R8, $32, R8
+	UBFX $32, R10, $32, R10
+	WORD $0x3ce868b0 // ldr q16, [x5,x8]
+	WORD $0x3cea68b1 // ldr q17, [x5,x10]
+	WORD $0x4e31ce04 // fmla v4.4s, v16.4s, v17.4s
+	ADD R8<<0, R5, R16
+	FMOVQ 16(R16), F16
+	ADD R10<<0, R5, R16
+	FMOVQ 16(R16), F17
+	WORD $0x4e31ce05 // fmla v5.4s, v16.4s, v17.4s
+	ADD R8<<0, R5, R16
+	FMOVQ 32(R16), F16
+	ADD R10<<0, R5, R16
+	FMOVQ 32(R16), F17
+	WORD $0x4e31ce06 // fmla v6.4s, v16.4s, v17.4s
+	ADD R8<<0, R5, R16
+	FMOVQ 48(R16), F16
+	ADD R10<<0, R5, R16
+	FMOVQ 48(R16), F17
+	WORD $0x4e31ce07 // fmla v7.4s, v16.4s, v17.4s
+	MOVD 24(R1), R8
+	UBFX $0, R8, $32, R9
+	MOVD 8(R1), R10
+	UBFX $0, R10, $32, R11
+	WORD $0x3ce968b0 // ldr q16, [x5,x9]
+	WORD $0x3ceb68b1 // ldr q17, [x5,x11]
+	WORD $0x4e31ce08 // fmla v8.4s, v16.4s, v17.4s
+	ADD R9<<0, R5, R16
+	FMOVQ 16(R16), F16
+	ADD R11<<0, R5, R16
+	FMOVQ 16(R16), F17
+	WORD $0x4e31ce09 // fmla v9.4s, v16.4s, v17.4s
+	ADD R9<<0, R5, R16
+	FMOVQ 32(R16), F16
+	ADD R11<<0, R5, R16
+	FMOVQ 32(R16), F17
+	WORD $0x4e31ce0a // fmla v10.4s, v16.4s, v17.4s
+	ADD R9<<0, R5, R16
+	FMOVQ 48(R16), F16
+	ADD R11<<0, R5, R16
+	FMOVQ 48(R16), F17
+	WORD $0x4e31ce0b // fmla v11.4s, v16.4s, v17.4s
+	UBFX $32, R8, $32, R8
+	UBFX $32, R10, $32, R10
+	WORD $0x3ce868b0 // ldr q16, [x5,x8]
+	WORD $0x3cea68b1 // ldr q17, [x5,x10]
+	WORD $0x4e31ce0c // fmla v12.4s, v16.4s, v17.4s
+	ADD R8<<0, R5, R16
+	FMOVQ 16(R16), F16
+	ADD R10<<0, R5, R16
+	FMOVQ 16(R16), F17
+	WORD $0x4e31ce0d // fmla v13.4s, v16.4s, v17.4s
+	ADD R8<<0, R5, R16
+	FMOVQ 32(R16), F16
+	ADD R10<<0, R5, R16
+	FMOVQ 32(R16), F17
+	WORD $0x4e31ce0e // fmla v14.4s, v16.4s, v17.4s
+	ADD R8<<0, R5, R16
+	FMOVQ 48(R16), F16
+	ADD R10<<0, R5, R16
+	FMOVQ 48(R16), F17
+	WORD $0x4e31ce0f // fmla v15.4s, v16.4s, v17.4s
+	ADD $32, R1, R1
 	ADD $-1, R7, R7
 	CMP $0, R7
 	BGT loop52
@@ -1295,46 +1177,232 @@ skip51:
 	BLE skip53
 
 loop54:
-	MOVWU 0(R1), R8
-	WORD $0x3ce868b0 // ldr q16, [x5,x8]
-	ADD R8<<0, R5, R16
+	MOVD 16(R1), R8
+	UBFX $0, R8, $32, R9
+	MOVD 0(R1), R10
+	UBFX $0, R10, $32, R11
+	WORD $0x3ce968b0 // ldr q16, [x5,x9]
+	WORD $0x3ceb68b1 // ldr q17, [x5,x11]
+	WORD $0x4eb1ce00 // fmls v0.4s, v16.4s, v17.4s
+	ADD R9<<0, R5, R16
+	FMOVQ 16(R16), F16
+	ADD R11<<0, R5, R16
 	FMOVQ 16(R16), F17
-	FMOVQ 32(R16), F18
-	FMOVQ 48(R16), F19
-	MOVWU 4(R1), R8
-	ADD R8<<0, R0, R16
-	VLD1R (R16), [V20.S4]
-	WORD $0x4eb0ce80 // fmls v0.4s, v20.4s, v16.4s
-	WORD $0x4eb1ce81 // fmls v1.4s, v20.4s, v17.4s
-	WORD $0x4eb2ce82 // fmls v2.4s, v20.4s, v18.4s
-	WORD $0x4eb3ce83 // fmls v3.4s, v20.4s, v19.4s
-	MOVWU 8(R1), R8
-	ADD R8<<0, R0, R16
-	VLD1R (R16), [V20.S4]
-	WORD $0x4eb0ce84 // fmls v4.4s, v20.4s, v16.4s
-	WORD $0x4eb1ce85 // fmls v5.4s, v20.4s, v17.4s
-	WORD $0x4eb2ce86 // fmls v6.4s, v20.4s, v18.4s
-	WORD $0x4eb3ce87 // fmls v7.4s, v20.4s, v19.4s
-	MOVWU 12(R1), R8
-	ADD R8<<0, R0, R16
-	VLD1R (R16), [V20.S4]
-	WORD $0x4eb0ce88 // fmls v8.4s, v20.4s, v16.4s
-	WORD $0x4eb1ce89 // fmls v9.4s, v20.4s, v17.4s
-	WORD $0x4eb2ce8a // fmls v10.4s, v20.4s, v18.4s
-	WORD $0x4eb3ce8b // fmls v11.4s, v20.4s, v19.4s
-	MOVWU 16(R1), R8
-	ADD R8<<0, R0, R16
-	VLD1R (R16), [V20.S4]
-	WORD $0x4eb0ce8c // fmls v12.4s, v20.4s, v16.4s
-	WORD $0x4eb1ce8d // fmls v13.4s, v20.4s, v17.4s
-	WORD $0x4eb2ce8e // fmls v14.4s, v20.4s, v18.4s
-	WORD $0x4eb3ce8f // fmls v15.4s, v20.4s, v19.4s
-	ADD $20, R1, R1
+	WORD $0x4eb1ce01 // fmls v1.4s, v16.4s, v17.4s
+	ADD R9<<0, R5, R16
+	FMOVQ 32(R16), F16
+	ADD R11<<0, R5, R16
+	FMOVQ 32(R16), F17
+	WORD $0x4eb1ce02 // fmls v2.4s, v16.4s, v17.4s
+	ADD R9<<0, R5, R16
+	FMOVQ 48(R16), F16
+	ADD R11<<0, R5, R16
+	FMOVQ 48(R16), F17
+	WORD $0x4eb1ce03 // fmls v3.4s, v16.4s, v17.4s
+	UBFX $32, R8, $32, R8
+	UBFX $32, R10, $32, R10
+	WORD $0x3ce868b0 // ldr q16, [x5,x8]
+	WORD $0x3cea68b1 // ldr q17, [x5,x10]
+	WORD $0x4eb1ce04 // fmls v4.4s, v16.4s, v17.4s
+	ADD R8<<0, R5, R16
+	FMOVQ 16(R16), F16
+	ADD R10<<0, R5, R16
+	FMOVQ 16(R16), F17
+	WORD $0x4eb1ce05 // fmls v5.4s, v16.4s, v17.4s
+	ADD R8<<0, R5, R16
+	FMOVQ 32(R16), F16
+	ADD R10<<0, R5, R16
+	FMOVQ 32(R16), F17
+	WORD $0x4eb1ce06 // fmls v6.4s, v16.4s, v17.4s
+	ADD R8<<0, R5, R16
+	FMOVQ 48(R16), F16
+	ADD R10<<0, R5, R16
+	FMOVQ 48(R16), F17
+	WORD $0x4eb1ce07 // fmls v7.4s, v16.4s, v17.4s
+	MOVD 24(R1), R8
+	UBFX $0, R8, $32, R9
+	MOVD 8(R1), R10
+	UBFX $0, R10, $32, R11
+	WORD $0x3ce968b0 // ldr q16, [x5,x9]
+	WORD $0x3ceb68b1 // ldr q17, [x5,x11]
+	WORD $0x4eb1ce08 // fmls v8.4s, v16.4s, v17.4s
+	ADD R9<<0, R5, R16
+	FMOVQ 16(R16), F16
+	ADD R11<<0, R5, R16
+	FMOVQ 16(R16), F17
+	WORD $0x4eb1ce09 // fmls v9.4s, v16.4s, v17.4s
+	ADD R9<<0, R5, R16
+	FMOVQ 32(R16), F16
+	ADD R11<<0, R5, R16
+	FMOVQ 32(R16), F17
+	WORD $0x4eb1ce0a // fmls v10.4s, v16.4s, v17.4s
+	ADD R9<<0, R5, R16
+	FMOVQ 48(R16), F16
+	ADD R11<<0, R5, R16
+	FMOVQ 48(R16), F17
+	WORD $0x4eb1ce0b // fmls v11.4s, v16.4s, v17.4s
+	UBFX $32, R8, $32, R8
+	UBFX $32, R10, $32, R10
+	WORD $0x3ce868b0 // ldr q16, [x5,x8]
+	WORD $0x3cea68b1 // ldr q17, [x5,x10]
+	WORD $0x4eb1ce0c // fmls v12.4s, v16.4s, v17.4s
+	ADD R8<<0, R5, R16
+	FMOVQ 16(R16), F16
+	ADD R10<<0, R5, R16
+	FMOVQ 16(R16), F17
+	WORD $0x4eb1ce0d // fmls v13.4s, v16.4s, v17.4s
+	ADD R8<<0, R5, R16
+	FMOVQ 32(R16), F16
+	ADD R10<<0, R5, R16
+	FMOVQ 32(R16), F17
+	WORD $0x4eb1ce0e // fmls v14.4s, v16.4s, v17.4s
+	ADD R8<<0, R5, R16
+	FMOVQ 48(R16), F16
+	ADD R10<<0, R5, R16
+	FMOVQ 48(R16), F17
+	WORD $0x4eb1ce0f // fmls v15.4s, v16.4s, v17.4s
+	ADD $32, R1, R1
 	ADD $-1, R7, R7
 	CMP $0, R7
 	BGT loop54
 
 skip53:
+	MOVWU 0(R1), R7
+	ADD $4, R1, R1
+	CMP $0, R7
+	BLE skip55
+
+loop56:
+	MOVD 16(R1), R8
+	UBFX $0, R8, $32, R9
+	ADD R9<<0, R0, R16
+	VLD1R (R16), [V16.S4]
+	MOVD 0(R1), R9
+	UBFX $0, R9, $32, R10
+	WORD $0x3cea68b1 // ldr q17, [x5,x10]
+	WORD $0x4e31ce00 // fmla v0.4s, v16.4s, v17.4s
+	ADD R10<<0, R5, R16
+	FMOVQ 16(R16), F17
+	WORD $0x4e31ce01 // fmla v1.4s, v16.4s, v17.4s
+	FMOVQ 32(R16), F17
+	WORD $0x4e31ce02 // fmla v2.4s, v16.4s, v17.4s
+	FMOVQ 48(R16), F17
+	WORD $0x4e31ce03 // fmla v3.4s, v16.4s, v17.4s
+	UBFX $32, R8, $32, R8
+	ADD R8<<0, R0, R16
+	VLD1R (R16), [V16.S4]
+	UBFX $32, R9, $32, R9
+	WORD $0x3ce968b1 // ldr q17, [x5,x9]
+	WORD $0x4e31ce04 // fmla v4.4s, v16.4s, v17.4s
+	ADD R9<<0, R5, R16
+	FMOVQ 16(R16), F17
+	WORD $0x4e31ce05 // fmla v5.4s, v16.4s, v17.4s
+	FMOVQ 32(R16), F17
+	WORD $0x4e31ce06 // fmla v6.4s, v16.4s, v17.4s
+	FMOVQ 48(R16), F17
+	WORD $0x4e31ce07 // fmla v7.4s, v16.4s, v17.4s
+	MOVD 24(R1), R8
+	UBFX $0, R8, $32, R9
+	ADD R9<<0, R0, R16
+	VLD1R (R16), [V16.S4]
+	MOVD 8(R1), R9
+	UBFX $0, R9, $32, R10
+	WORD $0x3cea68b1 // ldr q17, [x5,x10]
+	WORD $0x4e31ce08 // fmla v8.4s, v16.4s, v17.4s
+	ADD R10<<0, R5, R16
+	FMOVQ 16(R16), F17
+	WORD $0x4e31ce09 // fmla v9.4s, v16.4s, v17.4s
+	FMOVQ 32(R16), F17
+	WORD $0x4e31ce0a // fmla v10.4s, v16.4s, v17.4s
+	FMOVQ 48(R16), F17
+	WORD $0x4e31ce0b // fmla v11.4s, v16.4s, v17.4s
+	UBFX $32, R8, $32, R8
+	ADD R8<<0, R0, R16
+	VLD1R (R16), [V16.S4]
+	UBFX $32, R9, $32, R9
+	WORD $0x3ce968b1 // ldr q17, [x5,x9]
+	WORD $0x4e31ce0c // fmla v12.4s, v16.4s, v17.4s
+	ADD R9<<0, R5, R16
+	FMOVQ 16(R16), F17
+	WORD $0x4e31ce0d // fmla v13.4s, v16.4s, v17.4s
+	FMOVQ 32(R16), F17
+	WORD $0x4e31ce0e // fmla v14.4s, v16.4s, v17.4s
+	FMOVQ 48(R16), F17
+	WORD $0x4e31ce0f // fmla v15.4s, v16.4s, v17.4s
+	ADD $32, R1, R1
+	ADD $-1, R7, R7
+	CMP $0, R7
+	BGT loop56
+
+skip55:
+	MOVWU 0(R1), R7
+	ADD $4, R1, R1
+	CMP $0, R7
+	BLE skip57
+
+loop58:
+	MOVD 16(R1), R8
+	UBFX $0, R8, $32, R9
+	ADD R9<<0, R0, R16
+	VLD1R (R16), [V16.S4]
+	MOVD 0(R1), R9
+	UBFX $0, R9, $32, R10
+	WORD $0x3cea68b1 // ldr q17, [x5,x10]
+	WORD $0x4eb1ce00 // fmls v0.4s, v16.4s, v17.4s
+	ADD R10<<0, R5, R16
+	FMOVQ 16(R16), F17
+	WORD $0x4eb1ce01 // fmls v1.4s, v16.4s, v17.4s
+	FMOVQ 32(R16), F17
+	WORD $0x4eb1ce02 // fmls v2.4s, v16.4s, v17.4s
+	FMOVQ 48(R16), F17
+	WORD $0x4eb1ce03 // fmls v3.4s, v16.4s, v17.4s
+	UBFX $32, R8, $32, R8
+	ADD R8<<0, R0, R16
+	VLD1R (R16), [V16.S4]
+	UBFX $32, R9, $32, R9
+	WORD $0x3ce968b1 // ldr q17, [x5,x9]
+	WORD $0x4eb1ce04 // fmls v4.4s, v16.4s, v17.4s
+	ADD R9<<0, R5, R16
+	FMOVQ 16(R16), F17
+	WORD $0x4eb1ce05 // fmls v5.4s, v16.4s, v17.4s
+	FMOVQ 32(R16), F17
+	WORD $0x4eb1ce06 // fmls v6.4s, v16.4s, v17.4s
+	FMOVQ 48(R16), F17
+	WORD $0x4eb1ce07 // fmls v7.4s, v16.4s, v17.4s
+	MOVD 24(R1), R8
+	UBFX $0, R8, $32, R9
+	ADD R9<<0, R0, R16
+	VLD1R (R16), [V16.S4]
+	MOVD 8(R1), R9
+	UBFX $0, R9, $32, R10
+	WORD $0x3cea68b1 // ldr q17, [x5,x10]
+	WORD $0x4eb1ce08 // fmls v8.4s, v16.4s, v17.4s
+	ADD R10<<0, R5, R16
+	FMOVQ 16(R16), F17
+	WORD $0x4eb1ce09 // fmls v9.4s, v16.4s, v17.4s
+	FMOVQ 32(R16), F17
+	WORD $0x4eb1ce0a // fmls v10.4s, v16.4s, v17.4s
+	FMOVQ 48(R16), F17
+	WORD $0x4eb1ce0b // fmls v11.4s, v16.4s, v17.4s
+	UBFX $32, R8, $32, R8
+	ADD R8<<0, R0, R16
+	VLD1R (R16), [V16.S4]
+	UBFX $32, R9, $32, R9
+	WORD $0x3ce968b1 // ldr q17, [x5,x9]
+	WORD $0x4eb1ce0c // fmls v12.4s, v16.4s, v17.4s
+	ADD R9<<0, R5, R16
+	FMOVQ 16(R16), F17
+	WORD $0x4eb1ce0d // fmls v13.4s, v16.4s, v17.4s
+	FMOVQ 32(R16), F17
+	WORD $0x4eb1ce0e // fmls v14.4s, v16.4s, v17.4s
+	FMOVQ 48(R16), F17
+	WORD $0x4eb1ce0f // fmls v15.4s, v16.4s, v17.4s
+	ADD $32, R1, R1
+	ADD $-1, R7, R7
+	CMP $0, R7
+	BGT loop58
+
+skip57:
 	MOVWU 0(R1), R7
 	WORD $0x3ca768a0 // str q0, [x5,x7]
 	ADD R7<<0, R5, R16
@@ -1363,37 +1431,941 @@ skip53:
 	ADD $64, R5, R5
 	ADD $-1, R6, R6
 	CMP $0, R6
-	BGT loop44
+	BGT loop48
 
-skip43:
+skip47:
+	B join45
 
-join29:
+skip46:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	MOVWU 0(R1), R4
+	ADD $4, R1, R1
+	CMP $0, R4
+	BLE skip59
 
-join5:
-	B join3
+loop60:
+	MOVD 0(R1), R5
+	UBFX $0, R5, $32, R6
+	WORD $0x3ce66810 // ldr q16, [x0,x6]
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD R6<<0, R0, R16
+	FMOVQ 16(R16), F16
+	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
+	FMOVQ 32(R16), F16
+	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	FMOVQ 48(R16), F16
+	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
+	FMOVQ 64(R16), F16
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	FMOVQ 80(R16), F16
+	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
+	FMOVQ 96(R16), F16
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	FMOVQ 112(R16), F16
+	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
+	UBFX $32, R5, $32, R5
+	WORD $0x3ce56810 // ldr q16, [x0,x5]
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	ADD R5<<0, R0, R16
+	FMOVQ 16(R16), F16
+	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
+	FMOVQ 32(R16), F16
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	FMOVQ 48(R16), F16
+	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
+	FMOVQ 64(R16), F16
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	FMOVQ 80(R16), F16
+	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
+	FMOVQ 96(R16), F16
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	FMOVQ 112(R16), F16
+	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
+	ADD $8, R1, R1
+	ADD $-1, R4, R4
+	CMP $0, R4
+	BGT loop60
 
-skip4:
-	CMP $8, R3
-	BGE skip56
-	CMP $6, R3
-	BGE skip58
-	CMP $5, R3
-	BGE skip60
+skip59:
 	MOVWU 0(R1), R4
 	ADD $4, R1, R1
 	CMP $0, R4
 	BLE skip61
 
 loop62:
+	MOVD 0(R1), R5
+	UBFX $0, R5, $32, R6
+	WORD $0x3ce66810 // ldr q16, [x0,x6]
+	ADD R6<<0, R0, R16
+	FMOVQ 16(R16), F17
+	FMOVQ 32(R16), F18
+	FMOVQ 48(R16), F19
+	FMOVQ 64(R16), F20
+	FMOVQ 80(R16), F21
+	FMOVQ 96(R16), F22
+	FMOVQ 112(R16), F23
+	UBFX $32, R5, $32, R5
+	WORD $0x3ce56818 // ldr q24, [x0,x5]
+	WORD $0x4e30cf00 // fmla v0.4s, v24.4s, v16.4s
+	ADD R5<<0, R0, R16
+	FMOVQ 16(R16), F24
+	WORD $0x4e31cf01 // fmla v1.4s, v24.4s, v17.4s
+	FMOVQ 32(R16), F24
+	WORD $0x4e32cf02 // fmla v2.4s, v24.4s, v18.4s
+	FMOVQ 48(R16), F24
+	WORD $0x4e33cf03 // fmla v3.4s, v24.4s, v19.4s
+	FMOVQ 64(R16), F24
+	WORD $0x4e34cf04 // fmla v4.4s, v24.4s, v20.4s
+	FMOVQ 80(R16), F24
+	WORD $0x4e35cf05 // fmla v5.4s, v24.4s, v21.4s
+	FMOVQ 96(R16), F24
+	WORD $0x4e36cf06 // fmla v6.4s, v24.4s, v22.4s
+	FMOVQ 112(R16), F24
+	WORD $0x4e37cf07 // fmla v7.4s, v24.4s, v23.4s
+	MOVWU 8(R1), R5
+	WORD $0x3ce56818 // ldr q24, [x0,x5]
+	WORD $0x4e30cf08 // fmla v8.4s, v24.4s, v16.4s
+	ADD R5<<0, R0, R16
+	FMOVQ 16(R16), F16
+	WORD $0x4e31ce09 // fmla v9.4s, v16.4s, v17.4s
+	FMOVQ 32(R16), F16
+	WORD $0x4e32ce0a // fmla v10.4s, v16.4s, v18.4s
+	FMOVQ 48(R16), F16
+	WORD $0x4e33ce0b // fmla v11.4s, v16.4s, v19.4s
+	FMOVQ 64(R16), F16
+	WORD $0x4e34ce0c // fmla v12.4s, v16.4s, v20.4s
+	FMOVQ 80(R16), F16
+	WORD $0x4e35ce0d // fmla v13.4s, v16.4s, v21.4s
+	FMOVQ 96(R16), F16
+	WORD $0x4e36ce0e // fmla v14.4s, v16.4s, v22.4s
+	FMOVQ 112(R16), F16
+	WORD $0x4e37ce0f // fmla v15.4s, v16.4s, v23.4s
+	ADD $12, R1, R1
+	ADD $-1, R4, R4
+	CMP $0, R4
+	BGT loop62
+
+skip61:
+	MOVWU 0(R1), R4
+	ADD $4, R1, R1
+	CMP $0, R4
+	BLE skip63
+
+loop64:
+	MOVD 0(R1), R5
+	UBFX $0, R5, $32, R6
+	WORD $0x3ce66810 // ldr q16, [x0,x6]
+	ADD R6<<0, R0, R16
+	FMOVQ 16(R16), F17
+	FMOVQ 32(R16), F18
+	FMOVQ 48(R16), F19
+	FMOVQ 64(R16), F20
+	FMOVQ 80(R16), F21
+	FMOVQ 96(R16), F22
+	FMOVQ 112(R16), F23
+	UBFX $32, R5, $32, R5
+	WORD $0x3ce56818 // ldr q24, [x0,x5]
+	WORD $0x4eb0cf00 // fmls v0.4s, v24.4s, v16.4s
+	ADD R5<<0, R0, R16
+	FMOVQ 16(R16), F24
+	WORD $0x4eb1cf01 // fmls v1.4s, v24.4s, v17.4s
+	FMOVQ 32(R16), F24
+	WORD $0x4eb2cf02 // fmls v2.4s, v24.4s, v18.4s
+	FMOVQ 48(R16), F24
+	WORD $0x4eb3cf03 // fmls v3.4s, v24.4s, v19.4s
+	FMOVQ 64(R16), F24
+	WORD $0x4eb4cf04 // fmls v4.4s, v24.4s, v20.4s
+	FMOVQ 80(R16), F24
+	WORD $0x4eb5cf05 // fmls v5.4s, v24.4s, v21.4s
+	FMOVQ 96(R16), F24
+	WORD $0x4eb6cf06 // fmls v6.4s, v24.4s, v22.4s
+	FMOVQ 112(R16), F24
+	WORD $0x4eb7cf07 // fmls v7.4s, v24.4s, v23.4s
+	MOVWU 8(R1), R5
+	WORD $0x3ce56818 // ldr q24, [x0,x5]
+	WORD $0x4eb0cf08 // fmls v8.4s, v24.4s, v16.4s
+	ADD R5<<0, R0, R16
+	FMOVQ 16(R16), F16
+	WORD $0x4eb1ce09 // fmls v9.4s, v16.4s, v17.4s
+	FMOVQ 32(R16), F16
+	WORD $0x4eb2ce0a // fmls v10.4s, v16.4s, v18.4s
+	FMOVQ 48(R16), F16
+	WORD $0x4eb3ce0b // fmls v11.4s, v16.4s, v19.4s
+	FMOVQ 64(R16), F16
+	WORD $0x4eb4ce0c // fmls v12.4s, v16.4s, v20.4s
+	FMOVQ 80(R16), F16
+	WORD $0x4eb5ce0d // fmls v13.4s, v16.4s, v21.4s
+	FMOVQ 96(R16), F16
+	WORD $0x4eb6ce0e // fmls v14.4s, v16.4s, v22.4s
+	FMOVQ 112(R16), F16
+	WORD $0x4eb7ce0f // fmls v15.4s, v16.4s, v23.4s
+	ADD $12, R1, R1
+	ADD $-1, R4, R4
+	CMP $0, R4
+	BGT loop64
+
+skip63:
+	MOVWU 0(R1), R4
+	ADD $4, R1, R1
+	CMP $0, R4
+	BLE skip65
+
+loop66:
+	MOVD 0(R1), R5
+	UBFX $0, R5, $32, R6
+	WORD $0x3ce66810 // ldr q16, [x0,x6]
+	ADD R6<<0, R0, R16
+	FMOVQ 16(R16), F17
+	FMOVQ 32(R16), F18
+	FMOVQ 48(R16), F19
+	FMOVQ 64(R16), F20
+	FMOVQ 80(R16), F21
+	FMOVQ 96(R16), F22
+	FMOVQ 112(R16), F23
+	UBFX $32, R5, $32, R5
+	ADD R5<<0, R0, R16
+	VLD1R (R16), [V24.S4]
+	WORD $0x4e30cf00 // fmla v0.4s, v24.4s, v16.4s
+	WORD $0x4e31cf01 // fmla v1.4s, v24.4s, v17.4s
+	WORD $0x4e32cf02 // fmla v2.4s, v24.4s, v18.4s
+	WORD $0x4e33cf03 // fmla v3.4s, v24.4s, v19.4s
+	WORD $0x4e34cf04 // fmla v4.4s, v24.4s, v20.4s
+	WORD $0x4e35cf05 // fmla v5.4s, v24.4s, v21.4s
+	WORD $0x4e36cf06 // fmla v6.4s, v24.4s, v22.4s
+	WORD $0x4e37cf07 // fmla v7.4s, v24.4s, v23.4s
+	MOVWU 8(R1), R5
+	ADD R5<<0, R0, R16
+	VLD1R (R16), [V24.S4]
+	WORD $0x4e30cf08 // fmla v8.4s, v24.4s, v16.4s
+	WORD $0x4e31cf09 // fmla v9.4s, v24.4s, v17.4s
+	WORD $0x4e32cf0a // fmla v10.4s, v24.4s, v18.4s
+	WORD $0x4e33cf0b // fmla v11.4s, v24.4s, v19.4s
+	WORD $0x4e34cf0c // fmla v12.4s, v24.4s, v20.4s
+	WORD $0x4e35cf0d // fmla v13.4s, v24.4s, v21.4s
+	WORD $0x4e36cf0e // fmla v14.4s, v24.4s, v22.4s
+	WORD $0x4e37cf0f // fmla v15.4s, v24.4s, v23.4s
+	ADD $12, R1, R1
+	ADD $-1, R4, R4
+	CMP $0, R4
+	BGT loop66
+
+skip65:
+	MOVWU 0(R1), R4
+	ADD $4, R1, R1
+	CMP $0, R4
+	BLE skip67
+
+loop68:
+	MOVD 0(R1), R5
+	UBFX $0, R5, $32, R6
+	WORD $0x3ce66810 // ldr q16, [x0,x6]
+	ADD R6<<0, R0, R16
+	FMOVQ 16(R16), F17
+	FMOVQ 32(R16), F18
+	FMOVQ 48(R16), F19
+	FMOVQ 64(R16), F20
+	FMOVQ 80(R16), F21
+	FMOVQ 96(R16), F22
+	FMOVQ 112(R16), F23
+	UBFX $32, R5, $32, R5
+	ADD R5<<0, R0, R16
+	VLD1R (R16), [V24.S4]
+	WORD $0x4eb0cf00 // fmls v0.4s, v24.4s, v16.4s
+	WORD $0x4eb1cf01 // fmls v1.4s, v24.4s, v17.4s
+	WORD $0x4eb2cf02 // fmls v2.4s, v24.4s, v18.4s
+	WORD $0x4eb3cf03 // fmls v3.4s, v24.4s, v19.4s
+	WORD $0x4eb4cf04 // fmls v4.4s, v24.4s, v20.4s
+	WORD $0x4eb5cf05 // fmls v5.4s, v24.4s, v21.4s
+	WORD $0x4eb6cf06 // fmls v6.4s, v24.4s, v22.4s
+	WORD $0x4eb7cf07 // fmls v7.4s, v24.4s, v23.4s
+	MOVWU 8(R1), R5
+	ADD R5<<0, R0, R16
+	VLD1R (R16), [V24.S4]
+	WORD $0x4eb0cf08 // fmls v8.4s, v24.4s, v16.4s
+	WORD $0x4eb1cf09 // fmls v9.4s, v24.4s, v17.4s
+	WORD $0x4eb2cf0a // fmls v10.4s, v24.4s, v18.4s
+	WORD $0x4eb3cf0b // fmls v11.4s, v24.4s, v19.4s
+	WORD $0x4eb4cf0c // fmls v12.4s, v24.4s, v20.4s
+	WORD $0x4eb5cf0d // fmls v13.4s, v24.4s, v21.4s
+	WORD $0x4eb6cf0e // fmls v14.4s, v24.4s, v22.4s
+	WORD $0x4eb7cf0f // fmls v15.4s, v24.4s, v23.4s
+	ADD $12, R1, R1
+	ADD $-1, R4, R4
+	CMP $0, R4
+	BGT loop68
+
+skip67:
+	MOVWU 0(R1), R4
+	WORD $0x3ca46800 // str q0, [x0,x4]
+	ADD R4<<0, R0, R16
+	FMOVQ F1, 16(R16)
+	FMOVQ F2, 32(R16)
+	FMOVQ F3, 48(R16)
+	FMOVQ F4, 64(R16)
+	FMOVQ F5, 80(R16)
+	FMOVQ F6, 96(R16)
+	FMOVQ F7, 112(R16)
+	MOVWU 4(R1), R4
+	WORD $0x3ca46808 // str q8, [x0,x4]
+	ADD R4<<0, R0, R16
+	FMOVQ F9, 16(R16)
+	FMOVQ F10, 32(R16)
+	FMOVQ F11, 48(R16)
+	FMOVQ F12, 64(R16)
+	FMOVQ F13, 80(R16)
+	FMOVQ F14, 96(R16)
+	FMOVQ F15, 112(R16)
+	ADD $8, R1, R1
+
+join45:
+	B join43
+
+skip44:
+	CMP $6, R3
+	BGE skip70
+	MOVD R1, R4
+	MOVD R0, R5
+	MOVD $2, R6
+	CMP $0, R6
+	BLE skip71
+
+loop72:
+	MOVD R4, R1
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	MOVWU 0(R1), R7
+	ADD $4, R1, R1
+	CMP $0, R7
+	BLE skip73
+
+loop74:
+	MOVD 0(R1), R8
+	UBFX $0, R8, $32, R9
+	WORD $0x3ce968ac // ldr q12, [x5,x9]
+	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
+	ADD R9<<0, R5, R16
+	FMOVQ 16(R16), F12
+	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
+	FMOVQ 32(R16), F12
+	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
+	FMOVQ 48(R16), F12
+	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
+	UBFX $32, R8, $32, R8
+	WORD $0x3ce868ac // ldr q12, [x5,x8]
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	ADD R8<<0, R5, R16
+	FMOVQ 16(R16), F12
+	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
+	FMOVQ 32(R16), F12
+	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
+	FMOVQ 48(R16), F12
+	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
+	MOVWU 8(R1), R8
+	WORD $0x3ce868ac // ldr q12, [x5,x8]
+	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
+	ADD R8<<0, R5, R16
+	FMOVQ 16(R16), F12
+	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
+	FMOVQ 32(R16), F12
+	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
+	FMOVQ 48(R16), F12
+	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+	ADD $12, R1, R1
+	ADD $-1, R7, R7
+	CMP $0, R7
+	BGT loop74
+
+skip73:
+	MOVWU 0(R1), R7
+	ADD $4, R1, R1
+	CMP $0, R7
+	BLE skip75
+
+loop76:
+	MOVD 0(R1), R8
+	UBFX $0, R8, $32, R9
+	WORD $0x3ce968ac // ldr q12, [x5,x9]
+	ADD R9<<0, R5, R16
+	FMOVQ 16(R16), F13
+	FMOVQ 32(R16), F14
+	FMOVQ 48(R16), F15
+	UBFX $32, R8, $32, R8
+	WORD $0x3ce868b0 // ldr q16, [x5,x8]
+	WORD $0x4e2cce00 // fmla v0.4s, v16.4s, v12.4s
+	ADD R8<<0, R5, R16
+	FMOVQ 16(R16), F16
+	WORD $0x4e2dce01 // fmla v1.4s, v16.4s, v13.4s
+	FMOVQ 32(R16), F16
+	WORD $0x4e2ece02 // fmla v2.4s, v16.4s, v14.4s
+	FMOVQ 48(R16), F16
+	WORD $0x4e2fce03 // fmla v3.4s, v16.4s, v15.4s
+	MOVD 8(R1), R8
+	UBFX $0, R8, $32, R9
+	WORD $0x3ce968b0 // ldr q16, [x5,x9]
+	WORD $0x4e2cce04 // fmla v4.4s, v16.4s, v12.4s
+	ADD R9<<0, R5, R16
+	FMOVQ 16(R16), F16
+	WORD $0x4e2dce05 // fmla v5.4s, v16.4s, v13.4s
+	FMOVQ 32(R16), F16
+	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
+	FMOVQ 48(R16), F16
+	WORD $0x4e2fce07 // fmla v7.4s, v16.4s, v15.4s
+	UBFX $32, R8, $32, R8
+	WORD $0x3ce868b0 // ldr q16, [x5,x8]
+	WORD $0x4e2cce08 // fmla v8.4s, v16.4s, v12.4s
+	ADD R8<<0, R5, R16
+	FMOVQ 16(R16), F12
+	WORD $0x4e2dcd89 // fmla v9.4s, v12.4s, v13.4s
+	FMOVQ 32(R16), F12
+	WORD $0x4e2ecd8a // fmla v10.4s, v12.4s, v14.4s
+	FMOVQ 48(R16), F12
+	WORD $0x4e2fcd8b // fmla v11.4s, v12.4s, v15.4s
+	ADD $16, R1, R1
+	ADD $-1, R7, R7
+	CMP $0, R7
+	BGT loop76
+
+skip75:
+	MOVWU 0(R1), R7
+	ADD $4, R1, R1
+	CMP $0, R7
+	BLE skip77
+
+loop78:
+	MOVD 0(R1), R8
+	UBFX $0, R8, $32, R9
+	WORD $0x3ce968ac // ldr q12, [x5,x9]
+	ADD R9<<0, R5, R16
+	FMOVQ 16(R16), F13
+	FMOVQ 32(R16), F14
+	FMOVQ 48(R16), F15
+	UBFX $32, R8, $32, R8
+	WORD $0x3ce868b0 // ldr q16, [x5,x8]
+	WORD $0x4eacce00 // fmls v0.4s, v16.4s, v12.4s
+	ADD R8<<0, R5, R16
+	FMOVQ 16(R16), F16
+	WORD $0x4eadce01 // fmls v1.4s, v16.4s, v13.4s
+	FMOVQ 32(R16), F16
+	WORD $0x4eaece02 // fmls v2.4s, v16.4s, v14.4s
+	FMOVQ 48(R16), F16
+	WORD $0x4eafce03 // fmls v3.4s, v16.4s, v15.4s
+	MOVD 8(R1), R8
+	UBFX $0, R8, $32, R9
+	WORD $0x3ce968b0 // ldr q16, [x5,x9]
+	WORD $0x4eacce04 // fmls v4.4s, v16.4s, v12.4s
+	ADD R9<<0, R5, R16
+	FMOVQ 16(R16), F16
+	WORD $0x4eadce05 // fmls v5.4s, v16.4s, v13.4s
+	FMOVQ 32(R16), F16
+	WORD $0x4eaece06 // fmls v6.4s, v16.4s, v14.4s
+	FMOVQ 48(R16), F16
+	WORD $0x4eafce07 // fmls v7.4s, v16.4s, v15.4s
+	UBFX $32, R8, $32, R8
+	WORD $0x3ce868b0 // ldr q16, [x5,x8]
+	WORD $0x4eacce08 // fmls v8.4s, v16.4s, v12.4s
+	ADD R8<<0, R5, R16
+	FMOVQ 16(R16), F12
+	WORD $0x4eadcd89 // fmls v9.4s, v12.4s, v13.4s
+	FMOVQ 32(R16), F12
+	WORD $0x4eaecd8a // fmls v10.4s, v12.4s, v14.4s
+	FMOVQ 48(R16), F12
+	WORD $0x4eafcd8b // fmls v11.4s, v12.4s, v15.4s
+	ADD $16, R1, R1
+	ADD $-1, R7, R7
+	CMP $0, R7
+	BGT loop78
+
+skip77:
+	MOVWU 0(R1), R7
+	ADD $4, R1, R1
+	CMP $0, R7
+	BLE skip79
+
+loop80:
+	MOVD 0(R1), R8
+	UBFX $0, R8, $32, R9
+	WORD $0x3ce968ac // ldr q12, [x5,x9]
+	ADD R9<<0, R5, R16
+	FMOVQ 16(R16), F13
+	FMOVQ 32(R16), F14
+	FMOVQ 48(R16), F15
+	UBFX $32, R8, $32, R8
+	ADD R8<<0, R0, R16
+	VLD1R (R16), [V16.S4]
+	WORD $0x4e2cce00 // fmla v0.4s, v16.4s, v12.4s
+	WORD $0x4e2dce01 // fmla v1.4s, v16.4s, v13.4s
+	WORD $0x4e2ece02 // fmla v2.4s, v16.4s, v14.4s
+	WORD $0x4e2fce03 // fmla v3.4s, v16.4s, v15.4s
+	MOVD 8(R1), R8
+	UBFX $0, R8, $32, R9
+	ADD R9<<0, R0, R16
+	VLD1R (R16), [V16.S4]
+	WORD $0x4e2cce04 // fmla v4.4s, v16.4s, v12.4s
+	WORD $0x4e2dce05 // fmla v5.4s, v16.4s, v13.4s
+	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
+	WORD $0x4e2fce07 // fmla v7.4s, v16.4s, v15.4s
+	UBFX $32, R8, $32, R8
+	ADD R8<<0, R0, R16
+	VLD1R (R16), [V16.S4]
+	WORD $0x4e2cce08 // fmla v8.4s, v16.4s, v12.4s
+	WORD $0x4e2dce09 // fmla v9.4s, v16.4s, v13.4s
+	WORD $0x4e2ece0a // fmla v10.4s, v16.4s, v14.4s
+	WORD $0x4e2fce0b // fmla v11.4s, v16.4s, v15.4s
+	ADD $16, R1, R1
+	ADD $-1, R7, R7
+	CMP $0, R7
+	BGT loop80
+
+skip79:
+	MOVWU 0(R1), R7
+	ADD $4, R1, R1
+	CMP $0, R7
+	BLE skip81
+
+loop82:
+	MOVD 0(R1), R8
+	UBFX $0, R8, $32, R9
+	WORD $0x3ce968ac // ldr q12, [x5,x9]
+	ADD R9<<0, R5, R16
+	FMOVQ 16(R16), F13
+	FMOVQ 32(R16), F14
+	FMOVQ 48(R16), F15
+	UBFX $32, R8, $32, R8
+	ADD R8<<0, R0, R16
+	VLD1R (R16), [V16.S4]
+	WORD $0x4eacce00 // fmls v0.4s, v16.4s, v12.4s
+	WORD $0x4eadce01 // fmls v1.4s, v16.4s, v13.4s
+	WORD $0x4eaece02 // fmls v2.4s, v16.4s, v14.4s
+	WORD $0x4eafce03 // fmls v3.4s, v16.4s, v15.4s
+	MOVD 8(R1), R8
+	UBFX $0, R8, $32, R9
+	ADD R9<<0, R0, R16
+	VLD1R (R16), [V16.S4]
+	WORD $0x4eacce04 // fmls v4.4s, v16.4s, v12.4s
+	WORD $0x4eadce05 // fmls v5.4s, v16.4s, v13.4s
+	WORD $0x4eaece06 // fmls v6.4s, v16.4s, v14.4s
+	WORD $0x4eafce07 // fmls v7.4s, v16.4s, v15.4s
+	UBFX $32, R8, $32, R8
+	ADD R8<<0, R0, R16
+	VLD1R (R16), [V16.S4]
+	WORD $0x4eacce08 // fmls v8.4s, v16.4s, v12.4s
+	WORD $0x4eadce09 // fmls v9.4s, v16.4s, v13.4s
+	WORD $0x4eaece0a // fmls v10.4s, v16.4s, v14.4s
+	WORD $0x4eafce0b // fmls v11.4s, v16.4s, v15.4s
+	ADD $16, R1, R1
+	ADD $-1, R7, R7
+	CMP $0, R7
+	BGT loop82
+
+skip81:
+	MOVWU 0(R1), R7
+	WORD $0x3ca768a0 // str q0, [x5,x7]
+	ADD R7<<0, R5, R16
+	FMOVQ F1, 16(R16)
+	FMOVQ F2, 32(R16)
+	FMOVQ F3, 48(R16)
+	MOVWU 4(R1), R7
+	WORD $0x3ca768a4 // str q4, [x5,x7]
+	ADD R7<<0, R5, R16
+	FMOVQ F5, 16(R16)
+	FMOVQ F6, 32(R16)
+	FMOVQ F7, 48(R16)
+	MOVWU 8(R1), R7
+	WORD $0x3ca768a8 // str q8, [x5,x7]
+	ADD R7<<0, R5, R16
+	FMOVQ F9, 16(R16)
+	FMOVQ F10, 32(R16)
+	FMOVQ F11, 48(R16)
+	ADD $12, R1, R1
+	ADD $64, R5, R5
+	ADD $-1, R6, R6
+	CMP $0, R6
+	BGT loop72
+
+skip71:
+	B join69
+
+skip70:
+	MOVD R1, R4
+	MOVD R0, R5
+	MOVD $2, R6
+	CMP $0, R6
+	BLE skip83
+
+loop84:
+	MOVD R4, R1
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	MOVWU 0(R1), R7
+	ADD $4, R1, R1
+	CMP $0, R7
+	BLE skip85
+
+loop86:
+	MOVD 0(R1), R8
+	UBFX $0, R8, $32, R9
+	WORD $0x3ce968b0 // ldr q16, [x5,x9]
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD R9<<0, R5, R16
+	FMOVQ 16(R16), F16
+	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
+	FMOVQ 32(R16), F16
+	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	FMOVQ 48(R16), F16
+	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
+	UBFX $32, R8, $32, R8
+	WORD $0x3ce868b0 // ldr q16, [x5,x8]
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	ADD R8<<0, R5, R16
+	FMOVQ 16(R16), F16
+	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
+	FMOVQ 32(R16), F16
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	FMOVQ 48(R16), F16
+	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
+	MOVD 8(R1), R8
+	UBFX $0, R8, $32, R9
+	WORD $0x3ce968b0 // ldr q16, [x5,x9]
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	ADD R9<<0, R5, R16
+	FMOVQ 16(R16), F16
+	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
+	FMOVQ 32(R16), F16
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	FMOVQ 48(R16), F16
+	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
+	UBFX $32, R8, $32, R8
+	WORD $0x3ce868b0 // ldr q16, [x5,x8]
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	ADD R8<<0, R5, R16
+	FMOVQ 16(R16), F16
+	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
+	FMOVQ 32(R16), F16
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	FMOVQ 48(R16), F16
+	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
+	ADD $16, R1, R1
+	ADD $-1, R7, R7
+	CMP $0, R7
+	BGT loop86
+
+skip85:
+	MOVWU 0(R1), R7
+	ADD $4, R1, R1
+	CMP $0, R7
+	BLE skip87
+
+loop88:
+	MOVD 0(R1), R8
+	UBFX $0, R8, $32, R9
+	WORD $0x3ce968b0 // ldr q16, [x5,x9]
+	ADD R9<<0, R5, R16
+	FMOVQ 16(R16), F17
+	FMOVQ 32(R16), F18
+	FMOVQ 48(R16), F19
+	UBFX $32, R8, $32, R8
+	WORD $0x3ce868b4 // ldr q20, [x5,x8]
+	WORD $0x4e30ce80 // fmla v0.4s, v20.4s, v16.4s
+	ADD R8<<0, R5, R16
+	FMOVQ 16(R16), F20
+	WORD $0x4e31ce81 // fmla v1.4s, v20.4s, v17.4s
+	FMOVQ 32(R16), F20
+	WORD $0x4e32ce82 // fmla v2.4s, v20.4s, v18.4s
+	FMOVQ 48(R16), F20
+	WORD $0x4e33ce83 // fmla v3.4s, v20.4s, v19.4s
+	MOVD 8(R1), R8
+	UBFX $0, R8, $32, R9
+	WORD $0x3ce968b4 // ldr q20, [x5,x9]
+	WORD $0x4e30ce84 // fmla v4.4s, v20.4s, v16.4s
+	ADD R9<<0, R5, R16
+	FMOVQ 16(R16), F20
+	WORD $0x4e31ce85 // fmla v5.4s, v20.4s, v17.4s
+	FMOVQ 32(R16), F20
+	WORD $0x4e32ce86 // fmla v6.4s, v20.4s, v18.4s
+	FMOVQ 48(R16), F20
+	WORD $0x4e33ce87 // fmla v7.4s, v20.4s, v19.4s
+	UBFX $32, R8, $32, R8
+	WORD $0x3ce868b4 // ldr q20, [x5,x8]
+	WORD $0x4e30ce88 // fmla v8.4s, v20.4s, v16.4s
+	ADD R8<<0, R5, R16
+	FMOVQ 16(R16), F20
+	WORD $0x4e31ce89 // fmla v9.4s, v20.4s, v17.4s
+	FMOVQ 32(R16), F20
+	WORD $0x4e32ce8a // fmla v10.4s, v20.4s, v18.4s
+	FMOVQ 48(R16), F20
+	WORD $0x4e33ce8b // fmla v11.4s, v20.4s, v19.4s
+	MOVWU 16(R1), R8
+	WORD $0x3ce868b4 // ldr q20, [x5,x8]
+	WORD $0x4e30ce8c // fmla v12.4s, v20.4s, v16.4s
+	ADD R8<<0, R5, R16
+	FMOVQ 16(R16), F16
+	WORD $0x4e31ce0d // fmla v13.4s, v16.4s, v17.4s
+	FMOVQ 32(R16), F16
+	WORD $0x4e32ce0e // fmla v14.4s, v16.4s, v18.4s
+	FMOVQ 48(R16), F16
+	WORD $0x4e33ce0f // fmla v15.4s, v16.4s, v19.4s
+	ADD $20, R1, R1
+	ADD $-1, R7, R7
+	CMP $0, R7
+	BGT loop88
+
+skip87:
+	MOVWU 0(R1), R7
+	ADD $4, R1, R1
+	CMP $0, R7
+	BLE skip89
+
+loop90:
+	MOVD 0(R1), R8
+	UBFX $0, R8, $32, R9
+	WORD $0x3ce968b0 // ldr q16, [x5,x9]
+	ADD R9<<0, R5, R16
+	FMOVQ 16(R16), F17
+	FMOVQ 32(R16), F18
+	FMOVQ 48(R16), F19
+	UBFX $32, R8, $32, R8
+	WORD $0x3ce868b4 // ldr q20, [x5,x8]
+	WORD $0x4eb0ce80 // fmls v0.4s, v20.4s, v16.4s
+	ADD R8<<0, R5, R16
+	FMOVQ 16(R16), F20
+	WORD $0x4eb1ce81 // fmls v1.4s, v20.4s, v17.4s
+	FMOVQ 32(R16), F20
+	WORD $0x4eb2ce82 // fmls v2.4s, v20.4s, v18.4s
+	FMOVQ 48(R16), F20
+	WORD $0x4eb3ce83 // fmls v3.4s, v20.4s, v19.4s
+	MOVD 8(R1), R8
+	UBFX $0, R8, $32, R9
+	WORD $0x3ce968b4 // ldr q20, [x5,x9]
+	WORD $0x4eb0ce84 // fmls v4.4s, v20.4s, v16.4s
+	ADD R9<<0, R5, R16
+	FMOVQ 16(R16), F20
+	WORD $0x4eb1ce85 // fmls v5.4s, v20.4s, v17.4s
+	FMOVQ 32(R16), F20
+	WORD $0x4eb2ce86 // fmls v6.4s, v20.4s, v18.4s
+	FMOVQ 48(R16), F20
+	WORD $0x4eb3ce87 // fmls v7.4s, v20.4s, v19.4s
+	UBFX $32, R8, $32, R8
+	WORD $0x3ce868b4 // ldr q20, [x5,x8]
+	WORD $0x4eb0ce88 // fmls v8.4s, v20.4s, v16.4s
+	ADD R8<<0, R5, R16
+	FMOVQ 16(R16), F20
+	WORD $0x4eb1ce89 // fmls v9.4s, v20.4s, v17.4s
+	FMOVQ 32(R16), F20
+	WORD $0x4eb2ce8a // fmls v10.4s, v20.4s, v18.4s
+	FMOVQ 48(R16), F20
+	WORD $0x4eb3ce8b // fmls v11.4s, v20.4s, v19.4s
+	MOVWU 16(R1), R8
+	WORD $0x3ce868b4 // ldr q20, [x5,x8]
+	WORD $0x4eb0ce8c // fmls v12.4s, v20.4s, v16.4s
+	ADD R8<<0, R5, R16
+	FMOVQ 16(R16), F16
+	WORD $0x4eb1ce0d // fmls v13.4s, v16.4s, v17.4s
+	FMOVQ 32(R16), F16
+	WORD $0x4eb2ce0e // fmls v14.4s, v16.4s, v18.4s
+	FMOVQ 48(R16), F16
+	WORD $0x4eb3ce0f // fmls v15.4s, v16.4s, v19.4s
+	ADD $20, R1, R1
+	ADD $-1, R7, R7
+	CMP $0, R7
+	BGT loop90
+
+skip89:
+	MOVWU 0(R1), R7
+	ADD $4, R1, R1
+	CMP $0, R7
+	BLE skip91
+
+loop92:
+	MOVD 0(R1), R8
+	UBFX $0, R8, $32, R9
+	WORD $0x3ce968b0 // ldr q16, [x5,x9]
+	ADD R9<<0, R5, R16
+	FMOVQ 16(R16), F17
+	FMOVQ 32(R16), F18
+	FMOVQ 48(R16), F19
+	UBFX $32, R8, $32, R8
+	ADD R8<<0, R0, R16
+	VLD1R (R16), [V20.S4]
+	WORD $0x4e30ce80 // fmla v0.4s, v20.4s, v16.4s
+	WORD $0x4e31ce81 // fmla v1.4s, v20.4s, v17.4s
+	WORD $0x4e32ce82 // fmla v2.4s, v20.4s, v18.4s
+	WORD $0x4e33ce83 // fmla v3.4s, v20.4s, v19.4s
+	MOVD 8(R1), R8
+	UBFX $0, R8, $32, R9
+	ADD R9<<0, R0, R16
+	VLD1R (R16), [V20.S4]
+	WORD $0x4e30ce84 // fmla v4.4s, v20.4s, v16.4s
+	WORD $0x4e31ce85 // fmla v5.4s, v20.4s, v17.4s
+	WORD $0x4e32ce86 // fmla v6.4s, v20.4s, v18.4s
+	WORD $0x4e33ce87 // fmla v7.4s, v20.4s, v19.4s
+	UBFX $32, R8, $32, R8
+	ADD R8<<0, R0, R16
+	VLD1R (R16), [V20.S4]
+	WORD $0x4e30ce88 // fmla v8.4s, v20.4s, v16.4s
+	WORD $0x4e31ce89 // fmla v9.4s, v20.4s, v17.4s
+	WORD $0x4e32ce8a // fmla v10.4s, v20.4s, v18.4s
+	WORD $0x4e33ce8b // fmla v11.4s, v20.4s, v19.4s
+	MOVWU 16(R1), R8
+	ADD R8<<0, R0, R16
+	VLD1R (R16), [V20.S4]
+	WORD $0x4e30ce8c // fmla v12.4s, v20.4s, v16.4s
+	WORD $0x4e31ce8d // fmla v13.4s, v20.4s, v17.4s
+	WORD $0x4e32ce8e // fmla v14.4s, v20.4s, v18.4s
+	WORD $0x4e33ce8f // fmla v15.4s, v20.4s, v19.4s
+	ADD $20, R1, R1
+	ADD $-1, R7, R7
+	CMP $0, R7
+	BGT loop92
+
+skip91:
+	MOVWU 0(R1), R7
+	ADD $4, R1, R1
+	CMP $0, R7
+	BLE skip93
+
+loop94:
+	MOVD 0(R1), R8
+	UBFX $0, R8, $32, R9
+	WORD $0x3ce968b0 // ldr q16, [x5,x9]
+	ADD R9<<0, R5, R16
+	FMOVQ 16(R16), F17
+	FMOVQ 32(R16), F18
+	FMOVQ 48(R16), F19
+	UBFX $32, R8, $32, R8
+	ADD R8<<0, R0, R16
+	VLD1R (R16), [V20.S4]
+	WORD $0x4eb0ce80 // fmls v0.4s, v20.4s, v16.4s
+	WORD $0x4eb1ce81 // fmls v1.4s, v20.4s, v17.4s
+	WORD $0x4eb2ce82 // fmls v2.4s, v20.4s, v18.4s
+	WORD $0x4eb3ce83 // fmls v3.4s, v20.4s, v19.4s
+	MOVD 8(R1), R8
+	UBFX $0, R8, $32, R9
+	ADD R9<<0, R0, R16
+	VLD1R (R16), [V20.S4]
+	WORD $0x4eb0ce84 // fmls v4.4s, v20.4s, v16.4s
+	WORD $0x4eb1ce85 // fmls v5.4s, v20.4s, v17.4s
+	WORD $0x4eb2ce86 // fmls v6.4s, v20.4s, v18.4s
+	WORD $0x4eb3ce87 // fmls v7.4s, v20.4s, v19.4s
+	UBFX $32, R8, $32, R8
+	ADD R8<<0, R0, R16
+	VLD1R (R16), [V20.S4]
+	WORD $0x4eb0ce88 // fmls v8.4s, v20.4s, v16.4s
+	WORD $0x4eb1ce89 // fmls v9.4s, v20.4s, v17.4s
+	WORD $0x4eb2ce8a // fmls v10.4s, v20.4s, v18.4s
+	WORD $0x4eb3ce8b // fmls v11.4s, v20.4s, v19.4s
+	MOVWU 16(R1), R8
+	ADD R8<<0, R0, R16
+	VLD1R (R16), [V20.S4]
+	WORD $0x4eb0ce8c // fmls v12.4s, v20.4s, v16.4s
+	WORD $0x4eb1ce8d // fmls v13.4s, v20.4s, v17.4s
+	WORD $0x4eb2ce8e // fmls v14.4s, v20.4s, v18.4s
+	WORD $0x4eb3ce8f // fmls v15.4s, v20.4s, v19.4s
+	ADD $20, R1, R1
+	ADD $-1, R7, R7
+	CMP $0, R7
+	BGT loop94
+
+skip93:
+	MOVWU 0(R1), R7
+	WORD $0x3ca768a0 // str q0, [x5,x7]
+	ADD R7<<0, R5, R16
+	FMOVQ F1, 16(R16)
+	FMOVQ F2, 32(R16)
+	FMOVQ F3, 48(R16)
+	MOVWU 4(R1), R7
+	WORD $0x3ca768a4 // str q4, [x5,x7]
+	ADD R7<<0, R5, R16
+	FMOVQ F5, 16(R16)
+	FMOVQ F6, 32(R16)
+	FMOVQ F7, 48(R16)
+	MOVWU 8(R1), R7
+	WORD $0x3ca768a8 // str q8, [x5,x7]
+	ADD R7<<0, R5, R16
+	FMOVQ F9, 16(R16)
+	FMOVQ F10, 32(R16)
+	FMOVQ F11, 48(R16)
+	MOVWU 12(R1), R7
+	WORD $0x3ca768ac // str q12, [x5,x7]
+	ADD R7<<0, R5, R16
+	FMOVQ F13, 16(R16)
+	FMOVQ F14, 32(R16)
+	FMOVQ F15, 48(R16)
+	ADD $16, R1, R1
+	ADD $64, R5, R5
+	ADD $-1, R6, R6
+	CMP $0, R6
+	BGT loop84
+
+skip83:
+
+join69:
+
+join43:
+
+join5:
+	B join3
+
+skip4:
+	CMP $11, R3
+	BGE skip96
+	CMP $9, R3
+	BGE skip98
+	CMP $8, R3
+	BGE skip100
+	MOVWU 0(R1), R4
+	ADD $4, R1, R1
+	CMP $0, R4
+	BLE skip101
+
+loop102:
 	MOVWU 0(R1), R5
 	MOVWU 4(R1), R6
 	MOVWU 8(R1), R7
 	MOVD R0, R8
 	MOVD $4, R9
 	CMP $0, R9
-	BLE skip63
+	BLE skip103
 
-loop64:
+loop104:
 	WORD $0x3ce56900 // ldr q0, [x8,x5]
 	ADD R5<<0, R8, R16
 	FMOVQ 16(R16), F1
@@ -1408,24 +2380,24 @@ loop64:
 	ADD $32, R8, R8
 	ADD $-1, R9, R9
 	CMP $0, R9
-	BGT loop64
+	BGT loop104
 
-skip63:
+skip103:
 	ADD $12, R1, R1
 	ADD $-1, R4, R4
 	CMP $0, R4
-	BGT loop62
+	BGT loop102
 
-skip61:
-	B join59
+skip101:
+	B join99
 
-skip60:
+skip100:
 	MOVWU 0(R1), R4
 	ADD $4, R1, R1
 	CMP $0, R4
-	BLE skip65
+	BLE skip105
 
-loop66:
+loop106:
 	MOVWU 0(R1), R5
 	MOVWU 4(R1), R6
 	MOVWU 8(R1), R7
@@ -1434,9 +2406,9 @@ loop66:
 	MOVD R0, R10
 	MOVD $4, R11
 	CMP $0, R11
-	BLE skip67
+	BLE skip107
 
-loop68:
+loop108:
 	WORD $0x3ce56940 // ldr q0, [x10,x5]
 	ADD R5<<0, R10, R16
 	FMOVQ 16(R16), F1
@@ -1461,36 +2433,36 @@ loop68:
 	ADD $32, R10, R10
 	ADD $-1, R11, R11
 	CMP $0, R11
-	BGT loop68
+	BGT loop108
 
-skip67:
+skip107:
 	ADD $20, R1, R1
 	ADD $-1, R4, R4
 	CMP $0, R4
-	BGT loop66
+	BGT loop106
 
-skip65:
+skip105:
 
-join59:
-	B join57
+join99:
+	B join97
 
-skip58:
-	CMP $7, R3
-	BGE skip70
+skip98:
+	CMP $10, R3
+	BGE skip110
 	MOVWU 0(R1), R4
 	ADD $4, R1, R1
 	CMP $0, R4
-	BLE skip71
+	BLE skip111
 
-loop72:
+loop112:
 	MOVWU 0(R1), R5
 	MOVWU 4(R1), R6
 	MOVD R0, R7
 	MOVD $4, R8
 	CMP $0, R8
-	BLE skip73
+	BLE skip113
 
-loop74:
+loop114:
 	WORD $0x3ce568e0 // ldr q0, [x7,x5]
 	ADD R5<<0, R7, R16
 	FMOVQ 16(R16), F1
@@ -1502,18 +2474,18 @@ loop74:
 	ADD $32, R7, R7
 	ADD $-1, R8, R8
 	CMP $0, R8
-	BGT loop74
+	BGT loop114
 
-skip73:
+skip113:
 	ADD $8, R1, R1
 	ADD $-1, R4, R4
 	CMP $0, R4
-	BGT loop72
+	BGT loop112
 
-skip71:
-	B join69
+skip111:
+	B join109
 
-skip70:
+skip110:
 	MOVD $0x7fffff, R17
 	VDUP R17, V0.S4
 	MOVD $0x7fc00000, R17
@@ -1550,17 +2522,17 @@ skip70:
 	MOVWU 0(R1), R4
 	ADD $4, R1, R1
 	CMP $0, R4
-	BLE skip75
+	BLE skip115
 
-loop76:
+loop116:
 	MOVWU 0(R1), R5
 	MOVWU 4(R1), R6
 	MOVD R0, R7
 	MOVD $4, R8
 	CMP $0, R8
-	BLE skip77
+	BLE skip117
 
-loop78:
+loop118:
 	WORD $0x3ce568f1 // ldr q17, [x7,x5]
 	ADD R5<<0, R7, R16
 	FMOVQ 16(R16), F18
@@ -1642,26 +2614,26 @@ loop78:
 	ADD $32, R7, R7
 	ADD $-1, R8, R8
 	CMP $0, R8
-	BGT loop78
+	BGT loop118
 
-skip77:
+skip117:
 	ADD $8, R1, R1
 	ADD $-1, R4, R4
 	CMP $0, R4
-	BGT loop76
+	BGT loop116
 
-skip75:
+skip115:
 
-join69:
+join109:
 
-join57:
-	B join55
+join97:
+	B join95
 
-skip56:
-	CMP $10, R3
-	BGE skip80
-	CMP $9, R3
-	BGE skip82
+skip96:
+	CMP $13, R3
+	BGE skip120
+	CMP $12, R3
+	BGE skip122
 	MOVD $0x3fb8aa3b, R17
 	VDUP R17, V0.S4
 	MOVD $0x32a57060, R17
@@ -1679,17 +2651,17 @@ skip56:
 	MOVWU 0(R1), R4
 	ADD $4, R1, R1
 	CMP $0, R4
-	BLE skip83
+	BLE skip123
 
-loop84:
+loop124:
 	MOVWU 0(R1), R5
 	MOVWU 4(R1), R6
 	MOVD R0, R7
 	MOVD $4, R8
 	CMP $0, R8
-	BLE skip85
+	BLE skip125
 
-loop86:
+loop126:
 	WORD $0x3ce568e7 // ldr q7, [x7,x5]
 	ADD R5<<0, R7, R16
 	FMOVQ 16(R16), F8
@@ -1737,18 +2709,18 @@ loop86:
 	ADD $32, R7, R7
 	ADD $-1, R8, R8
 	CMP $0, R8
-	BGT loop86
+	BGT loop126
 
-skip85:
+skip125:
 	ADD $8, R1, R1
 	ADD $-1, R4, R4
 	CMP $0, R4
-	BGT loop84
+	BGT loop124
 
-skip83:
-	B join81
+skip123:
+	B join121
 
-skip82:
+skip122:
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	MOVD $0x3ea2f983, R17
 	VDUP R17, V1.S4
@@ -1779,17 +2751,17 @@ skip82:
 	MOVWU 0(R1), R4
 	ADD $4, R1, R1
 	CMP $0, R4
-	BLE skip87
+	BLE skip127
 
-loop88:
+loop128:
 	MOVWU 0(R1), R5
 	MOVWU 4(R1), R6
 	MOVD R0, R7
 	MOVD $4, R8
 	CMP $0, R8
-	BLE skip89
+	BLE skip129
 
-loop90:
+loop130:
 	WORD $0x3ce568ee // ldr q14, [x7,x5]
 	ADD R5<<0, R7, R16
 	FMOVQ 16(R16), F15
@@ -1855,22 +2827,22 @@ loop90:
 	ADD $32, R7, R7
 	ADD $-1, R8, R8
 	CMP $0, R8
-	BGT loop90
+	BGT loop130
 
-skip89:
+skip129:
 	ADD $8, R1, R1
 	ADD $-1, R4, R4
 	CMP $0, R4
-	BGT loop88
+	BGT loop128
 
-skip87:
+skip127:
 
-join81:
-	B join79
+join121:
+	B join119
 
-skip80:
-	CMP $11, R3
-	BGE skip92
+skip120:
+	CMP $14, R3
+	BGE skip132
 	MOVD $0x3f000000, R17
 	VDUP R17, V0.S4
 	MOVD $0x3ea2f983, R17
@@ -1902,17 +2874,17 @@ skip80:
 	MOVWU 0(R1), R4
 	ADD $4, R1, R1
 	CMP $0, R4
-	BLE skip93
+	BLE skip133
 
-loop94:
+loop134:
 	MOVWU 0(R1), R5
 	MOVWU 4(R1), R6
 	MOVD R0, R7
 	MOVD $4, R8
 	CMP $0, R8
-	BLE skip95
+	BLE skip135
 
-loop96:
+loop136:
 	WORD $0x3ce568ed // ldr q13, [x7,x5]
 	ADD R5<<0, R7, R16
 	FMOVQ 16(R16), F14
@@ -1978,20 +2950,20 @@ loop96:
 	ADD $32, R7, R7
 	ADD $-1, R8, R8
 	CMP $0, R8
-	BGT loop96
+	BGT loop136
 
-skip95:
+skip135:
 	ADD $8, R1, R1
 	ADD $-1, R4, R4
 	CMP $0, R4
-	BGT loop94
+	BGT loop134
 
-skip93:
-	B join91
+skip133:
+	B join131
 
-skip92:
-	CMP $12, R3
-	BGE skip98
+skip132:
+	CMP $15, R3
+	BGE skip138
 	MOVD $0x40000000, R17
 	VDUP R17, V0.S4
 	MOVD $0xbfb8aa3b, R17
@@ -2018,17 +2990,17 @@ skip92:
 	MOVWU 0(R1), R3
 	ADD $4, R1, R1
 	CMP $0, R3
-	BLE skip99
+	BLE skip139
 
-loop100:
+loop140:
 	MOVWU 0(R1), R4
 	MOVWU 4(R1), R5
 	MOVD R0, R6
 	MOVD $4, R7
 	CMP $0, R7
-	BLE skip101
+	BLE skip141
 
-loop102:
+loop142:
 	WORD $0x3ce468ca // ldr q10, [x6,x4]
 	ADD R4<<0, R6, R16
 	FMOVQ 16(R16), F11
@@ -2092,18 +3064,18 @@ loop102:
 	ADD $32, R6, R6
 	ADD $-1, R7, R7
 	CMP $0, R7
-	BGT loop102
+	BGT loop142
 
-skip101:
+skip141:
 	ADD $8, R1, R1
 	ADD $-1, R3, R3
 	CMP $0, R3
-	BGT loop100
+	BGT loop140
 
-skip99:
-	B join97
+skip139:
+	B join137
 
-skip98:
+skip138:
 	MOVD $0x3f800000, R17
 	VDUP R17, V0.S4
 	MOVD $0xbfb8aa3b, R17
@@ -2120,17 +3092,17 @@ skip98:
 	MOVWU 0(R1), R3
 	ADD $4, R1, R1
 	CMP $0, R3
-	BLE skip103
+	BLE skip143
 
-loop104:
+loop144:
 	MOVWU 0(R1), R4
 	MOVWU 4(R1), R5
 	MOVD R0, R6
 	MOVD $4, R7
 	CMP $0, R7
-	BLE skip105
+	BLE skip145
 
-loop106:
+loop146:
 	WORD $0x3ce468c5 // ldr q5, [x6,x4]
 	ADD R4<<0, R6, R16
 	FMOVQ 16(R16), F6
@@ -2172,23 +3144,23 @@ loop106:
 	ADD $32, R6, R6
 	ADD $-1, R7, R7
 	CMP $0, R7
-	BGT loop106
+	BGT loop146
 
-skip105:
+skip145:
 	ADD $8, R1, R1
 	ADD $-1, R3, R3
 	CMP $0, R3
-	BGT loop104
+	BGT loop144
 
-skip103:
+skip143:
 
-join97:
+join137:
 
-join91:
+join131:
 
-join79:
+join119:
 
-join55:
+join95:
 
 join3:
 	CMP R2, R1
@@ -2210,9 +3182,9 @@ TEXT ·interpret64NEON(SB), NOSPLIT, $0-48
 loop2:
 	MOVWU 0(R1), R3
 	ADD $4, R1, R1
-	CMP $4, R3
+	CMP $7, R3
 	BGE skip4
-	CMP $2, R3
+	CMP $3, R3
 	BGE skip6
 	CMP $1, R3
 	BGE skip8
@@ -2284,84 +3256,85 @@ skip9:
 	BLE skip11
 
 loop12:
-	MOVWU 4(R1), R5
-	MOVWU 0(R1), R6
-	WORD $0x3ce56810 // ldr q16, [x0,x5]
-	WORD $0x3ce66811 // ldr q17, [x0,x6]
+	MOVD 0(R1), R5
+	UBFX $32, R5, $32, R6
+	UBFX $0, R5, $32, R5
+	WORD $0x3ce66810 // ldr q16, [x0,x6]
+	WORD $0x3ce56811 // ldr q17, [x0,x5]
 	WORD $0x4e71ce00 // fmla v0.2d, v16.2d, v17.2d
-	ADD R5<<0, R0, R16
-	FMOVQ 16(R16), F16
 	ADD R6<<0, R0, R16
+	FMOVQ 16(R16), F16
+	ADD R5<<0, R0, R16
 	FMOVQ 16(R16), F17
 	WORD $0x4e71ce01 // fmla v1.2d, v16.2d, v17.2d
-	ADD R5<<0, R0, R16
-	FMOVQ 32(R16), F16
 	ADD R6<<0, R0, R16
+	FMOVQ 32(R16), F16
+	ADD R5<<0, R0, R16
 	FMOVQ 32(R16), F17
 	WORD $0x4e71ce02 // fmla v2.2d, v16.2d, v17.2d
-	ADD R5<<0, R0, R16
-	FMOVQ 48(R16), F16
 	ADD R6<<0, R0, R16
+	FMOVQ 48(R16), F16
+	ADD R5<<0, R0, R16
 	FMOVQ 48(R16), F17
 	WORD $0x4e71ce03 // fmla v3.2d, v16.2d, v17.2d
-	ADD R5<<0, R0, R16
-	FMOVQ 64(R16), F16
 	ADD R6<<0, R0, R16
+	FMOVQ 64(R16), F16
+	ADD R5<<0, R0, R16
 	FMOVQ 64(R16), F17
 	WORD $0x4e71ce04 // fmla v4.2d, v16.2d, v17.2d
-	ADD R5<<0, R0, R16
-	FMOVQ 80(R16), F16
 	ADD R6<<0, R0, R16
+	FMOVQ 80(R16), F16
+	ADD R5<<0, R0, R16
 	FMOVQ 80(R16), F17
 	WORD $0x4e71ce05 // fmla v5.2d, v16.2d, v17.2d
-	ADD R5<<0, R0, R16
-	FMOVQ 96(R16), F16
 	ADD R6<<0, R0, R16
+	FMOVQ 96(R16), F16
+	ADD R5<<0, R0, R16
 	FMOVQ 96(R16), F17
 	WORD $0x4e71ce06 // fmla v6.2d, v16.2d, v17.2d
-	ADD R5<<0, R0, R16
-	FMOVQ 112(R16), F16
 	ADD R6<<0, R0, R16
+	FMOVQ 112(R16), F16
+	ADD R5<<0, R0, R16
 	FMOVQ 112(R16), F17
 	WORD $0x4e71ce07 // fmla v7.2d, v16.2d, v17.2d
-	ADD R5<<0, R0, R16
-	FMOVQ 128(R16), F16
 	ADD R6<<0, R0, R16
+	FMOVQ 128(R16), F16
+	ADD R5<<0, R0, R16
 	FMOVQ 128(R16), F17
 	WORD $0x4e71ce08 // fmla v8.2d, v16.2d, v17.2d
-	ADD R5<<0, R0, R16
-	FMOVQ 144(R16), F16
 	ADD R6<<0, R0, R16
+	FMOVQ 144(R16), F16
+	ADD R5<<0, R0, R16
 	FMOVQ 144(R16), F17
 	WORD $0x4e71ce09 // fmla v9.2d, v16.2d, v17.2d
-	ADD R5<<0, R0, R16
-	FMOVQ 160(R16), F16
 	ADD R6<<0, R0, R16
+	FMOVQ 160(R16), F16
+	ADD R5<<0, R0, R16
 	FMOVQ 160(R16), F17
 	WORD $0x4e71ce0a // fmla v10.2d, v16.2d, v17.2d
-	ADD R5<<0, R0, R16
-	FMOVQ 176(R16), F16
 	ADD R6<<0, R0, R16
+	FMOVQ 176(R16), F16
+	ADD R5<<0, R0, R16
 	FMOVQ 176(R16), F17
 	WORD $0x4e71ce0b // fmla v11.2d, v16.2d, v17.2d
-	ADD R5<<0, R0, R16
-	FMOVQ 192(R16), F16
 	ADD R6<<0, R0, R16
+	FMOVQ 192(R16), F16
+	ADD R5<<0, R0, R16
 	FMOVQ 192(R16), F17
 	WORD $0x4e71ce0c // fmla v12.2d, v16.2d, v17.2d
-	ADD R5<<0, R0, R16
-	FMOVQ 208(R16), F16
 	ADD R6<<0, R0, R16
+	FMOVQ 208(R16), F16
+	ADD R5<<0, R0, R16
 	FMOVQ 208(R16), F17
 	WORD $0x4e71ce0d // fmla v13.2d, v16.2d, v17.2d
-	ADD R5<<0, R0, R16
-	FMOVQ 224(R16), F16
 	ADD R6<<0, R0, R16
+	FMOVQ 224(R16), F16
+	ADD R5<<0, R0, R16
 	FMOVQ 224(R16), F17
 	WORD $0x4e71ce0e // fmla v14.2d, v16.2d, v17.2d
-	ADD R5<<0, R0, R16
-	FMOVQ 240(R16), F16
 	ADD R6<<0, R0, R16
+	FMOVQ 240(R16), F16
+	ADD R5<<0, R0, R16
 	FMOVQ 240(R16), F17
 	WORD $0x4e71ce0f // fmla v15.2d, v16.2d, v17.2d
 	ADD $8, R1, R1
@@ -2376,84 +3349,85 @@ skip11:
 	BLE skip13
 
 loop14:
-	MOVWU 4(R1), R5
-	MOVWU 0(R1), R6
-	WORD $0x3ce56810 // ldr q16, [x0,x5]
-	WORD $0x3ce66811 // ldr q17, [x0,x6]
+	MOVD 0(R1), R5
+	UBFX $32, R5, $32, R6
+	UBFX $0, R5, $32, R5
+	WORD $0x3ce66810 // ldr q16, [x0,x6]
+	WORD $0x3ce56811 // ldr q17, [x0,x5]
 	WORD $0x4ef1ce00 // fmls v0.2d, v16.2d, v17.2d
-	ADD R5<<0, R0, R16
-	FMOVQ 16(R16), F16
 	ADD R6<<0, R0, R16
+	FMOVQ 16(R16), F16
+	ADD R5<<0, R0, R16
 	FMOVQ 16(R16), F17
 	WORD $0x4ef1ce01 // fmls v1.2d, v16.2d, v17.2d
-	ADD R5<<0, R0, R16
-	FMOVQ 32(R16), F16
 	ADD R6<<0, R0, R16
+	FMOVQ 32(R16), F16
+	ADD R5<<0, R0, R16
 	FMOVQ 32(R16), F17
 	WORD $0x4ef1ce02 // fmls v2.2d, v16.2d, v17.2d
-	ADD R5<<0, R0, R16
-	FMOVQ 48(R16), F16
 	ADD R6<<0, R0, R16
+	FMOVQ 48(R16), F16
+	ADD R5<<0, R0, R16
 	FMOVQ 48(R16), F17
 	WORD $0x4ef1ce03 // fmls v3.2d, v16.2d, v17.2d
-	ADD R5<<0, R0, R16
-	FMOVQ 64(R16), F16
 	ADD R6<<0, R0, R16
+	FMOVQ 64(R16), F16
+	ADD R5<<0, R0, R16
 	FMOVQ 64(R16), F17
 	WORD $0x4ef1ce04 // fmls v4.2d, v16.2d, v17.2d
-	ADD R5<<0, R0, R16
-	FMOVQ 80(R16), F16
 	ADD R6<<0, R0, R16
+	FMOVQ 80(R16), F16
+	ADD R5<<0, R0, R16
 	FMOVQ 80(R16), F17
 	WORD $0x4ef1ce05 // fmls v5.2d, v16.2d, v17.2d
-	ADD R5<<0, R0, R16
-	FMOVQ 96(R16), F16
 	ADD R6<<0, R0, R16
+	FMOVQ 96(R16), F16
+	ADD R5<<0, R0, R16
 	FMOVQ 96(R16), F17
 	WORD $0x4ef1ce06 // fmls v6.2d, v16.2d, v17.2d
-	ADD R5<<0, R0, R16
-	FMOVQ 112(R16), F16
 	ADD R6<<0, R0, R16
+	FMOVQ 112(R16), F16
+	ADD R5<<0, R0, R16
 	FMOVQ 112(R16), F17
 	WORD $0x4ef1ce07 // fmls v7.2d, v16.2d, v17.2d
-	ADD R5<<0, R0, R16
-	FMOVQ 128(R16), F16
 	ADD R6<<0, R0, R16
+	FMOVQ 128(R16), F16
+	ADD R5<<0, R0, R16
 	FMOVQ 128(R16), F17
 	WORD $0x4ef1ce08 // fmls v8.2d, v16.2d, v17.2d
-	ADD R5<<0, R0, R16
-	FMOVQ 144(R16), F16
 	ADD R6<<0, R0, R16
+	FMOVQ 144(R16), F16
+	ADD R5<<0, R0, R16
 	FMOVQ 144(R16), F17
 	WORD $0x4ef1ce09 // fmls v9.2d, v16.2d, v17.2d
-	ADD R5<<0, R0, R16
-	FMOVQ 160(R16), F16
 	ADD R6<<0, R0, R16
+	FMOVQ 160(R16), F16
+	ADD R5<<0, R0, R16
 	FMOVQ 160(R16), F17
 	WORD $0x4ef1ce0a // fmls v10.2d, v16.2d, v17.2d
-	ADD R5<<0, R0, R16
-	FMOVQ 176(R16), F16
 	ADD R6<<0, R0, R16
+	FMOVQ 176(R16), F16
+	ADD R5<<0, R0, R16
 	FMOVQ 176(R16), F17
 	WORD $0x4ef1ce0b // fmls v11.2d, v16.2d, v17.2d
-	ADD R5<<0, R0, R16
-	FMOVQ 192(R16), F16
 	ADD R6<<0, R0, R16
+	FMOVQ 192(R16), F16
+	ADD R5<<0, R0, R16
 	FMOVQ 192(R16), F17
 	WORD $0x4ef1ce0c // fmls v12.2d, v16.2d, v17.2d
-	ADD R5<<0, R0, R16
-	FMOVQ 208(R16), F16
 	ADD R6<<0, R0, R16
+	FMOVQ 208(R16), F16
+	ADD R5<<0, R0, R16
 	FMOVQ 208(R16), F17
 	WORD $0x4ef1ce0d // fmls v13.2d, v16.2d, v17.2d
-	ADD R5<<0, R0, R16
-	FMOVQ 224(R16), F16
 	ADD R6<<0, R0, R16
+	FMOVQ 224(R16), F16
+	ADD R5<<0, R0, R16
 	FMOVQ 224(R16), F17
 	WORD $0x4ef1ce0e // fmls v14.2d, v16.2d, v17.2d
-	ADD R5<<0, R0, R16
-	FMOVQ 240(R16), F16
 	ADD R6<<0, R0, R16
+	FMOVQ 240(R16), F16
+	ADD R5<<0, R0, R16
 	FMOVQ 240(R16), F17
 	WORD $0x4ef1ce0f // fmls v15.2d, v16.2d, v17.2d
 	ADD $8, R1, R1
@@ -2468,10 +3442,11 @@ skip13:
 	BLE skip15
 
 loop16:
-	MOVWU 4(R1), R5
-	ADD R5<<0, R0, R16
+	MOVD 0(R1), R5
+	UBFX $32, R5, $32, R6
+	ADD R6<<0, R0, R16
 	VLD1R (R16), [V16.D2]
-	MOVWU 0(R1), R5
+	UBFX $0, R5, $32, R5
 	WORD $0x3ce56811 // ldr q17, [x0,x5]
 	WORD $0x4e71ce00 // fmla v0.2d, v16.2d, v17.2d
 	ADD R5<<0, R0, R16
@@ -2517,10 +3492,11 @@ skip15:
 	BLE skip17
 
 loop18:
-	MOVWU 4(R1), R5
-	ADD R5<<0, R0, R16
+	MOVD 0(R1), R5
+	UBFX $32, R5, $32, R6
+	ADD R6<<0, R0, R16
 	VLD1R (R16), [V16.D2]
-	MOVWU 0(R1), R5
+	UBFX $0, R5, $32, R5
 	WORD $0x3ce56811 // ldr q17, [x0,x5]
 	WORD $0x4ef1ce00 // fmls v0.2d, v16.2d, v17.2d
 	ADD R5<<0, R0, R16
@@ -2582,13 +3558,15 @@ skip17:
 	B join7
 
 skip8:
+	CMP $2, R3
+	BGE skip20
 	MOVD R1, R4
 	MOVD R0, R5
 	MOVD $2, R6
 	CMP $0, R6
-	BLE skip19
+	BLE skip21
 
-loop20:
+loop22:
 	MOVD R4, R1
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
@@ -2609,13 +3587,14 @@ loop20:
 	MOVWU 0(R1), R7
 	ADD $4, R1, R1
 	CMP $0, R7
-	BLE skip21
+	BLE skip23
 
-loop22:
-	MOVWU 0(R1), R8
-	WORD $0x3ce868b0 // ldr q16, [x5,x8]
+loop24:
+	MOVD 0(R1), R8
+	UBFX $0, R8, $32, R9
+	WORD $0x3ce968b0 // ldr q16, [x5,x9]
 	WORD $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
-	ADD R8<<0, R5, R16
+	ADD R9<<0, R5, R16
 	FMOVQ 16(R16), F16
 	WORD $0x4e70d421 // fadd v1.2d, v1.2d, v16.2d
 	FMOVQ 32(R16), F16
@@ -2630,7 +3609,7 @@ loop22:
 	WORD $0x4e70d4c6 // fadd v6.2d, v6.2d, v16.2d
 	FMOVQ 112(R16), F16
 	WORD $0x4e70d4e7 // fadd v7.2d, v7.2d, v16.2d
-	MOVWU 4(R1), R8
+	UBFX $32, R8, $32, R8
 	WORD $0x3ce868b0 // ldr q16, [x5,x8]
 	WORD $0x4e70d508 // fadd v8.2d, v8.2d, v16.2d
 	ADD R8<<0, R5, R16
@@ -2651,98 +3630,6 @@ loop22:
 	ADD $8, R1, R1
 	ADD $-1, R7, R7
 	CMP $0, R7
-	BGT loop22
-
-skip21:
-	MOVWU 0(R1), R7
-	ADD $4, R1, R1
-	CMP $0, R7
-	BLE skip23
-
-loop24:
-	MOVWU 8(R1), R8
-	MOVWU 0(R1), R9
-	WORD $0x3ce868b0 // ldr q16, [x5,x8]
-	WORD $0x3ce968b1 // ldr q17, [x5,x9]
-	WORD $0x4e71ce00 // fmla v0.2d, v16.2d, v17.2d
-	ADD R8<<0, R5, R16
-	FMOVQ 16(R16), F16
-	ADD R9<<0, R5, R16
-	FMOVQ 16(R16), F17
-	WORD $0x4e71ce01 // fmla v1.2d, v16.2d, v17.2d
-	ADD R8<<0, R5, R16
-	FMOVQ 32(R16), F16
-	ADD R9<<0, R5, R16
-	FMOVQ 32(R16), F17
-	WORD $0x4e71ce02 // fmla v2.2d, v16.2d, v17.2d
-	ADD R8<<0, R5, R16
-	FMOVQ 48(R16), F16
-	ADD R9<<0, R5, R16
-	FMOVQ 48(R16), F17
-	WORD $0x4e71ce03 // fmla v3.2d, v16.2d, v17.2d
-	ADD R8<<0, R5, R16
-	FMOVQ 64(R16), F16
-	ADD R9<<0, R5, R16
-	FMOVQ 64(R16), F17
-	WORD $0x4e71ce04 // fmla v4.2d, v16.2d, v17.2d
-	ADD R8<<0, R5, R16
-	FMOVQ 80(R16), F16
-	ADD R9<<0, R5, R16
-	FMOVQ 80(R16), F17
-	WORD $0x4e71ce05 // fmla v5.2d, v16.2d, v17.2d
-	ADD R8<<0, R5, R16
-	FMOVQ 96(R16), F16
-	ADD R9<<0, R5, R16
-	FMOVQ 96(R16), F17
-	WORD $0x4e71ce06 // fmla v6.2d, v16.2d, v17.2d
-	ADD R8<<0, R5, R16
-	FMOVQ 112(R16), F16
-	ADD R9<<0, R5, R16
-	FMOVQ 112(R16), F17
-	WORD $0x4e71ce07 // fmla v7.2d, v16.2d, v17.2d
-	MOVWU 12(R1), R8
-	MOVWU 4(R1), R9
-	WORD $0x3ce868b0 // ldr q16, [x5,x8]
-	WORD $0x3ce968b1 // ldr q17, [x5,x9]
-	WORD $0x4e71ce08 // fmla v8.2d, v16.2d, v17.2d
-	ADD R8<<0, R5, R16
-	FMOVQ 16(R16), F16
-	ADD R9<<0, R5, R16
-	FMOVQ 16(R16), F17
-	WORD $0x4e71ce09 // fmla v9.2d, v16.2d, v17.2d
-	ADD R8<<0, R5, R16
-	FMOVQ 32(R16), F16
-	ADD R9<<0, R5, R16
-	FMOVQ 32(R16), F17
-	WORD $0x4e71ce0a // fmla v10.2d, v16.2d, v17.2d
-	ADD R8<<0, R5, R16
-	FMOVQ 48(R16), F16
-	ADD R9<<0, R5, R16
-	FMOVQ 48(R16), F17
-	WORD $0x4e71ce0b // fmla v11.2d, v16.2d, v17.2d
-	ADD R8<<0, R5, R16
-	FMOVQ 64(R16), F16
-	ADD R9<<0, R5, R16
-	FMOVQ 64(R16), F17
-	WORD $0x4e71ce0c // fmla v12.2d, v16.2d, v17.2d
-	ADD R8<<0, R5, R16
-	FMOVQ 80(R16), F16
-	ADD R9<<0, R5, R16
-	FMOVQ 80(R16), F17
-	WORD $0x4e71ce0d // fmla v13.2d, v16.2d, v17.2d
-	ADD R8<<0, R5, R16
-	FMOVQ 96(R16), F16
-	ADD R9<<0, R5, R16
-	FMOVQ 96(R16), F17
-	WORD $0x4e71ce0e // fmla v14.2d, v16.2d, v17.2d
-	ADD R8<<0, R5, R16
-	FMOVQ 112(R16), F16
-	ADD R9<<0, R5, R16
-	FMOVQ 112(R16), F17
-	WORD $0x4e71ce0f // fmla v15.2d, v16.2d, v17.2d
-	ADD $16, R1, R1
-	ADD $-1, R7, R7
-	CMP $0, R7
 	BGT loop24
 
 skip23:
@@ -2752,86 +3639,88 @@ skip23:
 	BLE skip25
 
 loop26:
-	MOVWU 8(R1), R8
-	MOVWU 0(R1), R9
+	MOVD 8(R1), R8
+	UBFX $0, R8, $32, R9
+	MOVD 0(R1), R10
+	UBFX $0, R10, $32, R11
+	WORD $0x3ce968b0 // ldr q16, [x5,x9]
+	WORD $0x3ceb68b1 // ldr q17, [x5,x11]
+	WORD $0x4e71ce00 // fmla v0.2d, v16.2d, v17.2d
+	ADD R9<<0, R5, R16
+	FMOVQ 16(R16), F16
+	ADD R11<<0, R5, R16
+	FMOVQ 16(R16), F17
+	WORD $0x4e71ce01 // fmla v1.2d, v16.2d, v17.2d
+	ADD R9<<0, R5, R16
+	FMOVQ 32(R16), F16
+	ADD R11<<0, R5, R16
+	FMOVQ 32(R16), F17
+	WORD $0x4e71ce02 // fmla v2.2d, v16.2d, v17.2d
+	ADD R9<<0, R5, R16
+	FMOVQ 48(R16), F16
+	ADD R11<<0, R5, R16
+	FMOVQ 48(R16), F17
+	WORD $0x4e71ce03 // fmla v3.2d, v16.2d, v17.2d
+	ADD R9<<0, R5, R16
+	FMOVQ 64(R16), F16
+	ADD R11<<0, R5, R16
+	FMOVQ 64(R16), F17
+	WORD $0x4e71ce04 // fmla v4.2d, v16.2d, v17.2d
+	ADD R9<<0, R5, R16
+	FMOVQ 80(R16), F16
+	ADD R11<<0, R5, R16
+	FMOVQ 80(R16), F17
+	WORD $0x4e71ce05 // fmla v5.2d, v16.2d, v17.2d
+	ADD R9<<0, R5, R16
+	FMOVQ 96(R16), F16
+	ADD R11<<0, R5, R16
+	FMOVQ 96(R16), F17
+	WORD $0x4e71ce06 // fmla v6.2d, v16.2d, v17.2d
+	ADD R9<<0, R5, R16
+	FMOVQ 112(R16), F16
+	ADD R11<<0, R5, R16
+	FMOVQ 112(R16), F17
+	WORD $0x4e71ce07 // fmla v7.2d, v16.2d, v17.2d
+	UBFX $32, R8, $32, R8
+	UBFX $32, R10, $32, R10
 	WORD $0x3ce868b0 // ldr q16, [x5,x8]
-	WORD $0x3ce968b1 // ldr q17, [x5,x9]
-	WORD $0x4ef1ce00 // fmls v0.2d, v16.2d, v17.2d
+	WORD $0x3cea68b1 // ldr q17, [x5,x10]
+	WORD $0x4e71ce08 // fmla v8.2d, v16.2d, v17.2d
 	ADD R8<<0, R5, R16
 	FMOVQ 16(R16), F16
-	ADD R9<<0, R5, R16
+	ADD R10<<0, R5, R16
 	FMOVQ 16(R16), F17
-	WORD $0x4ef1ce01 // fmls v1.2d, v16.2d, v17.2d
+	WORD $0x4e71ce09 // fmla v9.2d, v16.2d, v17.2d
 	ADD R8<<0, R5, R16
 	FMOVQ 32(R16), F16
-	ADD R9<<0, R5, R16
+	ADD R10<<0, R5, R16
 	FMOVQ 32(R16), F17
-	WORD $0x4ef1ce02 // fmls v2.2d, v16.2d, v17.2d
+	WORD $0x4e71ce0a // fmla v10.2d, v16.2d, v17.2d
 	ADD R8<<0, R5, R16
 	FMOVQ 48(R16), F16
-	ADD R9<<0, R5, R16
+	ADD R10<<0, R5, R16
 	FMOVQ 48(R16), F17
-	WORD $0x4ef1ce03 // fmls v3.2d, v16.2d, v17.2d
+	WORD $0x4e71ce0b // fmla v11.2d, v16.2d, v17.2d
 	ADD R8<<0, R5, R16
 	FMOVQ 64(R16), F16
-	ADD R9<<0, R5, R16
+	ADD R10<<0, R5, R16
 	FMOVQ 64(R16), F17
-	WORD $0x4ef1ce04 // fmls v4.2d, v16.2d, v17.2d
+	WORD $0x4e71ce0c // fmla v12.2d, v16.2d, v17.2d
 	ADD R8<<0, R5, R16
 	FMOVQ 80(R16), F16
-	ADD R9<<0, R5, R16
+	ADD R10<<0, R5, R16
 	FMOVQ 80(R16), F17
-	WORD $0x4ef1ce05 // fmls v5.2d, v16.2d, v17.2d
+	WORD $0x4e71ce0d // fmla v13.2d, v16.2d, v17.2d
 	ADD R8<<0, R5, R16
 	FMOVQ 96(R16), F16
-	ADD R9<<0, R5, R16
+	ADD R10<<0, R5, R16
 	FMOVQ 96(R16), F17
-	WORD $0x4ef1ce06 // fmls v6.2d, v16.2d, v17.2d
+	WORD $0x4e71ce0e // fmla v14.2d, v16.2d, v17.2d
 	ADD R8<<0, R5, R16
 	FMOVQ 112(R16), F16
-	ADD R9<<0, R5, R16
+	ADD R10<<0, R5, R16
 	FMOVQ 112(R16), F17
-	WORD $0x4ef1ce07 // fmls v7.2d, v16.2d, v17.2d
-	MOVWU 12(R1), R8
-	MOVWU 4(R1), R9
-	WORD $0x3ce868b0 // ldr q16, [x5,x8]
-	WORD $0x3ce968b1 // ldr q17, [x5,x9]
-	WORD $0x4ef1ce08 // fmls v8.2d, v16.2d, v17.2d
-	ADD R8<<0, R5, R16
-	FMOVQ 16(R16), F16
-	ADD R9<<0, R5, R16
-	FMOVQ 16(R16), F17
-	WORD $0x4ef1ce09 // fmls v9.2d, v16.2d, v17.2d
-	ADD R8<<0, R5, R16
-	FMOVQ 32(R16), F16
-	ADD R9<<0, R5, R16
-	FMOVQ 32(R16), F17
-	WORD $0x4ef1ce0a // fmls v10.2d, v16.2d, v17.2d
-	ADD R8<<0, R5, R16
-	FMOVQ 48(R16), F16
-	ADD R9<<0, R5, R16
-	FMOVQ 48(R16), F17
-	WORD $0x4ef1ce0b // fmls v11.2d, v16.2d, v17.2d
-	ADD R8<<0, R5, R16
-	FMOVQ 64(R16), F16
-	ADD R9<<0, R5, R16
-	FMOVQ 64(R16), F17
-	WORD $0x4ef1ce0c // fmls v12.2d, v16.2d, v17.2d
-	ADD R8<<0, R5, R16
-	FMOVQ 80(R16), F16
-	ADD R9<<0, R5, R16
-	FMOVQ 80(R16), F17
-	WORD $0x4ef1ce0d // fmls v13.2d, v16.2d, v17.2d
-	ADD R8<<0, R5, R16
-	FMOVQ 96(R16), F16
-	ADD R9<<0, R5, R16
-	FMOVQ 96(R16), F17
-	WORD $0x4ef1ce0e // fmls v14.2d, v16.2d, v17.2d
-	ADD R8<<0, R5, R16
-	FMOVQ 112(R16), F16
-	ADD R9<<0, R5, R16
-	FMOVQ 112(R16), F17
-	WORD $0x4ef1ce0f // fmls v15.2d, v16.2d, v17.2d
+	WORD $0x4e71ce0f // fmla v15.2d, v16.2d, v17.2d
 	ADD $16, R1, R1
 	ADD $-1, R7, R7
 	CMP $0, R7
@@ -2844,13 +3733,109 @@ skip25:
 	BLE skip27
 
 loop28:
-	MOVWU 8(R1), R8
-	ADD R8<<0, R0, R16
-	VLD1R (R16), [V16.D2]
-	MOVWU 0(R1), R8
-	WORD $0x3ce868b1 // ldr q17, [x5,x8]
-	WORD $0x4e71ce00 // fmla v0.2d, v16.2d, v17.2d
+	MOVD 8(R1), R8
+	UBFX $0, R8, $32, R9
+	MOVD 0(R1), R10
+	UBFX $0, R10, $32, R11
+	WORD $0x3ce968b0 // ldr q16, [x5,x9]
+	WORD $0x3ceb68b1 // ldr q17, [x5,x11]
+	WORD $0x4ef1ce00 // fmls v0.2d, v16.2d, v17.2d
+	ADD R9<<0, R5, R16
+	FMOVQ 16(R16), F16
+	ADD R11<<0, R5, R16
+	FMOVQ 16(R16), F17
+	WORD $0x4ef1ce01 // fmls v1.2d, v16.2d, v17.2d
+	ADD R9<<0, R5, R16
+	FMOVQ 32(R16), F16
+	ADD R11<<0, R5, R16
+	FMOVQ 32(R16), F17
+	WORD $0x4ef1ce02 // fmls v2.2d, v16.2d, v17.2d
+	ADD R9<<0, R5, R16
+	FMOVQ 48(R16), F16
+	ADD R11<<0, R5, R16
+	FMOVQ 48(R16), F17
+	WORD $0x4ef1ce03 // fmls v3.2d, v16.2d, v17.2d
+	ADD R9<<0, R5, R16
+	FMOVQ 64(R16), F16
+	ADD R11<<0, R5, R16
+	FMOVQ 64(R16), F17
+	WORD $0x4ef1ce04 // fmls v4.2d, v16.2d, v17.2d
+	ADD R9<<0, R5, R16
+	FMOVQ 80(R16), F16
+	ADD R11<<0, R5, R16
+	FMOVQ 80(R16), F17
+	WORD $0x4ef1ce05 // fmls v5.2d, v16.2d, v17.2d
+	ADD R9<<0, R5, R16
+	FMOVQ 96(R16), F16
+	ADD R11<<0, R5, R16
+	FMOVQ 96(R16), F17
+	WORD $0x4ef1ce06 // fmls v6.2d, v16.2d, v17.2d
+	ADD R9<<0, R5, R16
+	FMOVQ 112(R16), F16
+	ADD R11<<0, R5, R16
+	FMOVQ 112(R16), F17
+	WORD $0x4ef1ce07 // fmls v7.2d, v16.2d, v17.2d
+	UBFX $32, R8, $32, R8
+	UBFX $32, R10, $32, R10
+	WORD $0x3ce868b0 // ldr q16, [x5,x8]
+	WORD $0x3cea68b1 // ldr q17, [x5,x10]
+	WORD $0x4ef1ce08 // fmls v8.2d, v16.2d, v17.2d
 	ADD R8<<0, R5, R16
+	FMOVQ 16(R16), F16
+	ADD R10<<0, R5, R16
+	FMOVQ 16(R16), F17
+	WORD $0x4ef1ce09 // fmls v9.2d, v16.2d, v17.2d
+	ADD R8<<0, R5, R16
+	FMOVQ 32(R16), F16
+	ADD R10<<0, R5, R16
+	FMOVQ 32(R16), F17
+	WORD $0x4ef1ce0a // fmls v10.2d, v16.2d, v17.2d
+	ADD R8<<0, R5, R16
+	FMOVQ 48(R16), F16
+	ADD R10<<0, R5, R16
+	FMOVQ 48(R16), F17
+	WORD $0x4ef1ce0b // fmls v11.2d, v16.2d, v17.2d
+	ADD R8<<0, R5, R16
+	FMOVQ 64(R16), F16
+	ADD R10<<0, R5, R16
+	FMOVQ 64(R16), F17
+	WORD $0x4ef1ce0c // fmls v12.2d, v16.2d, v17.2d
+	ADD R8<<0, R5, R16
+	FMOVQ 80(R16), F16
+	ADD R10<<0, R5, R16
+	FMOVQ 80(R16), F17
+	WORD $0x4ef1ce0d // fmls v13.2d, v16.2d, v17.2d
+	ADD R8<<0, R5, R16
+	FMOVQ 96(R16), F16
+	ADD R10<<0, R5, R16
+	FMOVQ 96(R16), F17
+	WORD $0x4ef1ce0e // fmls v14.2d, v16.2d, v17.2d
+	ADD R8<<0, R5, R16
+	FMOVQ 112(R16), F16
+	ADD R10<<0, R5, R16
+	FMOVQ 112(R16), F17
+	WORD $0x4ef1ce0f // fmls v15.2d, v16.2d, v17.2d
+	ADD $16, R1, R1
+	ADD $-1, R7, R7
+	CMP $0, R7
+	BGT loop28
+
+skip27:
+	MOVWU 0(R1), R7
+	ADD $4, R1, R1
+	CMP $0, R7
+	BLE skip29
+
+loop30:
+	MOVD 8(R1), R8
+	UBFX $0, R8, $32, R9
+	ADD R9<<0, R0, R16
+	VLD1R (R16), [V16.D2]
+	MOVD 0(R1), R9
+	UBFX $0, R9, $32, R10
+	WORD $0x3cea68b1 // ldr q17, [x5,x10]
+	WORD $0x4e71ce00 // fmla v0.2d, v16.2d, v17.2d
+	ADD R10<<0, R5, R16
 	FMOVQ 16(R16), F17
 	WORD $0x4e71ce01 // fmla v1.2d, v16.2d, v17.2d
 	FMOVQ 32(R16), F17
@@ -2865,13 +3850,13 @@ loop28:
 	WORD $0x4e71ce06 // fmla v6.2d, v16.2d, v17.2d
 	FMOVQ 112(R16), F17
 	WORD $0x4e71ce07 // fmla v7.2d, v16.2d, v17.2d
-	MOVWU 12(R1), R8
+	UBFX $32, R8, $32, R8
 	ADD R8<<0, R0, R16
 	VLD1R (R16), [V16.D2]
-	MOVWU 4(R1), R8
-	WORD $0x3ce868b1 // ldr q17, [x5,x8]
+	UBFX $32, R9, $32, R9
+	WORD $0x3ce968b1 // ldr q17, [x5,x9]
 	WORD $0x4e71ce08 // fmla v8.2d, v16.2d, v17.2d
-	ADD R8<<0, R5, R16
+	ADD R9<<0, R5, R16
 	FMOVQ 16(R16), F17
 	WORD $0x4e71ce09 // fmla v9.2d, v16.2d, v17.2d
 	FMOVQ 32(R16), F17
@@ -2889,22 +3874,24 @@ loop28:
 	ADD $16, R1, R1
 	ADD $-1, R7, R7
 	CMP $0, R7
-	BGT loop28
+	BGT loop30
 
-skip27:
+skip29:
 	MOVWU 0(R1), R7
 	ADD $4, R1, R1
 	CMP $0, R7
-	BLE skip29
+	BLE skip31
 
-loop30:
-	MOVWU 8(R1), R8
-	ADD R8<<0, R0, R16
+loop32:
+	MOVD 8(R1), R8
+	UBFX $0, R8, $32, R9
+	ADD R9<<0, R0, R16
 	VLD1R (R16), [V16.D2]
-	MOVWU 0(R1), R8
-	WORD $0x3ce868b1 // ldr q17, [x5,x8]
+	MOVD 0(R1), R9
+	UBFX $0, R9, $32, R10
+	WORD $0x3cea68b1 // ldr q17, [x5,x10]
 	WORD $0x4ef1ce00 // fmls v0.2d, v16.2d, v17.2d
-	ADD R8<<0, R5, R16
+	ADD R10<<0, R5, R16
 	FMOVQ 16(R16), F17
 	WORD $0x4ef1ce01 // fmls v1.2d, v16.2d, v17.2d
 	FMOVQ 32(R16), F17
@@ -2919,13 +3906,13 @@ loop30:
 	WORD $0x4ef1ce06 // fmls v6.2d, v16.2d, v17.2d
 	FMOVQ 112(R16), F17
 	WORD $0x4ef1ce07 // fmls v7.2d, v16.2d, v17.2d
-	MOVWU 12(R1), R8
+	UBFX $32, R8, $32, R8
 	ADD R8<<0, R0, R16
 	VLD1R (R16), [V16.D2]
-	MOVWU 4(R1), R8
-	WORD $0x3ce868b1 // ldr q17, [x5,x8]
+	UBFX $32, R9, $32, R9
+	WORD $0x3ce968b1 // ldr q17, [x5,x9]
 	WORD $0x4ef1ce08 // fmls v8.2d, v16.2d, v17.2d
-	ADD R8<<0, R5, R16
+	ADD R9<<0, R5, R16
 	FMOVQ 16(R16), F17
 	WORD $0x4ef1ce09 // fmls v9.2d, v16.2d, v17.2d
 	FMOVQ 32(R16), F17
@@ -2943,9 +3930,9 @@ loop30:
 	ADD $16, R1, R1
 	ADD $-1, R7, R7
 	CMP $0, R7
-	BGT loop30
+	BGT loop32
 
-skip29:
+skip31:
 	MOVWU 0(R1), R7
 	WORD $0x3ca768a0 // str q0, [x5,x7]
 	ADD R7<<0, R5, R16
@@ -2970,16 +3957,12 @@ skip29:
 	ADD $128, R5, R5
 	ADD $-1, R6, R6
 	CMP $0, R6
-	BGT loop20
+	BGT loop22
 
-skip19:
+skip21:
+	B join19
 
-join7:
-	B join5
-
-skip6:
-	CMP $3, R3
-	BGE skip32
+skip20:
 	MOVD R1, R4
 	MOVD R0, R5
 	MOVD $4, R6
@@ -3000,57 +3983,44 @@ loop34:
 	WORD $0x6f00e409 // movi v9.2d, #0x0
 	WORD $0x6f00e40a // movi v10.2d, #0x0
 	WORD $0x6f00e40b // movi v11.2d, #0x0
-	WORD $0x6f00e40c // movi v12.2d, #0x0
-	WORD $0x6f00e40d // movi v13.2d, #0x0
-	WORD $0x6f00e40e // movi v14.2d, #0x0
-	WORD $0x6f00e40f // movi v15.2d, #0x0
 	MOVWU 0(R1), R7
 	ADD $4, R1, R1
 	CMP $0, R7
 	BLE skip35
 
 loop36:
-	MOVWU 0(R1), R8
-	WORD $0x3ce868b0 // ldr q16, [x5,x8]
-	WORD $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	MOVD 0(R1), R8
+	UBFX $0, R8, $32, R9
+	WORD $0x3ce968ac // ldr q12, [x5,x9]
+	WORD $0x4e6cd400 // fadd v0.2d, v0.2d, v12.2d
+	ADD R9<<0, R5, R16
+	FMOVQ 16(R16), F12
+	WORD $0x4e6cd421 // fadd v1.2d, v1.2d, v12.2d
+	FMOVQ 32(R16), F12
+	WORD $0x4e6cd442 // fadd v2.2d, v2.2d, v12.2d
+	FMOVQ 48(R16), F12
+	WORD $0x4e6cd463 // fadd v3.2d, v3.2d, v12.2d
+	UBFX $32, R8, $32, R8
+	WORD $0x3ce868ac // ldr q12, [x5,x8]
+	WORD $0x4e6cd484 // fadd v4.2d, v4.2d, v12.2d
 	ADD R8<<0, R5, R16
-	FMOVQ 16(R16), F16
-	WORD $0x4e70d421 // fadd v1.2d, v1.2d, v16.2d
-	FMOVQ 32(R16), F16
-	WORD $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
-	FMOVQ 48(R16), F16
-	WORD $0x4e70d463 // fadd v3.2d, v3.2d, v16.2d
-	MOVWU 4(R1), R8
-	WORD $0x3ce868b0 // ldr q16, [x5,x8]
-	WORD $0x4e70d484 // fadd v4.2d, v4.2d, v16.2d
-	ADD R8<<0, R5, R16
-	FMOVQ 16(R16), F16
-	WORD $0x4e70d4a5 // fadd v5.2d, v5.2d, v16.2d
-	FMOVQ 32(R16), F16
-	WORD $0x4e70d4c6 // fadd v6.2d, v6.2d, v16.2d
-	FMOVQ 48(R16), F16
-	WORD $0x4e70d4e7 // fadd v7.2d, v7.2d, v16.2d
+	FMOVQ 16(R16), F12
+	WORD $0x4e6cd4a5 // fadd v5.2d, v5.2d, v12.2d
+	FMOVQ 32(R16), F12
+	WORD $0x4e6cd4c6 // fadd v6.2d, v6.2d, v12.2d
+	FMOVQ 48(R16), F12
+	WORD $0x4e6cd4e7 // fadd v7.2d, v7.2d, v12.2d
 	MOVWU 8(R1), R8
-	WORD $0x3ce868b0 // ldr q16, [x5,x8]
-	WORD $0x4e70d508 // fadd v8.2d, v8.2d, v16.2d
+	WORD $0x3ce868ac // ldr q12, [x5,x8]
+	WORD $0x4e6cd508 // fadd v8.2d, v8.2d, v12.2d
 	ADD R8<<0, R5, R16
-	FMOVQ 16(R16), F16
-	WORD $0x4e70d529 // fadd v9.2d, v9.2d, v16.2d
-	FMOVQ 32(R16), F16
-	WORD $0x4e70d54a // fadd v10.2d, v10.2d, v16.2d
-	FMOVQ 48(R16), F16
-	WORD $0x4e70d56b // fadd v11.2d, v11.2d, v16.2d
-	MOVWU 12(R1), R8
-	WORD $0x3ce868b0 // ldr q16, [x5,x8]
-	WORD $0x4e70d58c // fadd v12.2d, v12.2d, v16.2d
-	ADD R8<<0, R5, R16
-	FMOVQ 16(R16), F16
-	WORD $0x4e70d5ad // fadd v13.2d, v13.2d, v16.2d
-	FMOVQ 32(R16), F16
-	WORD $0x4e70d5ce // fadd v14.2d, v14.2d, v16.2d
-	FMOVQ 48(R16), F16
-	WORD $0x4e70d5ef // fadd v15.2d, v15.2d, v16.2d
-	ADD $16, R1, R1
+	FMOVQ 16(R16), F12
+	WORD $0x4e6cd529 // fadd v9.2d, v9.2d, v12.2d
+	FMOVQ 32(R16), F12
+	WORD $0x4e6cd54a // fadd v10.2d, v10.2d, v12.2d
+	FMOVQ 48(R16), F12
+	WORD $0x4e6cd56b // fadd v11.2d, v11.2d, v12.2d
+	ADD $12, R1, R1
 	ADD $-1, R7, R7
 	CMP $0, R7
 	BGT loop36
@@ -3062,87 +4032,70 @@ skip35:
 	BLE skip37
 
 loop38:
-	MOVWU 16(R1), R8
-	MOVWU 0(R1), R9
-	WORD $0x3ce868b0 // ldr q16, [x5,x8]
-	WORD $0x3ce968b1 // ldr q17, [x5,x9]
-	WORD $0x4e71ce00 // fmla v0.2d, v16.2d, v17.2d
-	ADD R8<<0, R5, R16
-	FMOVQ 16(R16), F16
+	MOVD 8(R1), R8
+	UBFX $32, R8, $32, R9
+	MOVD 0(R1), R10
+	UBFX $0, R10, $32, R11
+	WORD $0x3ce968ac // ldr q12, [x5,x9]
+	WORD $0x3ceb68ad // ldr q13, [x5,x11]
+	WORD $0x4e6dcd80 // fmla v0.2d, v12.2d, v13.2d
 	ADD R9<<0, R5, R16
-	FMOVQ 16(R16), F17
-	WORD $0x4e71ce01 // fmla v1.2d, v16.2d, v17.2d
-	ADD R8<<0, R5, R16
-	FMOVQ 32(R16), F16
+	FMOVQ 16(R16), F12
+	ADD R11<<0, R5, R16
+	FMOVQ 16(R16), F13
+	WORD $0x4e6dcd81 // fmla v1.2d, v12.2d, v13.2d
 	ADD R9<<0, R5, R16
-	FMOVQ 32(R16), F17
-	WORD $0x4e71ce02 // fmla v2.2d, v16.2d, v17.2d
-	ADD R8<<0, R5, R16
-	FMOVQ 48(R16), F16
+	FMOVQ 32(R16), F12
+	ADD R11<<0, R5, R16
+	FMOVQ 32(R16), F13
+	WORD $0x4e6dcd82 // fmla v2.2d, v12.2d, v13.2d
 	ADD R9<<0, R5, R16
-	FMOVQ 48(R16), F17
-	WORD $0x4e71ce03 // fmla v3.2d, v16.2d, v17.2d
-	MOVWU 20(R1), R8
-	MOVWU 4(R1), R9
-	WORD $0x3ce868b0 // ldr q16, [x5,x8]
-	WORD $0x3ce968b1 // ldr q17, [x5,x9]
-	WORD $0x4e71ce04 // fmla v4.2d, v16.2d, v17.2d
-	ADD R8<<0, R5, R16
-	FMOVQ 16(R16), F16
+	FMOVQ 48(R16), F12
+	ADD R11<<0, R5, R16
+	FMOVQ 48(R16), F13
+	WORD $0x4e6dcd83 // fmla v3.2d, v12.2d, v13.2d
+	MOVD 16(R1), R9
+	UBFX $0, R9, $32, R11
+	UBFX $32, R10, $32, R10
+	WORD $0x3ceb68ac // ldr q12, [x5,x11]
+	WORD $0x3cea68ad // ldr q13, [x5,x10]
+	WORD $0x4e6dcd84 // fmla v4.2d, v12.2d, v13.2d
+	ADD R11<<0, R5, R16
+	FMOVQ 16(R16), F12
+	ADD R10<<0, R5, R16
+	FMOVQ 16(R16), F13
+	WORD $0x4e6dcd85 // fmla v5.2d, v12.2d, v13.2d
+	ADD R11<<0, R5, R16
+	FMOVQ 32(R16), F12
+	ADD R10<<0, R5, R16
+	FMOVQ 32(R16), F13
+	WORD $0x4e6dcd86 // fmla v6.2d, v12.2d, v13.2d
+	ADD R11<<0, R5, R16
+	FMOVQ 48(R16), F12
+	ADD R10<<0, R5, R16
+	FMOVQ 48(R16), F13
+	WORD $0x4e6dcd87 // fmla v7.2d, v12.2d, v13.2d
+	UBFX $32, R9, $32, R9
+	UBFX $0, R8, $32, R8
+	WORD $0x3ce968ac // ldr q12, [x5,x9]
+	WORD $0x3ce868ad // ldr q13, [x5,x8]
+	WORD $0x4e6dcd88 // fmla v8.2d, v12.2d, v13.2d
 	ADD R9<<0, R5, R16
-	FMOVQ 16(R16), F17
-	WORD $0x4e71ce05 // fmla v5.2d, v16.2d, v17.2d
+	FMOVQ 16(R16), F12
 	ADD R8<<0, R5, R16
-	FMOVQ 32(R16), F16
+	FMOVQ 16(R16), F13
+	WORD $0x4e6dcd89 // fmla v9.2d, v12.2d, v13.2d
 	ADD R9<<0, R5, R16
-	FMOVQ 32(R16), F17
-	WORD $0x4e71ce06 // fmla v6.2d, v16.2d, v17.2d
+	FMOVQ 32(R16), F12
 	ADD R8<<0, R5, R16
-	FMOVQ 48(R16), F16
+	FMOVQ 32(R16), F13
+	WORD $0x4e6dcd8a // fmla v10.2d, v12.2d, v13.2d
 	ADD R9<<0, R5, R16
-	FMOVQ 48(R16), F17
-	WORD $0x4e71ce07 // fmla v7.2d, v16.2d, v17.2d
-	MOVWU 24(R1), R8
-	MOVWU 8(R1), R9
-	WORD $0x3ce868b0 // ldr q16, [x5,x8]
-	WORD $0x3ce968b1 // ldr q17, [x5,x9]
-	WORD $0x4e71ce08 // fmla v8.2d, v16.2d, v17.2d
+	FMOVQ 48(R16), F12
 	ADD R8<<0, R5, R16
-	FMOVQ 16(R16), F16
-	ADD R9<<0, R5, R16
-	FMOVQ 16(R16), F17
-	WORD $0x4e71ce09 // fmla v9.2d, v16.2d, v17.2d
-	ADD R8<<0, R5, R16
-	FMOVQ 32(R16), F16
-	ADD R9<<0, R5, R16
-	FMOVQ 32(R16), F17
-	WORD $0x4e71ce0a // fmla v10.2d, v16.2d, v17.2d
-	ADD R8<<0, R5, R16
-	FMOVQ 48(R16), F16
-	ADD R9<<0, R5, R16
-	FMOVQ 48(R16), F17
-	WORD $0x4e71ce0b // fmla v11.2d, v16.2d, v17.2d
-	MOVWU 28(R1), R8
-	MOVWU 12(R1), R9
-	WORD $0x3ce868b0 // ldr q16, [x5,x8]
-	WORD $0x3ce968b1 // ldr q17, [x5,x9]
-	WORD $0x4e71ce0c // fmla v12.2d, v16.2d, v17.2d
-	ADD R8<<0, R5, R16
-	FMOVQ 16(R16), F16
-	ADD R9<<0, R5, R16
-	FMOVQ 16(R16), F17
-	WORD $0x4e71ce0d // fmla v13.2d, v16.2d, v17.2d
-	ADD R8<<0, R5, R16
-	FMOVQ 32(R16), F16
-	ADD R9<<0, R5, R16
-	FMOVQ 32(R16), F17
-	WORD $0x4e71ce0e // fmla v14.2d, v16.2d, v17.2d
-	ADD R8<<0, R5, R16
-	FMOVQ 48(R16), F16
-	ADD R9<<0, R5, R16
-	FMOVQ 48(R16), F17
-	WORD $0x4e71ce0f // fmla v15.2d, v16.2d, v17.2d
-	ADD $32, R1, R1
+	FMOVQ 48(R16), F13
+	WORD $0x4e6dcd8b // fmla v11.2d, v12.2d, v13.2d
+	ADD $24, R1, R1
 	ADD $-1, R7, R7
 	CMP $0, R7
 	BGT loop38
@@ -3154,87 +4107,70 @@ skip37:
 	BLE skip39
 
 loop40:
-	MOVWU 16(R1), R8
-	MOVWU 0(R1), R9
-	WORD $0x3ce868b0 // ldr q16, [x5,x8]
-	WORD $0x3ce968b1 // ldr q17, [x5,x9]
-	WORD $0x4ef1ce00 // fmls v0.2d, v16.2d, v17.2d
-	ADD R8<<0, R5, R16
-	FMOVQ 16(R16), F16
+	MOVD 8(R1), R8
+	UBFX $32, R8, $32, R9
+	MOVD 0(R1), R10
+	UBFX $0, R10, $32, R11
+	WORD $0x3ce968ac // ldr q12, [x5,x9]
+	WORD $0x3ceb68ad // ldr q13, [x5,x11]
+	WORD $0x4eedcd80 // fmls v0.2d, v12.2d, v13.2d
 	ADD R9<<0, R5, R16
-	FMOVQ 16(R16), F17
-	WORD $0x4ef1ce01 // fmls v1.2d, v16.2d, v17.2d
-	ADD R8<<0, R5, R16
-	FMOVQ 32(R16), F16
+	FMOVQ 16(R16), F12
+	ADD R11<<0, R5, R16
+	FMOVQ 16(R16), F13
+	WORD $0x4eedcd81 // fmls v1.2d, v12.2d, v13.2d
 	ADD R9<<0, R5, R16
-	FMOVQ 32(R16), F17
-	WORD $0x4ef1ce02 // fmls v2.2d, v16.2d, v17.2d
-	ADD R8<<0, R5, R16
-	FMOVQ 48(R16), F16
+	FMOVQ 32(R16), F12
+	ADD R11<<0, R5, R16
+	FMOVQ 32(R16), F13
+	WORD $0x4eedcd82 // fmls v2.2d, v12.2d, v13.2d
 	ADD R9<<0, R5, R16
-	FMOVQ 48(R16), F17
-	WORD $0x4ef1ce03 // fmls v3.2d, v16.2d, v17.2d
-	MOVWU 20(R1), R8
-	MOVWU 4(R1), R9
-	WORD $0x3ce868b0 // ldr q16, [x5,x8]
-	WORD $0x3ce968b1 // ldr q17, [x5,x9]
-	WORD $0x4ef1ce04 // fmls v4.2d, v16.2d, v17.2d
-	ADD R8<<0, R5, R16
-	FMOVQ 16(R16), F16
+	FMOVQ 48(R16), F12
+	ADD R11<<0, R5, R16
+	FMOVQ 48(R16), F13
+	WORD $0x4eedcd83 // fmls v3.2d, v12.2d, v13.2d
+	MOVD 16(R1), R9
+	UBFX $0, R9, $32, R11
+	UBFX $32, R10, $32, R10
+	WORD $0x3ceb68ac // ldr q12, [x5,x11]
+	WORD $0x3cea68ad // ldr q13, [x5,x10]
+	WORD $0x4eedcd84 // fmls v4.2d, v12.2d, v13.2d
+	ADD R11<<0, R5, R16
+	FMOVQ 16(R16), F12
+	ADD R10<<0, R5, R16
+	FMOVQ 16(R16), F13
+	WORD $0x4eedcd85 // fmls v5.2d, v12.2d, v13.2d
+	ADD R11<<0, R5, R16
+	FMOVQ 32(R16), F12
+	ADD R10<<0, R5, R16
+	FMOVQ 32(R16), F13
+	WORD $0x4eedcd86 // fmls v6.2d, v12.2d, v13.2d
+	ADD R11<<0, R5, R16
+	FMOVQ 48(R16), F12
+	ADD R10<<0, R5, R16
+	FMOVQ 48(R16), F13
+	WORD $0x4eedcd87 // fmls v7.2d, v12.2d, v13.2d
+	UBFX $32, R9, $32, R9
+	UBFX $0, R8, $32, R8
+	WORD $0x3ce968ac // ldr q12, [x5,x9]
+	WORD $0x3ce868ad // ldr q13, [x5,x8]
+	WORD $0x4eedcd88 // fmls v8.2d, v12.2d, v13.2d
 	ADD R9<<0, R5, R16
-	FMOVQ 16(R16), F17
-	WORD $0x4ef1ce05 // fmls v5.2d, v16.2d, v17.2d
+	FMOVQ 16(R16), F12
 	ADD R8<<0, R5, R16
-	FMOVQ 32(R16), F16
+	FMOVQ 16(R16), F13
+	WORD $0x4eedcd89 // fmls v9.2d, v12.2d, v13.2d
 	ADD R9<<0, R5, R16
-	FMOVQ 32(R16), F17
-	WORD $0x4ef1ce06 // fmls v6.2d, v16.2d, v17.2d
+	FMOVQ 32(R16), F12
 	ADD R8<<0, R5, R16
-	FMOVQ 48(R16), F16
+	FMOVQ 32(R16), F13
+	WORD $0x4eedcd8a // fmls v10.2d, v12.2d, v13.2d
 	ADD R9<<0, R5, R16
-	FMOVQ 48(R16), F17
-	WORD $0x4ef1ce07 // fmls v7.2d, v16.2d, v17.2d
-	MOVWU 24(R1), R8
-	MOVWU 8(R1), R9
-	WORD $0x3ce868b0 // ldr q16, [x5,x8]
-	WORD $0x3ce968b1 // ldr q17, [x5,x9]
-	WORD $0x4ef1ce08 // fmls v8.2d, v16.2d, v17.2d
+	FMOVQ 48(R16), F12
 	ADD R8<<0, R5, R16
-	FMOVQ 16(R16), F16
-	ADD R9<<0, R5, R16
-	FMOVQ 16(R16), F17
-	WORD $0x4ef1ce09 // fmls v9.2d, v16.2d, v17.2d
-	ADD R8<<0, R5, R16
-	FMOVQ 32(R16), F16
-	ADD R9<<0, R5, R16
-	FMOVQ 32(R16), F17
-	WORD $0x4ef1ce0a // fmls v10.2d, v16.2d, v17.2d
-	ADD R8<<0, R5, R16
-	FMOVQ 48(R16), F16
-	ADD R9<<0, R5, R16
-	FMOVQ 48(R16), F17
-	WORD $0x4ef1ce0b // fmls v11.2d, v16.2d, v17.2d
-	MOVWU 28(R1), R8
-	MOVWU 12(R1), R9
-	WORD $0x3ce868b0 // ldr q16, [x5,x8]
-	WORD $0x3ce968b1 // ldr q17, [x5,x9]
-	WORD $0x4ef1ce0c // fmls v12.2d, v16.2d, v17.2d
-	ADD R8<<0, R5, R16
-	FMOVQ 16(R16), F16
-	ADD R9<<0, R5, R16
-	FMOVQ 16(R16), F17
-	WORD $0x4ef1ce0d // fmls v13.2d, v16.2d, v17.2d
-	ADD R8<<0, R5, R16
-	FMOVQ 32(R16), F16
-	ADD R9<<0, R5, R16
-	FMOVQ 32(R16), F17
-	WORD $0x4ef1ce0e // fmls v14.2d, v16.2d, v17.2d
-	ADD R8<<0, R5, R16
-	FMOVQ 48(R16), F16
-	ADD R9<<0, R5, R16
-	FMOVQ 48(R16), F17
-	WORD $0x4ef1ce0f // fmls v15.2d, v16.2d, v17.2d
-	ADD $32, R1, R1
+	FMOVQ 48(R16), F13
+	WORD $0x4eedcd8b // fmls v11.2d, v12.2d, v13.2d
+	ADD $24, R1, R1
 	ADD $-1, R7, R7
 	CMP $0, R7
 	BGT loop40
@@ -3246,59 +4182,49 @@ skip39:
 	BLE skip41
 
 loop42:
-	MOVWU 16(R1), R8
-	ADD R8<<0, R0, R16
-	VLD1R (R16), [V16.D2]
-	MOVWU 0(R1), R8
-	WORD $0x3ce868b1 // ldr q17, [x5,x8]
-	WORD $0x4e71ce00 // fmla v0.2d, v16.2d, v17.2d
+	MOVD 8(R1), R8
+	UBFX $32, R8, $32, R9
+	ADD R9<<0, R0, R16
+	VLD1R (R16), [V12.D2]
+	MOVD 0(R1), R9
+	UBFX $0, R9, $32, R10
+	WORD $0x3cea68ad // ldr q13, [x5,x10]
+	WORD $0x4e6dcd80 // fmla v0.2d, v12.2d, v13.2d
+	ADD R10<<0, R5, R16
+	FMOVQ 16(R16), F13
+	WORD $0x4e6dcd81 // fmla v1.2d, v12.2d, v13.2d
+	FMOVQ 32(R16), F13
+	WORD $0x4e6dcd82 // fmla v2.2d, v12.2d, v13.2d
+	FMOVQ 48(R16), F13
+	WORD $0x4e6dcd83 // fmla v3.2d, v12.2d, v13.2d
+	MOVD 16(R1), R10
+	UBFX $0, R10, $32, R11
+	ADD R11<<0, R0, R16
+	VLD1R (R16), [V12.D2]
+	UBFX $32, R9, $32, R9
+	WORD $0x3ce968ad // ldr q13, [x5,x9]
+	WORD $0x4e6dcd84 // fmla v4.2d, v12.2d, v13.2d
+	ADD R9<<0, R5, R16
+	FMOVQ 16(R16), F13
+	WORD $0x4e6dcd85 // fmla v5.2d, v12.2d, v13.2d
+	FMOVQ 32(R16), F13
+	WORD $0x4e6dcd86 // fmla v6.2d, v12.2d, v13.2d
+	FMOVQ 48(R16), F13
+	WORD $0x4e6dcd87 // fmla v7.2d, v12.2d, v13.2d
+	UBFX $32, R10, $32, R10
+	ADD R10<<0, R0, R16
+	VLD1R (R16), [V12.D2]
+	UBFX $0, R8, $32, R8
+	WORD $0x3ce868ad // ldr q13, [x5,x8]
+	WORD $0x4e6dcd88 // fmla v8.2d, v12.2d, v13.2d
 	ADD R8<<0, R5, R16
-	FMOVQ 16(R16), F17
-	WORD $0x4e71ce01 // fmla v1.2d, v16.2d, v17.2d
-	FMOVQ 32(R16), F17
-	WORD $0x4e71ce02 // fmla v2.2d, v16.2d, v17.2d
-	FMOVQ 48(R16), F17
-	WORD $0x4e71ce03 // fmla v3.2d, v16.2d, v17.2d
-	MOVWU 20(R1), R8
-	ADD R8<<0, R0, R16
-	VLD1R (R16), [V16.D2]
-	MOVWU 4(R1), R8
-	WORD $0x3ce868b1 // ldr q17, [x5,x8]
-	WORD $0x4e71ce04 // fmla v4.2d, v16.2d, v17.2d
-	ADD R8<<0, R5, R16
-	FMOVQ 16(R16), F17
-	WORD $0x4e71ce05 // fmla v5.2d, v16.2d, v17.2d
-	FMOVQ 32(R16), F17
-	WORD $0x4e71ce06 // fmla v6.2d, v16.2d, v17.2d
-	FMOVQ 48(R16), F17
-	WORD $0x4e71ce07 // fmla v7.2d, v16.2d, v17.2d
-	MOVWU 24(R1), R8
-	ADD R8<<0, R0, R16
-	VLD1R (R16), [V16.D2]
-	MOVWU 8(R1), R8
-	WORD $0x3ce868b1 // ldr q17, [x5,x8]
-	WORD $0x4e71ce08 // fmla v8.2d, v16.2d, v17.2d
-	ADD R8<<0, R5, R16
-	FMOVQ 16(R16), F17
-	WORD $0x4e71ce09 // fmla v9.2d, v16.2d, v17.2d
-	FMOVQ 32(R16), F17
-	WORD $0x4e71ce0a // fmla v10.2d, v16.2d, v17.2d
-	FMOVQ 48(R16), F17
-	WORD $0x4e71ce0b // fmla v11.2d, v16.2d, v17.2d
-	MOVWU 28(R1), R8
-	ADD R8<<0, R0, R16
-	VLD1R (R16), [V16.D2]
-	MOVWU 12(R1), R8
-	WORD $0x3ce868b1 // ldr q17, [x5,x8]
-	WORD $0x4e71ce0c // fmla v12.2d, v16.2d, v17.2d
-	ADD R8<<0, R5, R16
-	FMOVQ 16(R16), F17
-	WORD $0x4e71ce0d // fmla v13.2d, v16.2d, v17.2d
-	FMOVQ 32(R16), F17
-	WORD $0x4e71ce0e // fmla v14.2d, v16.2d, v17.2d
-	FMOVQ 48(R16), F17
-	WORD $0x4e71ce0f // fmla v15.2d, v16.2d, v17.2d
-	ADD $32, R1, R1
+	FMOVQ 16(R16), F13
+	WORD $0x4e6dcd89 // fmla v9.2d, v12.2d, v13.2d
+	FMOVQ 32(R16), F13
+	WORD $0x4e6dcd8a // fmla v10.2d, v12.2d, v13.2d
+	FMOVQ 48(R16), F13
+	WORD $0x4e6dcd8b // fmla v11.2d, v12.2d, v13.2d
+	ADD $24, R1, R1
 	ADD $-1, R7, R7
 	CMP $0, R7
 	BGT loop42
@@ -3310,59 +4236,49 @@ skip41:
 	BLE skip43
 
 loop44:
-	MOVWU 16(R1), R8
-	ADD R8<<0, R0, R16
-	VLD1R (R16), [V16.D2]
-	MOVWU 0(R1), R8
-	WORD $0x3ce868b1 // ldr q17, [x5,x8]
-	WORD $0x4ef1ce00 // fmls v0.2d, v16.2d, v17.2d
+	MOVD 8(R1), R8
+	UBFX $32, R8, $32, R9
+	ADD R9<<0, R0, R16
+	VLD1R (R16), [V12.D2]
+	MOVD 0(R1), R9
+	UBFX $0, R9, $32, R10
+	WORD $0x3cea68ad // ldr q13, [x5,x10]
+	WORD $0x4eedcd80 // fmls v0.2d, v12.2d, v13.2d
+	ADD R10<<0, R5, R16
+	FMOVQ 16(R16), F13
+	WORD $0x4eedcd81 // fmls v1.2d, v12.2d, v13.2d
+	FMOVQ 32(R16), F13
+	WORD $0x4eedcd82 // fmls v2.2d, v12.2d, v13.2d
+	FMOVQ 48(R16), F13
+	WORD $0x4eedcd83 // fmls v3.2d, v12.2d, v13.2d
+	MOVD 16(R1), R10
+	UBFX $0, R10, $32, R11
+	ADD R11<<0, R0, R16
+	VLD1R (R16), [V12.D2]
+	UBFX $32, R9, $32, R9
+	WORD $0x3ce968ad // ldr q13, [x5,x9]
+	WORD $0x4eedcd84 // fmls v4.2d, v12.2d, v13.2d
+	ADD R9<<0, R5, R16
+	FMOVQ 16(R16), F13
+	WORD $0x4eedcd85 // fmls v5.2d, v12.2d, v13.2d
+	FMOVQ 32(R16), F13
+	WORD $0x4eedcd86 // fmls v6.2d, v12.2d, v13.2d
+	FMOVQ 48(R16), F13
+	WORD $0x4eedcd87 // fmls v7.2d, v12.2d, v13.2d
+	UBFX $32, R10, $32, R10
+	ADD R10<<0, R0, R16
+	VLD1R (R16), [V12.D2]
+	UBFX $0, R8, $32, R8
+	WORD $0x3ce868ad // ldr q13, [x5,x8]
+	WORD $0x4eedcd88 // fmls v8.2d, v12.2d, v13.2d
 	ADD R8<<0, R5, R16
-	FMOVQ 16(R16), F17
-	WORD $0x4ef1ce01 // fmls v1.2d, v16.2d, v17.2d
-	FMOVQ 32(R16), F17
-	WORD $0x4ef1ce02 // fmls v2.2d, v16.2d, v17.2d
-	FMOVQ 48(R16), F17
-	WORD $0x4ef1ce03 // fmls v3.2d, v16.2d, v17.2d
-	MOVWU 20(R1), R8
-	ADD R8<<0, R0, R16
-	VLD1R (R16), [V16.D2]
-	MOVWU 4(R1), R8
-	WORD $0x3ce868b1 // ldr q17, [x5,x8]
-	WORD $0x4ef1ce04 // fmls v4.2d, v16.2d, v17.2d
-	ADD R8<<0, R5, R16
-	FMOVQ 16(R16), F17
-	WORD $0x4ef1ce05 // fmls v5.2d, v16.2d, v17.2d
-	FMOVQ 32(R16), F17
-	WORD $0x4ef1ce06 // fmls v6.2d, v16.2d, v17.2d
-	FMOVQ 48(R16), F17
-	WORD $0x4ef1ce07 // fmls v7.2d, v16.2d, v17.2d
-	MOVWU 24(R1), R8
-	ADD R8<<0, R0, R16
-	VLD1R (R16), [V16.D2]
-	MOVWU 8(R1), R8
-	WORD $0x3ce868b1 // ldr q17, [x5,x8]
-	WORD $0x4ef1ce08 // fmls v8.2d, v16.2d, v17.2d
-	ADD R8<<0, R5, R16
-	FMOVQ 16(R16), F17
-	WORD $0x4ef1ce09 // fmls v9.2d, v16.2d, v17.2d
-	FMOVQ 32(R16), F17
-	WORD $0x4ef1ce0a // fmls v10.2d, v16.2d, v17.2d
-	FMOVQ 48(R16), F17
-	WORD $0x4ef1ce0b // fmls v11.2d, v16.2d, v17.2d
-	MOVWU 28(R1), R8
-	ADD R8<<0, R0, R16
-	VLD1R (R16), [V16.D2]
-	MOVWU 12(R1), R8
-	WORD $0x3ce868b1 // ldr q17, [x5,x8]
-	WORD $0x4ef1ce0c // fmls v12.2d, v16.2d, v17.2d
-	ADD R8<<0, R5, R16
-	FMOVQ 16(R16), F17
-	WORD $0x4ef1ce0d // fmls v13.2d, v16.2d, v17.2d
-	FMOVQ 32(R16), F17
-	WORD $0x4ef1ce0e // fmls v14.2d, v16.2d, v17.2d
-	FMOVQ 48(R16), F17
-	WORD $0x4ef1ce0f // fmls v15.2d, v16.2d, v17.2d
-	ADD $32, R1, R1
+	FMOVQ 16(R16), F13
+	WORD $0x4eedcd89 // fmls v9.2d, v12.2d, v13.2d
+	FMOVQ 32(R16), F13
+	WORD $0x4eedcd8a // fmls v10.2d, v12.2d, v13.2d
+	FMOVQ 48(R16), F13
+	WORD $0x4eedcd8b // fmls v11.2d, v12.2d, v13.2d
+	ADD $24, R1, R1
 	ADD $-1, R7, R7
 	CMP $0, R7
 	BGT loop44
@@ -3386,29 +4302,31 @@ skip43:
 	FMOVQ F9, 16(R16)
 	FMOVQ F10, 32(R16)
 	FMOVQ F11, 48(R16)
-	MOVWU 12(R1), R7
-	WORD $0x3ca768ac // str q12, [x5,x7]
-	ADD R7<<0, R5, R16
-	FMOVQ F13, 16(R16)
-	FMOVQ F14, 32(R16)
-	FMOVQ F15, 48(R16)
-	ADD $16, R1, R1
+	ADD $12, R1, R1
 	ADD $64, R5, R5
 	ADD $-1, R6, R6
 	CMP $0, R6
 	BGT loop34
 
 skip33:
-	B join31
 
-skip32:
+join19:
+
+join7:
+	B join5
+
+skip6:
+	CMP $5, R3
+	BGE skip46
+	CMP $4, R3
+	BGE skip48
 	MOVD R1, R4
 	MOVD R0, R5
 	MOVD $4, R6
 	CMP $0, R6
-	BLE skip45
+	BLE skip49
 
-loop46:
+loop50:
 	MOVD R4, R1
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
@@ -3429,20 +4347,21 @@ loop46:
 	MOVWU 0(R1), R7
 	ADD $4, R1, R1
 	CMP $0, R7
-	BLE skip47
+	BLE skip51
 
-loop48:
-	MOVWU 0(R1), R8
-	WORD $0x3ce868b0 // ldr q16, [x5,x8]
+loop52:
+	MOVD 0(R1), R8
+	UBFX $0, R8, $32, R9
+	WORD $0x3ce968b0 // ldr q16, [x5,x9]
 	WORD $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
-	ADD R8<<0, R5, R16
+	ADD R9<<0, R5, R16
 	FMOVQ 16(R16), F16
 	WORD $0x4e70d421 // fadd v1.2d, v1.2d, v16.2d
 	FMOVQ 32(R16), F16
 	WORD $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
 	FMOVQ 48(R16), F16
 	WORD $0x4e70d463 // fadd v3.2d, v3.2d, v16.2d
-	MOVWU 4(R1), R8
+	UBFX $32, R8, $32, R8
 	WORD $0x3ce868b0 // ldr q16, [x5,x8]
 	WORD $0x4e70d484 // fadd v4.2d, v4.2d, v16.2d
 	ADD R8<<0, R5, R16
@@ -3452,17 +4371,18 @@ loop48:
 	WORD $0x4e70d4c6 // fadd v6.2d, v6.2d, v16.2d
 	FMOVQ 48(R16), F16
 	WORD $0x4e70d4e7 // fadd v7.2d, v7.2d, v16.2d
-	MOVWU 8(R1), R8
-	WORD $0x3ce868b0 // ldr q16, [x5,x8]
+	MOVD 8(R1), R8
+	UBFX $0, R8, $32, R9
+	WORD $0x3ce968b0 // ldr q16, [x5,x9]
 	WORD $0x4e70d508 // fadd v8.2d, v8.2d, v16.2d
-	ADD R8<<0, R5, R16
+	ADD R9<<0, R5, R16
 	FMOVQ 16(R16), F16
 	WORD $0x4e70d529 // fadd v9.2d, v9.2d, v16.2d
 	FMOVQ 32(R16), F16
 	WORD $0x4e70d54a // fadd v10.2d, v10.2d, v16.2d
 	FMOVQ 48(R16), F16
 	WORD $0x4e70d56b // fadd v11.2d, v11.2d, v16.2d
-	MOVWU 12(R1), R8
+	UBFX $32, R8, $32, R8
 	WORD $0x3ce868b0 // ldr q16, [x5,x8]
 	WORD $0x4e70d58c // fadd v12.2d, v12.2d, v16.2d
 	ADD R8<<0, R5, R16
@@ -3475,122 +4395,6 @@ loop48:
 	ADD $16, R1, R1
 	ADD $-1, R7, R7
 	CMP $0, R7
-	BGT loop48
-
-skip47:
-	MOVWU 0(R1), R7
-	ADD $4, R1, R1
-	CMP $0, R7
-	BLE skip49
-
-loop50:
-	MOVWU 0(R1), R8
-	WORD $0x3ce868b0 // ldr q16, [x5,x8]
-	ADD R8<<0, R5, R16
-	FMOVQ 16(R16), F17
-	FMOVQ 32(R16), F18
-	FMOVQ 48(R16), F19
-	MOVWU 4(R1), R8
-	WORD $0x3ce868b4 // ldr q20, [x5,x8]
-	WORD $0x4e70ce80 // fmla v0.2d, v20.2d, v16.2d
-	ADD R8<<0, R5, R16
-	FMOVQ 16(R16), F20
-	WORD $0x4e71ce81 // fmla v1.2d, v20.2d, v17.2d
-	FMOVQ 32(R16), F20
-	WORD $0x4e72ce82 // fmla v2.2d, v20.2d, v18.2d
-	FMOVQ 48(R16), F20
-	WORD $0x4e73ce83 // fmla v3.2d, v20.2d, v19.2d
-	MOVWU 8(R1), R8
-	WORD $0x3ce868b4 // ldr q20, [x5,x8]
-	WORD $0x4e70ce84 // fmla v4.2d, v20.2d, v16.2d
-	ADD R8<<0, R5, R16
-	FMOVQ 16(R16), F20
-	WORD $0x4e71ce85 // fmla v5.2d, v20.2d, v17.2d
-	FMOVQ 32(R16), F20
-	WORD $0x4e72ce86 // fmla v6.2d, v20.2d, v18.2d
-	FMOVQ 48(R16), F20
-	WORD $0x4e73ce87 // fmla v7.2d, v20.2d, v19.2d
-	MOVWU 12(R1), R8
-	WORD $0x3ce868b4 // ldr q20, [x5,x8]
-	WORD $0x4e70ce88 // fmla v8.2d, v20.2d, v16.2d
-	ADD R8<<0, R5, R16
-	FMOVQ 16(R16), F20
-	WORD $0x4e71ce89 // fmla v9.2d, v20.2d, v17.2d
-	FMOVQ 32(R16), F20
-	WORD $0x4e72ce8a // fmla v10.2d, v20.2d, v18.2d
-	FMOVQ 48(R16), F20
-	WORD $0x4e73ce8b // fmla v11.2d, v20.2d, v19.2d
-	MOVWU 16(R1), R8
-	WORD $0x3ce868b4 // ldr q20, [x5,x8]
-	WORD $0x4e70ce8c // fmla v12.2d, v20.2d, v16.2d
-	ADD R8<<0, R5, R16
-	FMOVQ 16(R16), F16
-	WORD $0x4e71ce0d // fmla v13.2d, v16.2d, v17.2d
-	FMOVQ 32(R16), F16
-	WORD $0x4e72ce0e // fmla v14.2d, v16.2d, v18.2d
-	FMOVQ 48(R16), F16
-	WORD $0x4e73ce0f // fmla v15.2d, v16.2d, v19.2d
-	ADD $20, R1, R1
-	ADD $-1, R7, R7
-	CMP $0, R7
-	BGT loop50
-
-skip49:
-	MOVWU 0(R1), R7
-	ADD $4, R1, R1
-	CMP $0, R7
-	BLE skip51
-
-loop52:
-	MOVWU 0(R1), R8
-	WORD $0x3ce868b0 // ldr q16, [x5,x8]
-	ADD R8<<0, R5, R16
-	FMOVQ 16(R16), F17
-	FMOVQ 32(R16), F18
-	FMOVQ 48(R16), F19
-	MOVWU 4(R1), R8
-	WORD $0x3ce868b4 // ldr q20, [x5,x8]
-	WORD $0x4ef0ce80 // fmls v0.2d, v20.2d, v16.2d
-	ADD R8<<0, R5, R16
-	FMOVQ 16(R16), F20
-	WORD $0x4ef1ce81 // fmls v1.2d, v20.2d, v17.2d
-	FMOVQ 32(R16), F20
-	WORD $0x4ef2ce82 // fmls v2.2d, v20.2d, v18.2d
-	FMOVQ 48(R16), F20
-	WORD $0x4ef3ce83 // fmls v3.2d, v20.2d, v19.2d
-	MOVWU 8(R1), R8
-	WORD $0x3ce868b4 // ldr q20, [x5,x8]
-	WORD $0x4ef0ce84 // fmls v4.2d, v20.2d, v16.2d
-	ADD R8<<0, R5, R16
-	FMOVQ 16(R16), F20
-	WORD $0x4ef1ce85 // fmls v5.2d, v20.2d, v17.2d
-	FMOVQ 32(R16), F20
-	WORD $0x4ef2ce86 // fmls v6.2d, v20.2d, v18.2d
-	FMOVQ 48(R16), F20
-	WORD $0x4ef3ce87 // fmls v7.2d, v20.2d, v19.2d
-	MOVWU 12(R1), R8
-	WORD $0x3ce868b4 // ldr q20, [x5,x8]
-	WORD $0x4ef0ce88 // fmls v8.2d, v20.2d, v16.2d
-	ADD R8<<0, R5, R16
-	FMOVQ 16(R16), F20
-	WORD $0x4ef1ce89 // fmls v9.2d, v20.2d, v17.2d
-	FMOVQ 32(R16), F20
-	WORD $0x4ef2ce8a // fmls v10.2d, v20.2d, v18.2d
-	FMOVQ 48(R16), F20
-	WORD $0x4ef3ce8b // fmls v11.2d, v20.2d, v19.2d
-	MOVWU 16(R1), R8
-	WORD $0x3ce868b4 // ldr q20, [x5,x8]
-	WORD $0x4ef0ce8c // fmls v12.2d, v20.2d, v16.2d
-	ADD R8<<0, R5, R16
-	FMOVQ 16(R16), F16
-	WORD $0x4ef1ce0d // fmls v13.2d, v16.2d, v17.2d
-	FMOVQ 32(R16), F16
-	WORD $0x4ef2ce0e // fmls v14.2d, v16.2d, v18.2d
-	FMOVQ 48(R16), F16
-	WORD $0x4ef3ce0f // fmls v15.2d, v16.2d, v19.2d
-	ADD $20, R1, R1
-	ADD $-1, R7, R7
-	CMP $0, R7
 	BGT loop52
 
 skip51:
@@ -3600,41 +4404,91 @@ skip51:
 	BLE skip53
 
 loop54:
-	MOVWU 0(R1), R8
-	WORD $0x3ce868b0 // ldr q16, [x5,x8]
-	ADD R8<<0, R5, R16
+	MOVD 16(R1), R8
+	UBFX $0, R8, $32, R9
+	MOVD 0(R1), R10
+	UBFX $0, R10, $32, R11
+	WORD $0x3ce968b0 // ldr q16, [x5,x9]
+	WORD $0x3ceb68b1 // ldr q17, [x5,x11]
+	WORD $0x4e71ce00 // fmla v0.2d, v16.2d, v17.2d
+	ADD R9<<0, R5, R16
+	FMOVQ 16(R16), F16
+	ADD R11<<0, R5, R16
 	FMOVQ 16(R16), F17
-	FMOVQ 32(R16), F18
-	FMOVQ 48(R16), F19
-	MOVWU 4(R1), R8
-	ADD R8<<0, R0, R16
-	VLD1R (R16), [V20.D2]
-	WORD $0x4e70ce80 // fmla v0.2d, v20.2d, v16.2d
-	WORD $0x4e71ce81 // fmla v1.2d, v20.2d, v17.2d
-	WORD $0x4e72ce82 // fmla v2.2d, v20.2d, v18.2d
-	WORD $0x4e73ce83 // fmla v3.2d, v20.2d, v19.2d
-	MOVWU 8(R1), R8
-	ADD R8<<0, R0, R16
-	VLD1R (R16), [V20.D2]
-	WORD $0x4e70ce84 // fmla v4.2d, v20.2d, v16.2d
-	WORD $0x4e71ce85 // fmla v5.2d, v20.2d, v17.2d
-	WORD $0x4e72ce86 // fmla v6.2d, v20.2d, v18.2d
-	WORD $0x4e73ce87 // fmla v7.2d, v20.2d, v19.2d
-	MOVWU 12(R1), R8
-	ADD R8<<0, R0, R16
-	VLD1R (R16), [V20.D2]
-	WORD $0x4e70ce88 // fmla v8.2d, v20.2d, v16.2d
-	WORD $0x4e71ce89 // fmla v9.2d, v20.2d, v17.2d
-	WORD $0x4e72ce8a // fmla v10.2d, v20.2d, v18.2d
-	WORD $0x4e73ce8b // fmla v11.2d, v20.2d, v19.2d
-	MOVWU 16(R1), R8
-	ADD R8<<0, R0, R16
-	VLD1R (R16), [V20.D2]
-	WORD $0x4e70ce8c // fmla v12.2d, v20.2d, v16.2d
-	WORD $0x4e71ce8d // fmla v13.2d, v20.2d, v17.2d
-	WORD $0x4e72ce8e // fmla v14.2d, v20.2d, v18.2d
-	WORD $0x4e73ce8f // fmla v15.2d, v20.2d, v19.2d
-	ADD $20, R1, R1
+	WORD $0x4e71ce01 // fmla v1.2d, v16.2d, v17.2d
+	ADD R9<<0, R5, R16
+	FMOVQ 32(R16), F16
+	ADD R11<<0, R5, R16
+	FMOVQ 32(R16), F17
+	WORD $0x4e71ce02 // fmla v2.2d, v16.2d, v17.2d
+	ADD R9<<0, R5, R16
+	FMOVQ 48(R16), F16
+	ADD R11<<0, R5, R16
+	FMOVQ 48(R16), F17
+	WORD $0x4e71ce03 // fmla v3.2d, v16.2d, v17.2d
+	UBFX $32, R8, $32, R8
+	UBFX $32, R10, $32, R10
+	WORD $0x3ce868b0 // ldr q16, [x5,x8]
+	WORD $0x3cea68b1 // ldr q17, [x5,x10]
+	WORD $0x4e71ce04 // fmla v4.2d, v16.2d, v17.2d
+	ADD R8<<0, R5, R16
+	FMOVQ 16(R16), F16
+	ADD R10<<0, R5, R16
+	FMOVQ 16(R16), F17
+	WORD $0x4e71ce05 // fmla v5.2d, v16.2d, v17.2d
+	ADD R8<<0, R5, R16
+	FMOVQ 32(R16), F16
+	ADD R10<<0, R5, R16
+	FMOVQ 32(R16), F17
+	WORD $0x4e71ce06 // fmla v6.2d, v16.2d, v17.2d
+	ADD R8<<0, R5, R16
+	FMOVQ 48(R16), F16
+	ADD R10<<0, R5, R16
+	FMOVQ 48(R16), F17
+	WORD $0x4e71ce07 // fmla v7.2d, v16.2d, v17.2d
+	MOVD 24(R1), R8
+	UBFX $0, R8, $32, R9
+	MOVD 8(R1), R10
+	UBFX $0, R10, $32, R11
+	WORD $0x3ce968b0 // ldr q16, [x5,x9]
+	WORD $0x3ceb68b1 // ldr q17, [x5,x11]
+	WORD $0x4e71ce08 // fmla v8.2d, v16.2d, v17.2d
+	ADD R9<<0, R5, R16
+	FMOVQ 16(R16), F16
+	ADD R11<<0, R5, R16
+	FMOVQ 16(R16), F17
+	WORD $0x4e71ce09 // fmla v9.2d, v16.2d, v17.2d
+	ADD R9<<0, R5, R16
+	FMOVQ 32(R16), F16
+	ADD R11<<0, R5, R16
+	FMOVQ 32(R16), F17
+	WORD $0x4e71ce0a // fmla v10.2d, v16.2d, v17.2d
+	ADD R9<<0, R5, R16
+	FMOVQ 48(R16), F16
+	ADD R11<<0, R5, R16
+	FMOVQ 48(R16), F17
+	WORD $0x4e71ce0b // fmla v11.2d, v16.2d, v17.2d
+	UBFX $32, R8, $32, R8
+	UBFX $32, R10, $32, R10
+	WORD $0x3ce868b0 // ldr q16, [x5,x8]
+	WORD $0x3cea68b1 // ldr q17, [x5,x10]
+	WORD $0x4e71ce0c // fmla v12.2d, v16.2d, v17.2d
+	ADD R8<<0, R5, R16
+	FMOVQ 16(R16), F16
+	ADD R10<<0, R5, R16
+	FMOVQ 16(R16), F17
+	WORD $0x4e71ce0d // fmla v13.2d, v16.2d, v17.2d
+	ADD R8<<0, R5, R16
+	FMOVQ 32(R16), F16
+	ADD R10<<0, R5, R16
+	FMOVQ 32(R16), F17
+	WORD $0x4e71ce0e // fmla v14.2d, v16.2d, v17.2d
+	ADD R8<<0, R5, R16
+	FMOVQ 48(R16), F16
+	ADD R10<<0, R5, R16
+	FMOVQ 48(R16), F17
+	WORD $0x4e71ce0f // fmla v15.2d, v16.2d, v17.2d
+	ADD $32, R1, R1
 	ADD $-1, R7, R7
 	CMP $0, R7
 	BGT loop54
@@ -3646,46 +4500,232 @@ skip53:
 	BLE skip55
 
 loop56:
-	MOVWU 0(R1), R8
-	WORD $0x3ce868b0 // ldr q16, [x5,x8]
-	ADD R8<<0, R5, R16
+	MOVD 16(R1), R8
+	UBFX $0, R8, $32, R9
+	MOVD 0(R1), R10
+	UBFX $0, R10, $32, R11
+	WORD $0x3ce968b0 // ldr q16, [x5,x9]
+	WORD $0x3ceb68b1 // ldr q17, [x5,x11]
+	WORD $0x4ef1ce00 // fmls v0.2d, v16.2d, v17.2d
+	ADD R9<<0, R5, R16
+	FMOVQ 16(R16), F16
+	ADD R11<<0, R5, R16
 	FMOVQ 16(R16), F17
-	FMOVQ 32(R16), F18
-	FMOVQ 48(R16), F19
-	MOVWU 4(R1), R8
-	ADD R8<<0, R0, R16
-	VLD1R (R16), [V20.D2]
-	WORD $0x4ef0ce80 // fmls v0.2d, v20.2d, v16.2d
-	WORD $0x4ef1ce81 // fmls v1.2d, v20.2d, v17.2d
-	WORD $0x4ef2ce82 // fmls v2.2d, v20.2d, v18.2d
-	WORD $0x4ef3ce83 // fmls v3.2d, v20.2d, v19.2d
-	MOVWU 8(R1), R8
-	ADD R8<<0, R0, R16
-	VLD1R (R16), [V20.D2]
-	WORD $0x4ef0ce84 // fmls v4.2d, v20.2d, v16.2d
-	WORD $0x4ef1ce85 // fmls v5.2d, v20.2d, v17.2d
-	WORD $0x4ef2ce86 // fmls v6.2d, v20.2d, v18.2d
-	WORD $0x4ef3ce87 // fmls v7.2d, v20.2d, v19.2d
-	MOVWU 12(R1), R8
-	ADD R8<<0, R0, R16
-	VLD1R (R16), [V20.D2]
-	WORD $0x4ef0ce88 // fmls v8.2d, v20.2d, v16.2d
-	WORD $0x4ef1ce89 // fmls v9.2d, v20.2d, v17.2d
-	WORD $0x4ef2ce8a // fmls v10.2d, v20.2d, v18.2d
-	WORD $0x4ef3ce8b // fmls v11.2d, v20.2d, v19.2d
-	MOVWU 16(R1), R8
-	ADD R8<<0, R0, R16
-	VLD1R (R16), [V20.D2]
-	WORD $0x4ef0ce8c // fmls v12.2d, v20.2d, v16.2d
-	WORD $0x4ef1ce8d // fmls v13.2d, v20.2d, v17.2d
-	WORD $0x4ef2ce8e // fmls v14.2d, v20.2d, v18.2d
-	WORD $0x4ef3ce8f // fmls v15.2d, v20.2d, v19.2d
-	ADD $20, R1, R1
+	WORD $0x4ef1ce01 // fmls v1.2d, v16.2d, v17.2d
+	ADD R9<<0, R5, R16
+	FMOVQ 32(R16), F16
+	ADD R11<<0, R5, R16
+	FMOVQ 32(R16), F17
+	WORD $0x4ef1ce02 // fmls v2.2d, v16.2d, v17.2d
+	ADD R9<<0, R5, R16
+	FMOVQ 48(R16), F16
+	ADD R11<<0, R5, R16
+	FMOVQ 48(R16), F17
+	WORD $0x4ef1ce03 // fmls v3.2d, v16.2d, v17.2d
+	UBFX $32, R8, $32, R8
+	UBFX $32, R10, $32, R10
+	WORD $0x3ce868b0 // ldr q16, [x5,x8]
+	WORD $0x3cea68b1 // ldr q17, [x5,x10]
+	WORD $0x4ef1ce04 // fmls v4.2d, v16.2d, v17.2d
+	ADD R8<<0, R5, R16
+	FMOVQ 16(R16), F16
+	ADD R10<<0, R5, R16
+	FMOVQ 16(R16), F17
+	WORD $0x4ef1ce05 // fmls v5.2d, v16.2d, v17.2d
+	ADD R8<<0, R5, R16
+	FMOVQ 32(R16), F16
+	ADD R10<<0, R5, R16
+	FMOVQ 32(R16), F17
+	WORD $0x4ef1ce06 // fmls v6.2d, v16.2d, v17.2d
+	ADD R8<<0, R5, R16
+	FMOVQ 48(R16), F16
+	ADD R10<<0, R5, R16
+	FMOVQ 48(R16), F17
+	WORD $0x4ef1ce07 // fmls v7.2d, v16.2d, v17.2d
+	MOVD 24(R1), R8
+	UBFX $0, R8, $32, R9
+	MOVD 8(R1), R10
+	UBFX $0, R10, $32, R11
+	WORD $0x3ce968b0 // ldr q16, [x5,x9]
+	WORD $0x3ceb68b1 // ldr q17, [x5,x11]
+	WORD $0x4ef1ce08 // fmls v8.2d, v16.2d, v17.2d
+	ADD R9<<0, R5, R16
+	FMOVQ 16(R16), F16
+	ADD R11<<0, R5, R16
+	FMOVQ 16(R16), F17
+	WORD $0x4ef1ce09 // fmls v9.2d, v16.2d, v17.2d
+	ADD R9<<0, R5, R16
+	FMOVQ 32(R16), F16
+	ADD R11<<0, R5, R16
+	FMOVQ 32(R16), F17
+	WORD $0x4ef1ce0a // fmls v10.2d, v16.2d, v17.2d
+	ADD R9<<0, R5, R16
+	FMOVQ 48(R16), F16
+	ADD R11<<0, R5, R16
+	FMOVQ 48(R16), F17
+	WORD $0x4ef1ce0b // fmls v11.2d, v16.2d, v17.2d
+	UBFX $32, R8, $32, R8
+	UBFX $32, R10, $32, R10
+	WORD $0x3ce868b0 // ldr q16, [x5,x8]
+	WORD $0x3cea68b1 // ldr q17, [x5,x10]
+	WORD $0x4ef1ce0c // fmls v12.2d, v16.2d, v17.2d
+	ADD R8<<0, R5, R16
+	FMOVQ 16(R16), F16
+	ADD R10<<0, R5, R16
+	FMOVQ 16(R16), F17
+	WORD $0x4ef1ce0d // fmls v13.2d, v16.2d, v17.2d
+	ADD R8<<0, R5, R16
+	FMOVQ 32(R16), F16
+	ADD R10<<0, R5, R16
+	FMOVQ 32(R16), F17
+	WORD $0x4ef1ce0e // fmls v14.2d, v16.2d, v17.2d
+	ADD R8<<0, R5, R16
+	FMOVQ 48(R16), F16
+	ADD R10<<0, R5, R16
+	FMOVQ 48(R16), F17
+	WORD $0x4ef1ce0f // fmls v15.2d, v16.2d, v17.2d
+	ADD $32, R1, R1
 	ADD $-1, R7, R7
 	CMP $0, R7
 	BGT loop56
 
 skip55:
+	MOVWU 0(R1), R7
+	ADD $4, R1, R1
+	CMP $0, R7
+	BLE skip57
+
+loop58:
+	MOVD 16(R1), R8
+	UBFX $0, R8, $32, R9
+	ADD R9<<0, R0, R16
+	VLD1R (R16), [V16.D2]
+	MOVD 0(R1), R9
+	UBFX $0, R9, $32, R10
+	WORD $0x3cea68b1 // ldr q17, [x5,x10]
+	WORD $0x4e71ce00 // fmla v0.2d, v16.2d, v17.2d
+	ADD R10<<0, R5, R16
+	FMOVQ 16(R16), F17
+	WORD $0x4e71ce01 // fmla v1.2d, v16.2d, v17.2d
+	FMOVQ 32(R16), F17
+	WORD $0x4e71ce02 // fmla v2.2d, v16.2d, v17.2d
+	FMOVQ 48(R16), F17
+	WORD $0x4e71ce03 // fmla v3.2d, v16.2d, v17.2d
+	UBFX $32, R8, $32, R8
+	ADD R8<<0, R0, R16
+	VLD1R (R16), [V16.D2]
+	UBFX $32, R9, $32, R9
+	WORD $0x3ce968b1 // ldr q17, [x5,x9]
+	WORD $0x4e71ce04 // fmla v4.2d, v16.2d, v17.2d
+	ADD R9<<0, R5, R16
+	FMOVQ 16(R16), F17
+	WORD $0x4e71ce05 // fmla v5.2d, v16.2d, v17.2d
+	FMOVQ 32(R16), F17
+	WORD $0x4e71ce06 // fmla v6.2d, v16.2d, v17.2d
+	FMOVQ 48(R16), F17
+	WORD $0x4e71ce07 // fmla v7.2d, v16.2d, v17.2d
+	MOVD 24(R1), R8
+	UBFX $0, R8, $32, R9
+	ADD R9<<0, R0, R16
+	VLD1R (R16), [V16.D2]
+	MOVD 8(R1), R9
+	UBFX $0, R9, $32, R10
+	WORD $0x3cea68b1 // ldr q17, [x5,x10]
+	WORD $0x4e71ce08 // fmla v8.2d, v16.2d, v17.2d
+	ADD R10<<0, R5, R16
+	FMOVQ 16(R16), F17
+	WORD $0x4e71ce09 // fmla v9.2d, v16.2d, v17.2d
+	FMOVQ 32(R16), F17
+	WORD $0x4e71ce0a // fmla v10.2d, v16.2d, v17.2d
+	FMOVQ 48(R16), F17
+	WORD $0x4e71ce0b // fmla v11.2d, v16.2d, v17.2d
+	UBFX $32, R8, $32, R8
+	ADD R8<<0, R0, R16
+	VLD1R (R16), [V16.D2]
+	UBFX $32, R9, $32, R9
+	WORD $0x3ce968b1 // ldr q17, [x5,x9]
+	WORD $0x4e71ce0c // fmla v12.2d, v16.2d, v17.2d
+	ADD R9<<0, R5, R16
+	FMOVQ 16(R16), F17
+	WORD $0x4e71ce0d // fmla v13.2d, v16.2d, v17.2d
+	FMOVQ 32(R16), F17
+	WORD $0x4e71ce0e // fmla v14.2d, v16.2d, v17.2d
+	FMOVQ 48(R16), F17
+	WORD $0x4e71ce0f // fmla v15.2d, v16.2d, v17.2d
+	ADD $32, R1, R1
+	ADD $-1, R7, R7
+	CMP $0, R7
+	BGT loop58
+
+skip57:
+	MOVWU 0(R1), R7
+	ADD $4, R1, R1
+	CMP $0, R7
+	BLE skip59
+
+loop60:
+	MOVD 16(R1), R8
+	UBFX $0, R8, $32, R9
+	ADD R9<<0, R0, R16
+	VLD1R (R16), [V16.D2]
+	MOVD 0(R1), R9
+	UBFX $0, R9, $32, R10
+	WORD $0x3cea68b1 // ldr q17, [x5,x10]
+	WORD $0x4ef1ce00 // fmls v0.2d, v16.2d, v17.2d
+	ADD R10<<0, R5, R16
+	FMOVQ 16(R16), F17
+	WORD $0x4ef1ce01 // fmls v1.2d, v16.2d, v17.2d
+	FMOVQ 32(R16), F17
+	WORD $0x4ef1ce02 // fmls v2.2d, v16.2d, v17.2d
+	FMOVQ 48(R16), F17
+	WORD $0x4ef1ce03 // fmls v3.2d, v16.2d, v17.2d
+	UBFX $32, R8, $32, R8
+	ADD R8<<0, R0, R16
+	VLD1R (R16), [V16.D2]
+	UBFX $32, R9, $32, R9
+	WORD $0x3ce968b1 // ldr q17, [x5,x9]
+	WORD $0x4ef1ce04 // fmls v4.2d, v16.2d, v17.2d
+	ADD R9<<0, R5, R16
+	FMOVQ 16(R16), F17
+	WORD $0x4ef1ce05 // fmls v5.2d, v16.2d, v17.2d
+	FMOVQ 32(R16), F17
+	WORD $0x4ef1ce06 // fmls v6.2d, v16.2d, v17.2d
+	FMOVQ 48(R16), F17
+	WORD $0x4ef1ce07 // fmls v7.2d, v16.2d, v17.2d
+	MOVD 24(R1), R8
+	UBFX $0, R8, $32, R9
+	ADD R9<<0, R0, R16
+	VLD1R (R16), [V16.D2]
+	MOVD 8(R1), R9
+	UBFX $0, R9, $32, R10
+	WORD $0x3cea68b1 // ldr q17, [x5,x10]
+	WORD $0x4ef1ce08 // fmls v8.2d, v16.2d, v17.2d
+	ADD R10<<0, R5, R16
+	FMOVQ 16(R16), F17
+	WORD $0x4ef1ce09 // fmls v9.2d, v16.2d, v17.2d
+	FMOVQ 32(R16), F17
+	WORD $0x4ef1ce0a // fmls v10.2d, v16.2d, v17.2d
+	FMOVQ 48(R16), F17
+	WORD $0x4ef1ce0b // fmls v11.2d, v16.2d, v17.2d
+	UBFX $32, R8, $32, R8
+	ADD R8<<0, R0, R16
+	VLD1R (R16), [V16.D2]
+	UBFX $32, R9, $32, R9
+	WORD $0x3ce968b1 // ldr q17, [x5,x9]
+	WORD $0x4ef1ce0c // fmls v12.2d, v16.2d, v17.2d
+	ADD R9<<0, R5, R16
+	FMOVQ 16(R16), F17
+	WORD $0x4ef1ce0d // fmls v13.2d, v16.2d, v17.2d
+	FMOVQ 32(R16), F17
+	WORD $0x4ef1ce0e // fmls v14.2d, v16.2d, v17.2d
+	FMOVQ 48(R16), F17
+	WORD $0x4ef1ce0f // fmls v15.2d, v16.2d, v17.2d
+	ADD $32, R1, R1
+	ADD $-1, R7, R7
+	CMP $0, R7
+	BGT loop60
+
+skip59:
 	MOVWU 0(R1), R7
 	WORD $0x3ca768a0 // str q0, [x5,x7]
 	ADD R7<<0, R5, R16
@@ -3714,35 +4754,953 @@ skip55:
 	ADD $64, R5, R5
 	ADD $-1, R6, R6
 	CMP $0, R6
-	BGT loop46
+	BGT loop50
 
-skip45:
+skip49:
+	B join47
 
-join31:
+skip48:
+	MOVD R1, R4
+	MOVD R0, R5
+	MOVD $2, R6
+	CMP $0, R6
+	BLE skip61
+
+loop62:
+	MOVD R4, R1
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	MOVWU 0(R1), R7
+	ADD $4, R1, R1
+	CMP $0, R7
+	BLE skip63
+
+loop64:
+	MOVD 0(R1), R8
+	UBFX $0, R8, $32, R9
+	WORD $0x3ce968b0 // ldr q16, [x5,x9]
+	WORD $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	ADD R9<<0, R5, R16
+	FMOVQ 16(R16), F16
+	WORD $0x4e70d421 // fadd v1.2d, v1.2d, v16.2d
+	FMOVQ 32(R16), F16
+	WORD $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
+	FMOVQ 48(R16), F16
+	WORD $0x4e70d463 // fadd v3.2d, v3.2d, v16.2d
+	FMOVQ 64(R16), F16
+	WORD $0x4e70d484 // fadd v4.2d, v4.2d, v16.2d
+	FMOVQ 80(R16), F16
+	WORD $0x4e70d4a5 // fadd v5.2d, v5.2d, v16.2d
+	FMOVQ 96(R16), F16
+	WORD $0x4e70d4c6 // fadd v6.2d, v6.2d, v16.2d
+	FMOVQ 112(R16), F16
+	WORD $0x4e70d4e7 // fadd v7.2d, v7.2d, v16.2d
+	UBFX $32, R8, $32, R8
+	WORD $0x3ce868b0 // ldr q16, [x5,x8]
+	WORD $0x4e70d508 // fadd v8.2d, v8.2d, v16.2d
+	ADD R8<<0, R5, R16
+	FMOVQ 16(R16), F16
+	WORD $0x4e70d529 // fadd v9.2d, v9.2d, v16.2d
+	FMOVQ 32(R16), F16
+	WORD $0x4e70d54a // fadd v10.2d, v10.2d, v16.2d
+	FMOVQ 48(R16), F16
+	WORD $0x4e70d56b // fadd v11.2d, v11.2d, v16.2d
+	FMOVQ 64(R16), F16
+	WORD $0x4e70d58c // fadd v12.2d, v12.2d, v16.2d
+	FMOVQ 80(R16), F16
+	WORD $0x4e70d5ad // fadd v13.2d, v13.2d, v16.2d
+	FMOVQ 96(R16), F16
+	WORD $0x4e70d5ce // fadd v14.2d, v14.2d, v16.2d
+	FMOVQ 112(R16), F16
+	WORD $0x4e70d5ef // fadd v15.2d, v15.2d, v16.2d
+	ADD $8, R1, R1
+	ADD $-1, R7, R7
+	CMP $0, R7
+	BGT loop64
+
+skip63:
+	MOVWU 0(R1), R7
+	ADD $4, R1, R1
+	CMP $0, R7
+	BLE skip65
+
+loop66:
+	MOVD 0(R1), R8
+	UBFX $0, R8, $32, R9
+	WORD $0x3ce968b0 // ldr q16, [x5,x9]
+	ADD R9<<0, R5, R16
+	FMOVQ 16(R16), F17
+	FMOVQ 32(R16), F18
+	FMOVQ 48(R16), F19
+	FMOVQ 64(R16), F20
+	FMOVQ 80(R16), F21
+	FMOVQ 96(R16), F22
+	FMOVQ 112(R16), F23
+	UBFX $32, R8, $32, R8
+	WORD $0x3ce868b8 // ldr q24, [x5,x8]
+	WORD $0x4e70cf00 // fmla v0.2d, v24.2d, v16.2d
+	ADD R8<<0, R5, R16
+	FMOVQ 16(R16), F24
+	WORD $0x4e71cf01 // fmla v1.2d, v24.2d, v17.2d
+	FMOVQ 32(R16), F24
+	WORD $0x4e72cf02 // fmla v2.2d, v24.2d, v18.2d
+	FMOVQ 48(R16), F24
+	WORD $0x4e73cf03 // fmla v3.2d, v24.2d, v19.2d
+	FMOVQ 64(R16), F24
+	WORD $0x4e74cf04 // fmla v4.2d, v24.2d, v20.2d
+	FMOVQ 80(R16), F24
+	WORD $0x4e75cf05 // fmla v5.2d, v24.2d, v21.2d
+	FMOVQ 96(R16), F24
+	WORD $0x4e76cf06 // fmla v6.2d, v24.2d, v22.2d
+	FMOVQ 112(R16), F24
+	WORD $0x4e77cf07 // fmla v7.2d, v24.2d, v23.2d
+	MOVWU 8(R1), R8
+	WORD $0x3ce868b8 // ldr q24, [x5,x8]
+	WORD $0x4e70cf08 // fmla v8.2d, v24.2d, v16.2d
+	ADD R8<<0, R5, R16
+	FMOVQ 16(R16), F16
+	WORD $0x4e71ce09 // fmla v9.2d, v16.2d, v17.2d
+	FMOVQ 32(R16), F16
+	WORD $0x4e72ce0a // fmla v10.2d, v16.2d, v18.2d
+	FMOVQ 48(R16), F16
+	WORD $0x4e73ce0b // fmla v11.2d, v16.2d, v19.2d
+	FMOVQ 64(R16), F16
+	WORD $0x4e74ce0c // fmla v12.2d, v16.2d, v20.2d
+	FMOVQ 80(R16), F16
+	WORD $0x4e75ce0d // fmla v13.2d, v16.2d, v21.2d
+	FMOVQ 96(R16), F16
+	WORD $0x4e76ce0e // fmla v14.2d, v16.2d, v22.2d
+	FMOVQ 112(R16), F16
+	WORD $0x4e77ce0f // fmla v15.2d, v16.2d, v23.2d
+	ADD $12, R1, R1
+	ADD $-1, R7, R7
+	CMP $0, R7
+	BGT loop66
+
+skip65:
+	MOVWU 0(R1), R7
+	ADD $4, R1, R1
+	CMP $0, R7
+	BLE skip67
+
+loop68:
+	MOVD 0(R1), R8
+	UBFX $0, R8, $32, R9
+	WORD $0x3ce968b0 // ldr q16, [x5,x9]
+	ADD R9<<0, R5, R16
+	FMOVQ 16(R16), F17
+	FMOVQ 32(R16), F18
+	FMOVQ 48(R16), F19
+	FMOVQ 64(R16), F20
+	FMOVQ 80(R16), F21
+	FMOVQ 96(R16), F22
+	FMOVQ 112(R16), F23
+	UBFX $32, R8, $32, R8
+	WORD $0x3ce868b8 // ldr q24, [x5,x8]
+	WORD $0x4ef0cf00 // fmls v0.2d, v24.2d, v16.2d
+	ADD R8<<0, R5, R16
+	FMOVQ 16(R16), F24
+	WORD $0x4ef1cf01 // fmls v1.2d, v24.2d, v17.2d
+	FMOVQ 32(R16), F24
+	WORD $0x4ef2cf02 // fmls v2.2d, v24.2d, v18.2d
+	FMOVQ 48(R16), F24
+	WORD $0x4ef3cf03 // fmls v3.2d, v24.2d, v19.2d
+	FMOVQ 64(R16), F24
+	WORD $0x4ef4cf04 // fmls v4.2d, v24.2d, v20.2d
+	FMOVQ 80(R16), F24
+	WORD $0x4ef5cf05 // fmls v5.2d, v24.2d, v21.2d
+	FMOVQ 96(R16), F24
+	WORD $0x4ef6cf06 // fmls v6.2d, v24.2d, v22.2d
+	FMOVQ 112(R16), F24
+	WORD $0x4ef7cf07 // fmls v7.2d, v24.2d, v23.2d
+	MOVWU 8(R1), R8
+	WORD $0x3ce868b8 // ldr q24, [x5,x8]
+	WORD $0x4ef0cf08 // fmls v8.2d, v24.2d, v16.2d
+	ADD R8<<0, R5, R16
+	FMOVQ 16(R16), F16
+	WORD $0x4ef1ce09 // fmls v9.2d, v16.2d, v17.2d
+	FMOVQ 32(R16), F16
+	WORD $0x4ef2ce0a // fmls v10.2d, v16.2d, v18.2d
+	FMOVQ 48(R16), F16
+	WORD $0x4ef3ce0b // fmls v11.2d, v16.2d, v19.2d
+	FMOVQ 64(R16), F16
+	WORD $0x4ef4ce0c // fmls v12.2d, v16.2d, v20.2d
+	FMOVQ 80(R16), F16
+	WORD $0x4ef5ce0d // fmls v13.2d, v16.2d, v21.2d
+	FMOVQ 96(R16), F16
+	WORD $0x4ef6ce0e // fmls v14.2d, v16.2d, v22.2d
+	FMOVQ 112(R16), F16
+	WORD $0x4ef7ce0f // fmls v15.2d, v16.2d, v23.2d
+	ADD $12, R1, R1
+	ADD $-1, R7, R7
+	CMP $0, R7
+	BGT loop68
+
+skip67:
+	MOVWU 0(R1), R7
+	ADD $4, R1, R1
+	CMP $0, R7
+	BLE skip69
+
+loop70:
+	MOVD 0(R1), R8
+	UBFX $0, R8, $32, R9
+	WORD $0x3ce968b0 // ldr q16, [x5,x9]
+	ADD R9<<0, R5, R16
+	FMOVQ 16(R16), F17
+	FMOVQ 32(R16), F18
+	FMOVQ 48(R16), F19
+	FMOVQ 64(R16), F20
+	FMOVQ 80(R16), F21
+	FMOVQ 96(R16), F22
+	FMOVQ 112(R16), F23
+	UBFX $32, R8, $32, R8
+	ADD R8<<0, R0, R16
+	VLD1R (R16), [V24.D2]
+	WORD $0x4e70cf00 // fmla v0.2d, v24.2d, v16.2d
+	WORD $0x4e71cf01 // fmla v1.2d, v24.2d, v17.2d
+	WORD $0x4e72cf02 // fmla v2.2d, v24.2d, v18.2d
+	WORD $0x4e73cf03 // fmla v3.2d, v24.2d, v19.2d
+	WORD $0x4e74cf04 // fmla v4.2d, v24.2d, v20.2d
+	WORD $0x4e75cf05 // fmla v5.2d, v24.2d, v21.2d
+	WORD $0x4e76cf06 // fmla v6.2d, v24.2d, v22.2d
+	WORD $0x4e77cf07 // fmla v7.2d, v24.2d, v23.2d
+	MOVWU 8(R1), R8
+	ADD R8<<0, R0, R16
+	VLD1R (R16), [V24.D2]
+	WORD $0x4e70cf08 // fmla v8.2d, v24.2d, v16.2d
+	WORD $0x4e71cf09 // fmla v9.2d, v24.2d, v17.2d
+	WORD $0x4e72cf0a // fmla v10.2d, v24.2d, v18.2d
+	WORD $0x4e73cf0b // fmla v11.2d, v24.2d, v19.2d
+	WORD $0x4e74cf0c // fmla v12.2d, v24.2d, v20.2d
+	WORD $0x4e75cf0d // fmla v13.2d, v24.2d, v21.2d
+	WORD $0x4e76cf0e // fmla v14.2d, v24.2d, v22.2d
+	WORD $0x4e77cf0f // fmla v15.2d, v24.2d, v23.2d
+	ADD $12, R1, R1
+	ADD $-1, R7, R7
+	CMP $0, R7
+	BGT loop70
+
+skip69:
+	MOVWU 0(R1), R7
+	ADD $4, R1, R1
+	CMP $0, R7
+	BLE skip71
+
+loop72:
+	MOVD 0(R1), R8
+	UBFX $0, R8, $32, R9
+	WORD $0x3ce968b0 // ldr q16, [x5,x9]
+	ADD R9<<0, R5, R16
+	FMOVQ 16(R16), F17
+	FMOVQ 32(R16), F18
+	FMOVQ 48(R16), F19
+	FMOVQ 64(R16), F20
+	FMOVQ 80(R16), F21
+	FMOVQ 96(R16), F22
+	FMOVQ 112(R16), F23
+	UBFX $32, R8, $32, R8
+	ADD R8<<0, R0, R16
+	VLD1R (R16), [V24.D2]
+	WORD $0x4ef0cf00 // fmls v0.2d, v24.2d, v16.2d
+	WORD $0x4ef1cf01 // fmls v1.2d, v24.2d, v17.2d
+	WORD $0x4ef2cf02 // fmls v2.2d, v24.2d, v18.2d
+	WORD $0x4ef3cf03 // fmls v3.2d, v24.2d, v19.2d
+	WORD $0x4ef4cf04 // fmls v4.2d, v24.2d, v20.2d
+	WORD $0x4ef5cf05 // fmls v5.2d, v24.2d, v21.2d
+	WORD $0x4ef6cf06 // fmls v6.2d, v24.2d, v22.2d
+	WORD $0x4ef7cf07 // fmls v7.2d, v24.2d, v23.2d
+	MOVWU 8(R1), R8
+	ADD R8<<0, R0, R16
+	VLD1R (R16), [V24.D2]
+	WORD $0x4ef0cf08 // fmls v8.2d, v24.2d, v16.2d
+	WORD $0x4ef1cf09 // fmls v9.2d, v24.2d, v17.2d
+	WORD $0x4ef2cf0a // fmls v10.2d, v24.2d, v18.2d
+	WORD $0x4ef3cf0b // fmls v11.2d, v24.2d, v19.2d
+	WORD $0x4ef4cf0c // fmls v12.2d, v24.2d, v20.2d
+	WORD $0x4ef5cf0d // fmls v13.2d, v24.2d, v21.2d
+	WORD $0x4ef6cf0e // fmls v14.2d, v24.2d, v22.2d
+	WORD $0x4ef7cf0f // fmls v15.2d, v24.2d, v23.2d
+	ADD $12, R1, R1
+	ADD $-1, R7, R7
+	CMP $0, R7
+	BGT loop72
+
+skip71:
+	MOVWU 0(R1), R7
+	WORD $0x3ca768a0 // str q0, [x5,x7]
+	ADD R7<<0, R5, R16
+	FMOVQ F1, 16(R16)
+	FMOVQ F2, 32(R16)
+	FMOVQ F3, 48(R16)
+	FMOVQ F4, 64(R16)
+	FMOVQ F5, 80(R16)
+	FMOVQ F6, 96(R16)
+	FMOVQ F7, 112(R16)
+	MOVWU 4(R1), R7
+	WORD $0x3ca768a8 // str q8, [x5,x7]
+	ADD R7<<0, R5, R16
+	FMOVQ F9, 16(R16)
+	FMOVQ F10, 32(R16)
+	FMOVQ F11, 48(R16)
+	FMOVQ F12, 64(R16)
+	FMOVQ F13, 80(R16)
+	FMOVQ F14, 96(R16)
+	FMOVQ F15, 112(R16)
+	ADD $8, R1, R1
+	ADD $128, R5, R5
+	ADD $-1, R6, R6
+	CMP $0, R6
+	BGT loop62
+
+skip61:
+
+join47:
+	B join45
+
+skip46:
+	CMP $6, R3
+	BGE skip74
+	MOVD R1, R4
+	MOVD R0, R5
+	MOVD $4, R6
+	CMP $0, R6
+	BLE skip75
+
+loop76:
+	MOVD R4, R1
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	MOVWU 0(R1), R7
+	ADD $4, R1, R1
+	CMP $0, R7
+	BLE skip77
+
+loop78:
+	MOVD 0(R1), R8
+	UBFX $0, R8, $32, R9
+	WORD $0x3ce968ac // ldr q12, [x5,x9]
+	WORD $0x4e6cd400 // fadd v0.2d, v0.2d, v12.2d
+	ADD R9<<0, R5, R16
+	FMOVQ 16(R16), F12
+	WORD $0x4e6cd421 // fadd v1.2d, v1.2d, v12.2d
+	FMOVQ 32(R16), F12
+	WORD $0x4e6cd442 // fadd v2.2d, v2.2d, v12.2d
+	FMOVQ 48(R16), F12
+	WORD $0x4e6cd463 // fadd v3.2d, v3.2d, v12.2d
+	UBFX $32, R8, $32, R8
+	WORD $0x3ce868ac // ldr q12, [x5,x8]
+	WORD $0x4e6cd484 // fadd v4.2d, v4.2d, v12.2d
+	ADD R8<<0, R5, R16
+	FMOVQ 16(R16), F12
+	WORD $0x4e6cd4a5 // fadd v5.2d, v5.2d, v12.2d
+	FMOVQ 32(R16), F12
+	WORD $0x4e6cd4c6 // fadd v6.2d, v6.2d, v12.2d
+	FMOVQ 48(R16), F12
+	WORD $0x4e6cd4e7 // fadd v7.2d, v7.2d, v12.2d
+	MOVWU 8(R1), R8
+	WORD $0x3ce868ac // ldr q12, [x5,x8]
+	WORD $0x4e6cd508 // fadd v8.2d, v8.2d, v12.2d
+	ADD R8<<0, R5, R16
+	FMOVQ 16(R16), F12
+	WORD $0x4e6cd529 // fadd v9.2d, v9.2d, v12.2d
+	FMOVQ 32(R16), F12
+	WORD $0x4e6cd54a // fadd v10.2d, v10.2d, v12.2d
+	FMOVQ 48(R16), F12
+	WORD $0x4e6cd56b // fadd v11.2d, v11.2d, v12.2d
+	ADD $12, R1, R1
+	ADD $-1, R7, R7
+	CMP $0, R7
+	BGT loop78
+
+skip77:
+	MOVWU 0(R1), R7
+	ADD $4, R1, R1
+	CMP $0, R7
+	BLE skip79
+
+loop80:
+	MOVD 0(R1), R8
+	UBFX $0, R8, $32, R9
+	WORD $0x3ce968ac // ldr q12, [x5,x9]
+	ADD R9<<0, R5, R16
+	FMOVQ 16(R16), F13
+	FMOVQ 32(R16), F14
+	FMOVQ 48(R16), F15
+	UBFX $32, R8, $32, R8
+	WORD $0x3ce868b0 // ldr q16, [x5,x8]
+	WORD $0x4e6cce00 // fmla v0.2d, v16.2d, v12.2d
+	ADD R8<<0, R5, R16
+	FMOVQ 16(R16), F16
+	WORD $0x4e6dce01 // fmla v1.2d, v16.2d, v13.2d
+	FMOVQ 32(R16), F16
+	WORD $0x4e6ece02 // fmla v2.2d, v16.2d, v14.2d
+	FMOVQ 48(R16), F16
+	WORD $0x4e6fce03 // fmla v3.2d, v16.2d, v15.2d
+	MOVD 8(R1), R8
+	UBFX $0, R8, $32, R9
+	WORD $0x3ce968b0 // ldr q16, [x5,x9]
+	WORD $0x4e6cce04 // fmla v4.2d, v16.2d, v12.2d
+	ADD R9<<0, R5, R16
+	FMOVQ 16(R16), F16
+	WORD $0x4e6dce05 // fmla v5.2d, v16.2d, v13.2d
+	FMOVQ 32(R16), F16
+	WORD $0x4e6ece06 // fmla v6.2d, v16.2d, v14.2d
+	FMOVQ 48(R16), F16
+	WORD $0x4e6fce07 // fmla v7.2d, v16.2d, v15.2d
+	UBFX $32, R8, $32, R8
+	WORD $0x3ce868b0 // ldr q16, [x5,x8]
+	WORD $0x4e6cce08 // fmla v8.2d, v16.2d, v12.2d
+	ADD R8<<0, R5, R16
+	FMOVQ 16(R16), F12
+	WORD $0x4e6dcd89 // fmla v9.2d, v12.2d, v13.2d
+	FMOVQ 32(R16), F12
+	WORD $0x4e6ecd8a // fmla v10.2d, v12.2d, v14.2d
+	FMOVQ 48(R16), F12
+	WORD $0x4e6fcd8b // fmla v11.2d, v12.2d, v15.2d
+	ADD $16, R1, R1
+	ADD $-1, R7, R7
+	CMP $0, R7
+	BGT loop80
+
+skip79:
+	MOVWU 0(R1), R7
+	ADD $4, R1, R1
+	CMP $0, R7
+	BLE skip81
+
+loop82:
+	MOVD 0(R1), R8
+	UBFX $0, R8, $32, R9
+	WORD $0x3ce968ac // ldr q12, [x5,x9]
+	ADD R9<<0, R5, R16
+	FMOVQ 16(R16), F13
+	FMOVQ 32(R16), F14
+	FMOVQ 48(R16), F15
+	UBFX $32, R8, $32, R8
+	WORD $0x3ce868b0 // ldr q16, [x5,x8]
+	WORD $0x4eecce00 // fmls v0.2d, v16.2d, v12.2d
+	ADD R8<<0, R5, R16
+	FMOVQ 16(R16), F16
+	WORD $0x4eedce01 // fmls v1.2d, v16.2d, v13.2d
+	FMOVQ 32(R16), F16
+	WORD $0x4eeece02 // fmls v2.2d, v16.2d, v14.2d
+	FMOVQ 48(R16), F16
+	WORD $0x4eefce03 // fmls v3.2d, v16.2d, v15.2d
+	MOVD 8(R1), R8
+	UBFX $0, R8, $32, R9
+	WORD $0x3ce968b0 // ldr q16, [x5,x9]
+	WORD $0x4eecce04 // fmls v4.2d, v16.2d, v12.2d
+	ADD R9<<0, R5, R16
+	FMOVQ 16(R16), F16
+	WORD $0x4eedce05 // fmls v5.2d, v16.2d, v13.2d
+	FMOVQ 32(R16), F16
+	WORD $0x4eeece06 // fmls v6.2d, v16.2d, v14.2d
+	FMOVQ 48(R16), F16
+	WORD $0x4eefce07 // fmls v7.2d, v16.2d, v15.2d
+	UBFX $32, R8, $32, R8
+	WORD $0x3ce868b0 // ldr q16, [x5,x8]
+	WORD $0x4eecce08 // fmls v8.2d, v16.2d, v12.2d
+	ADD R8<<0, R5, R16
+	FMOVQ 16(R16), F12
+	WORD $0x4eedcd89 // fmls v9.2d, v12.2d, v13.2d
+	FMOVQ 32(R16), F12
+	WORD $0x4eeecd8a // fmls v10.2d, v12.2d, v14.2d
+	FMOVQ 48(R16), F12
+	WORD $0x4eefcd8b // fmls v11.2d, v12.2d, v15.2d
+	ADD $16, R1, R1
+	ADD $-1, R7, R7
+	CMP $0, R7
+	BGT loop82
+
+skip81:
+	MOVWU 0(R1), R7
+	ADD $4, R1, R1
+	CMP $0, R7
+	BLE skip83
+
+loop84:
+	MOVD 0(R1), R8
+	UBFX $0, R8, $32, R9
+	WORD $0x3ce968ac // ldr q12, [x5,x9]
+	ADD R9<<0, R5, R16
+	FMOVQ 16(R16), F13
+	FMOVQ 32(R16), F14
+	FMOVQ 48(R16), F15
+	UBFX $32, R8, $32, R8
+	ADD R8<<0, R0, R16
+	VLD1R (R16), [V16.D2]
+	WORD $0x4e6cce00 // fmla v0.2d, v16.2d, v12.2d
+	WORD $0x4e6dce01 // fmla v1.2d, v16.2d, v13.2d
+	WORD $0x4e6ece02 // fmla v2.2d, v16.2d, v14.2d
+	WORD $0x4e6fce03 // fmla v3.2d, v16.2d, v15.2d
+	MOVD 8(R1), R8
+	UBFX $0, R8, $32, R9
+	ADD R9<<0, R0, R16
+	VLD1R (R16), [V16.D2]
+	WORD $0x4e6cce04 // fmla v4.2d, v16.2d, v12.2d
+	WORD $0x4e6dce05 // fmla v5.2d, v16.2d, v13.2d
+	WORD $0x4e6ece06 // fmla v6.2d, v16.2d, v14.2d
+	WORD $0x4e6fce07 // fmla v7.2d, v16.2d, v15.2d
+	UBFX $32, R8, $32, R8
+	ADD R8<<0, R0, R16
+	VLD1R (R16), [V16.D2]
+	WORD $0x4e6cce08 // fmla v8.2d, v16.2d, v12.2d
+	WORD $0x4e6dce09 // fmla v9.2d, v16.2d, v13.2d
+	WORD $0x4e6ece0a // fmla v10.2d, v16.2d, v14.2d
+	WORD $0x4e6fce0b // fmla v11.2d, v16.2d, v15.2d
+	ADD $16, R1, R1
+	ADD $-1, R7, R7
+	CMP $0, R7
+	BGT loop84
+
+skip83:
+	MOVWU 0(R1), R7
+	ADD $4, R1, R1
+	CMP $0, R7
+	BLE skip85
+
+loop86:
+	MOVD 0(R1), R8
+	UBFX $0, R8, $32, R9
+	WORD $0x3ce968ac // ldr q12, [x5,x9]
+	ADD R9<<0, R5, R16
+	FMOVQ 16(R16), F13
+	FMOVQ 32(R16), F14
+	FMOVQ 48(R16), F15
+	UBFX $32, R8, $32, R8
+	ADD R8<<0, R0, R16
+	VLD1R (R16), [V16.D2]
+	WORD $0x4eecce00 // fmls v0.2d, v16.2d, v12.2d
+	WORD $0x4eedce01 // fmls v1.2d, v16.2d, v13.2d
+	WORD $0x4eeece02 // fmls v2.2d, v16.2d, v14.2d
+	WORD $0x4eefce03 // fmls v3.2d, v16.2d, v15.2d
+	MOVD 8(R1), R8
+	UBFX $0, R8, $32, R9
+	ADD R9<<0, R0, R16
+	VLD1R (R16), [V16.D2]
+	WORD $0x4eecce04 // fmls v4.2d, v16.2d, v12.2d
+	WORD $0x4eedce05 // fmls v5.2d, v16.2d, v13.2d
+	WORD $0x4eeece06 // fmls v6.2d, v16.2d, v14.2d
+	WORD $0x4eefce07 // fmls v7.2d, v16.2d, v15.2d
+	UBFX $32, R8, $32, R8
+	ADD R8<<0, R0, R16
+	VLD1R (R16), [V16.D2]
+	WORD $0x4eecce08 // fmls v8.2d, v16.2d, v12.2d
+	WORD $0x4eedce09 // fmls v9.2d, v16.2d, v13.2d
+	WORD $0x4eeece0a // fmls v10.2d, v16.2d, v14.2d
+	WORD $0x4eefce0b // fmls v11.2d, v16.2d, v15.2d
+	ADD $16, R1, R1
+	ADD $-1, R7, R7
+	CMP $0, R7
+	BGT loop86
+
+skip85:
+	MOVWU 0(R1), R7
+	WORD $0x3ca768a0 // str q0, [x5,x7]
+	ADD R7<<0, R5, R16
+	FMOVQ F1, 16(R16)
+	FMOVQ F2, 32(R16)
+	FMOVQ F3, 48(R16)
+	MOVWU 4(R1), R7
+	WORD $0x3ca768a4 // str q4, [x5,x7]
+	ADD R7<<0, R5, R16
+	FMOVQ F5, 16(R16)
+	FMOVQ F6, 32(R16)
+	FMOVQ F7, 48(R16)
+	MOVWU 8(R1), R7
+	WORD $0x3ca768a8 // str q8, [x5,x7]
+	ADD R7<<0, R5, R16
+	FMOVQ F9, 16(R16)
+	FMOVQ F10, 32(R16)
+	FMOVQ F11, 48(R16)
+	ADD $12, R1, R1
+	ADD $64, R5, R5
+	ADD $-1, R6, R6
+	CMP $0, R6
+	BGT loop76
+
+skip75:
+	B join73
+
+skip74:
+	MOVD R1, R4
+	MOVD R0, R5
+	MOVD $4, R6
+	CMP $0, R6
+	BLE skip87
+
+loop88:
+	MOVD R4, R1
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	MOVWU 0(R1), R7
+	ADD $4, R1, R1
+	CMP $0, R7
+	BLE skip89
+
+loop90:
+	MOVD 0(R1), R8
+	UBFX $0, R8, $32, R9
+	WORD $0x3ce968b0 // ldr q16, [x5,x9]
+	WORD $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	ADD R9<<0, R5, R16
+	FMOVQ 16(R16), F16
+	WORD $0x4e70d421 // fadd v1.2d, v1.2d, v16.2d
+	FMOVQ 32(R16), F16
+	WORD $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
+	FMOVQ 48(R16), F16
+	WORD $0x4e70d463 // fadd v3.2d, v3.2d, v16.2d
+	UBFX $32, R8, $32, R8
+	WORD $0x3ce868b0 // ldr q16, [x5,x8]
+	WORD $0x4e70d484 // fadd v4.2d, v4.2d, v16.2d
+	ADD R8<<0, R5, R16
+	FMOVQ 16(R16), F16
+	WORD $0x4e70d4a5 // fadd v5.2d, v5.2d, v16.2d
+	FMOVQ 32(R16), F16
+	WORD $0x4e70d4c6 // fadd v6.2d, v6.2d, v16.2d
+	FMOVQ 48(R16), F16
+	WORD $0x4e70d4e7 // fadd v7.2d, v7.2d, v16.2d
+	MOVD 8(R1), R8
+	UBFX $0, R8, $32, R9
+	WORD $0x3ce968b0 // ldr q16, [x5,x9]
+	WORD $0x4e70d508 // fadd v8.2d, v8.2d, v16.2d
+	ADD R9<<0, R5, R16
+	FMOVQ 16(R16), F16
+	WORD $0x4e70d529 // fadd v9.2d, v9.2d, v16.2d
+	FMOVQ 32(R16), F16
+	WORD $0x4e70d54a // fadd v10.2d, v10.2d, v16.2d
+	FMOVQ 48(R16), F16
+	WORD $0x4e70d56b // fadd v11.2d, v11.2d, v16.2d
+	UBFX $32, R8, $32, R8
+	WORD $0x3ce868b0 // ldr q16, [x5,x8]
+	WORD $0x4e70d58c // fadd v12.2d, v12.2d, v16.2d
+	ADD R8<<0, R5, R16
+	FMOVQ 16(R16), F16
+	WORD $0x4e70d5ad // fadd v13.2d, v13.2d, v16.2d
+	FMOVQ 32(R16), F16
+	WORD $0x4e70d5ce // fadd v14.2d, v14.2d, v16.2d
+	FMOVQ 48(R16), F16
+	WORD $0x4e70d5ef // fadd v15.2d, v15.2d, v16.2d
+	ADD $16, R1, R1
+	ADD $-1, R7, R7
+	CMP $0, R7
+	BGT loop90
+
+skip89:
+	MOVWU 0(R1), R7
+	ADD $4, R1, R1
+	CMP $0, R7
+	BLE skip91
+
+loop92:
+	MOVD 0(R1), R8
+	UBFX $0, R8, $32, R9
+	WORD $0x3ce968b0 // ldr q16, [x5,x9]
+	ADD R9<<0, R5, R16
+	FMOVQ 16(R16), F17
+	FMOVQ 32(R16), F18
+	FMOVQ 48(R16), F19
+	UBFX $32, R8, $32, R8
+	WORD $0x3ce868b4 // ldr q20, [x5,x8]
+	WORD $0x4e70ce80 // fmla v0.2d, v20.2d, v16.2d
+	ADD R8<<0, R5, R16
+	FMOVQ 16(R16), F20
+	WORD $0x4e71ce81 // fmla v1.2d, v20.2d, v17.2d
+	FMOVQ 32(R16), F20
+	WORD $0x4e72ce82 // fmla v2.2d, v20.2d, v18.2d
+	FMOVQ 48(R16), F20
+	WORD $0x4e73ce83 // fmla v3.2d, v20.2d, v19.2d
+	MOVD 8(R1), R8
+	UBFX $0, R8, $32, R9
+	WORD $0x3ce968b4 // ldr q20, [x5,x9]
+	WORD $0x4e70ce84 // fmla v4.2d, v20.2d, v16.2d
+	ADD R9<<0, R5, R16
+	FMOVQ 16(R16), F20
+	WORD $0x4e71ce85 // fmla v5.2d, v20.2d, v17.2d
+	FMOVQ 32(R16), F20
+	WORD $0x4e72ce86 // fmla v6.2d, v20.2d, v18.2d
+	FMOVQ 48(R16), F20
+	WORD $0x4e73ce87 // fmla v7.2d, v20.2d, v19.2d
+	UBFX $32, R8, $32, R8
+	WORD $0x3ce868b4 // ldr q20, [x5,x8]
+	WORD $0x4e70ce88 // fmla v8.2d, v20.2d, v16.2d
+	ADD R8<<0, R5, R16
+	FMOVQ 16(R16), F20
+	WORD $0x4e71ce89 // fmla v9.2d, v20.2d, v17.2d
+	FMOVQ 32(R16), F20
+	WORD $0x4e72ce8a // fmla v10.2d, v20.2d, v18.2d
+	FMOVQ 48(R16), F20
+	WORD $0x4e73ce8b // fmla v11.2d, v20.2d, v19.2d
+	MOVWU 16(R1), R8
+	WORD $0x3ce868b4 // ldr q20, [x5,x8]
+	WORD $0x4e70ce8c // fmla v12.2d, v20.2d, v16.2d
+	ADD R8<<0, R5, R16
+	FMOVQ 16(R16), F16
+	WORD $0x4e71ce0d // fmla v13.2d, v16.2d, v17.2d
+	FMOVQ 32(R16), F16
+	WORD $0x4e72ce0e // fmla v14.2d, v16.2d, v18.2d
+	FMOVQ 48(R16), F16
+	WORD $0x4e73ce0f // fmla v15.2d, v16.2d, v19.2d
+	ADD $20, R1, R1
+	ADD $-1, R7, R7
+	CMP $0, R7
+	BGT loop92
+
+skip91:
+	MOVWU 0(R1), R7
+	ADD $4, R1, R1
+	CMP $0, R7
+	BLE skip93
+
+loop94:
+	MOVD 0(R1), R8
+	UBFX $0, R8, $32, R9
+	WORD $0x3ce968b0 // ldr q16, [x5,x9]
+	ADD R9<<0, R5, R16
+	FMOVQ 16(R16), F17
+	FMOVQ 32(R16), F18
+	FMOVQ 48(R16), F19
+	UBFX $32, R8, $32, R8
+	WORD $0x3ce868b4 // ldr q20, [x5,x8]
+	WORD $0x4ef0ce80 // fmls v0.2d, v20.2d, v16.2d
+	ADD R8<<0, R5, R16
+	FMOVQ 16(R16), F20
+	WORD $0x4ef1ce81 // fmls v1.2d, v20.2d, v17.2d
+	FMOVQ 32(R16), F20
+	WORD $0x4ef2ce82 // fmls v2.2d, v20.2d, v18.2d
+	FMOVQ 48(R16), F20
+	WORD $0x4ef3ce83 // fmls v3.2d, v20.2d, v19.2d
+	MOVD 8(R1), R8
+	UBFX $0, R8, $32, R9
+	WORD $0x3ce968b4 // ldr q20, [x5,x9]
+	WORD $0x4ef0ce84 // fmls v4.2d, v20.2d, v16.2d
+	ADD R9<<0, R5, R16
+	FMOVQ 16(R16), F20
+	WORD $0x4ef1ce85 // fmls v5.2d, v20.2d, v17.2d
+	FMOVQ 32(R16), F20
+	WORD $0x4ef2ce86 // fmls v6.2d, v20.2d, v18.2d
+	FMOVQ 48(R16), F20
+	WORD $0x4ef3ce87 // fmls v7.2d, v20.2d, v19.2d
+	UBFX $32, R8, $32, R8
+	WORD $0x3ce868b4 // ldr q20, [x5,x8]
+	WORD $0x4ef0ce88 // fmls v8.2d, v20.2d, v16.2d
+	ADD R8<<0, R5, R16
+	FMOVQ 16(R16), F20
+	WORD $0x4ef1ce89 // fmls v9.2d, v20.2d, v17.2d
+	FMOVQ 32(R16), F20
+	WORD $0x4ef2ce8a // fmls v10.2d, v20.2d, v18.2d
+	FMOVQ 48(R16), F20
+	WORD $0x4ef3ce8b // fmls v11.2d, v20.2d, v19.2d
+	MOVWU 16(R1), R8
+	WORD $0x3ce868b4 // ldr q20, [x5,x8]
+	WORD $0x4ef0ce8c // fmls v12.2d, v20.2d, v16.2d
+	ADD R8<<0, R5, R16
+	FMOVQ 16(R16), F16
+	WORD $0x4ef1ce0d // fmls v13.2d, v16.2d, v17.2d
+	FMOVQ 32(R16), F16
+	WORD $0x4ef2ce0e // fmls v14.2d, v16.2d, v18.2d
+	FMOVQ 48(R16), F16
+	WORD $0x4ef3ce0f // fmls v15.2d, v16.2d, v19.2d
+	ADD $20, R1, R1
+	ADD $-1, R7, R7
+	CMP $0, R7
+	BGT loop94
+
+skip93:
+	MOVWU 0(R1), R7
+	ADD $4, R1, R1
+	CMP $0, R7
+	BLE skip95
+
+loop96:
+	MOVD 0(R1), R8
+	UBFX $0, R8, $32, R9
+	WORD $0x3ce968b0 // ldr q16, [x5,x9]
+	ADD R9<<0, R5, R16
+	FMOVQ 16(R16), F17
+	FMOVQ 32(R16), F18
+	FMOVQ 48(R16), F19
+	UBFX $32, R8, $32, R8
+	ADD R8<<0, R0, R16
+	VLD1R (R16), [V20.D2]
+	WORD $0x4e70ce80 // fmla v0.2d, v20.2d, v16.2d
+	WORD $0x4e71ce81 // fmla v1.2d, v20.2d, v17.2d
+	WORD $0x4e72ce82 // fmla v2.2d, v20.2d, v18.2d
+	WORD $0x4e73ce83 // fmla v3.2d, v20.2d, v19.2d
+	MOVD 8(R1), R8
+	UBFX $0, R8, $32, R9
+	ADD R9<<0, R0, R16
+	VLD1R (R16), [V20.D2]
+	WORD $0x4e70ce84 // fmla v4.2d, v20.2d, v16.2d
+	WORD $0x4e71ce85 // fmla v5.2d, v20.2d, v17.2d
+	WORD $0x4e72ce86 // fmla v6.2d, v20.2d, v18.2d
+	WORD $0x4e73ce87 // fmla v7.2d, v20.2d, v19.2d
+	UBFX $32, R8, $32, R8
+	ADD R8<<0, R0, R16
+	VLD1R (R16), [V20.D2]
+	WORD $0x4e70ce88 // fmla v8.2d, v20.2d, v16.2d
+	WORD $0x4e71ce89 // fmla v9.2d, v20.2d, v17.2d
+	WORD $0x4e72ce8a // fmla v10.2d, v20.2d, v18.2d
+	WORD $0x4e73ce8b // fmla v11.2d, v20.2d, v19.2d
+	MOVWU 16(R1), R8
+	ADD R8<<0, R0, R16
+	VLD1R (R16), [V20.D2]
+	WORD $0x4e70ce8c // fmla v12.2d, v20.2d, v16.2d
+	WORD $0x4e71ce8d // fmla v13.2d, v20.2d, v17.2d
+	WORD $0x4e72ce8e // fmla v14.2d, v20.2d, v18.2d
+	WORD $0x4e73ce8f // fmla v15.2d, v20.2d, v19.2d
+	ADD $20, R1, R1
+	ADD $-1, R7, R7
+	CMP $0, R7
+	BGT loop96
+
+skip95:
+	MOVWU 0(R1), R7
+	ADD $4, R1, R1
+	CMP $0, R7
+	BLE skip97
+
+loop98:
+	MOVD 0(R1), R8
+	UBFX $0, R8, $32, R9
+	WORD $0x3ce968b0 // ldr q16, [x5,x9]
+	ADD R9<<0, R5, R16
+	FMOVQ 16(R16), F17
+	FMOVQ 32(R16), F18
+	FMOVQ 48(R16), F19
+	UBFX $32, R8, $32, R8
+	ADD R8<<0, R0, R16
+	VLD1R (R16), [V20.D2]
+	WORD $0x4ef0ce80 // fmls v0.2d, v20.2d, v16.2d
+	WORD $0x4ef1ce81 // fmls v1.2d, v20.2d, v17.2d
+	WORD $0x4ef2ce82 // fmls v2.2d, v20.2d, v18.2d
+	WORD $0x4ef3ce83 // fmls v3.2d, v20.2d, v19.2d
+	MOVD 8(R1), R8
+	UBFX $0, R8, $32, R9
+	ADD R9<<0, R0, R16
+	VLD1R (R16), [V20.D2]
+	WORD $0x4ef0ce84 // fmls v4.2d, v20.2d, v16.2d
+	WORD $0x4ef1ce85 // fmls v5.2d, v20.2d, v17.2d
+	WORD $0x4ef2ce86 // fmls v6.2d, v20.2d, v18.2d
+	WORD $0x4ef3ce87 // fmls v7.2d, v20.2d, v19.2d
+	UBFX $32, R8, $32, R8
+	ADD R8<<0, R0, R16
+	VLD1R (R16), [V20.D2]
+	WORD $0x4ef0ce88 // fmls v8.2d, v20.2d, v16.2d
+	WORD $0x4ef1ce89 // fmls v9.2d, v20.2d, v17.2d
+	WORD $0x4ef2ce8a // fmls v10.2d, v20.2d, v18.2d
+	WORD $0x4ef3ce8b // fmls v11.2d, v20.2d, v19.2d
+	MOVWU 16(R1), R8
+	ADD R8<<0, R0, R16
+	VLD1R (R16), [V20.D2]
+	WORD $0x4ef0ce8c // fmls v12.2d, v20.2d, v16.2d
+	WORD $0x4ef1ce8d // fmls v13.2d, v20.2d, v17.2d
+	WORD $0x4ef2ce8e // fmls v14.2d, v20.2d, v18.2d
+	WORD $0x4ef3ce8f // fmls v15.2d, v20.2d, v19.2d
+	ADD $20, R1, R1
+	ADD $-1, R7, R7
+	CMP $0, R7
+	BGT loop98
+
+skip97:
+	MOVWU 0(R1), R7
+	WORD $0x3ca768a0 // str q0, [x5,x7]
+	ADD R7<<0, R5, R16
+	FMOVQ F1, 16(R16)
+	FMOVQ F2, 32(R16)
+	FMOVQ F3, 48(R16)
+	MOVWU 4(R1), R7
+	WORD $0x3ca768a4 // str q4, [x5,x7]
+	ADD R7<<0, R5, R16
+	FMOVQ F5, 16(R16)
+	FMOVQ F6, 32(R16)
+	FMOVQ F7, 48(R16)
+	MOVWU 8(R1), R7
+	WORD $0x3ca768a8 // str q8, [x5,x7]
+	ADD R7<<0, R5, R16
+	FMOVQ F9, 16(R16)
+	FMOVQ F10, 32(R16)
+	FMOVQ F11, 48(R16)
+	MOVWU 12(R1), R7
+	WORD $0x3ca768ac // str q12, [x5,x7]
+	ADD R7<<0, R5, R16
+	FMOVQ F13, 16(R16)
+	FMOVQ F14, 32(R16)
+	FMOVQ F15, 48(R16)
+	ADD $16, R1, R1
+	ADD $64, R5, R5
+	ADD $-1, R6, R6
+	CMP $0, R6
+	BGT loop88
+
+skip87:
+
+join73:
+
+join45:
 
 join5:
 	B join3
 
 skip4:
-	CMP $6, R3
-	BGE skip58
-	CMP $5, R3
-	BGE skip60
+	CMP $9, R3
+	BGE skip100
+	CMP $8, R3
+	BGE skip102
 	MOVWU 0(R1), R4
 	ADD $4, R1, R1
 	CMP $0, R4
-	BLE skip61
+	BLE skip103
 
-loop62:
+loop104:
 	MOVWU 0(R1), R5
 	MOVWU 4(R1), R6
 	MOVWU 8(R1), R7
 	MOVD R0, R8
 	MOVD $16, R9
 	CMP $0, R9
-	BLE skip63
+	BLE skip105
 
-loop64:
+loop106:
 	WORD $0x3ce56900 // ldr q0, [x8,x5]
 	WORD $0x3ce66901 // ldr q1, [x8,x6]
 	WORD $0x6e61fc00 // fdiv v0.2d, v0.2d, v1.2d
@@ -3750,24 +5708,24 @@ loop64:
 	ADD $16, R8, R8
 	ADD $-1, R9, R9
 	CMP $0, R9
-	BGT loop64
+	BGT loop106
 
-skip63:
+skip105:
 	ADD $12, R1, R1
 	ADD $-1, R4, R4
 	CMP $0, R4
-	BGT loop62
+	BGT loop104
 
-skip61:
-	B join59
+skip103:
+	B join101
 
-skip60:
+skip102:
 	MOVWU 0(R1), R4
 	ADD $4, R1, R1
 	CMP $0, R4
-	BLE skip65
+	BLE skip107
 
-loop66:
+loop108:
 	MOVWU 0(R1), R5
 	MOVWU 4(R1), R6
 	MOVWU 8(R1), R7
@@ -3776,9 +5734,9 @@ loop66:
 	MOVD R0, R10
 	MOVD $16, R11
 	CMP $0, R11
-	BLE skip67
+	BLE skip109
 
-loop68:
+loop110:
 	WORD $0x3ce56940 // ldr q0, [x10,x5]
 	WORD $0x3ce66941 // ldr q1, [x10,x6]
 	WORD $0x3ce76942 // ldr q2, [x10,x7]
@@ -3790,54 +5748,54 @@ loop68:
 	ADD $16, R10, R10
 	ADD $-1, R11, R11
 	CMP $0, R11
-	BGT loop68
+	BGT loop110
 
-skip67:
+skip109:
 	ADD $20, R1, R1
 	ADD $-1, R4, R4
 	CMP $0, R4
-	BGT loop66
+	BGT loop108
 
-skip65:
+skip107:
 
-join59:
-	B join57
+join101:
+	B join99
 
-skip58:
-	CMP $7, R3
-	BGE skip70
+skip100:
+	CMP $10, R3
+	BGE skip112
 	MOVWU 0(R1), R3
 	ADD $4, R1, R1
 	CMP $0, R3
-	BLE skip71
+	BLE skip113
 
-loop72:
+loop114:
 	MOVWU 0(R1), R4
 	MOVWU 4(R1), R5
 	MOVD R0, R6
 	MOVD $16, R7
 	CMP $0, R7
-	BLE skip73
+	BLE skip115
 
-loop74:
+loop116:
 	WORD $0x3ce468c0 // ldr q0, [x6,x4]
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
 	WORD $0x3ca568c0 // str q0, [x6,x5]
 	ADD $16, R6, R6
 	ADD $-1, R7, R7
 	CMP $0, R7
-	BGT loop74
+	BGT loop116
 
-skip73:
+skip115:
 	ADD $8, R1, R1
 	ADD $-1, R3, R3
 	CMP $0, R3
-	BGT loop72
+	BGT loop114
 
-skip71:
-	B join69
+skip113:
+	B join111
 
-skip70:
+skip112:
 	MOVD $0xfffffffffffff, R17
 	VDUP R17, V0.D2
 	MOVD $0x7ff8000000000001, R17
@@ -3884,17 +5842,17 @@ skip70:
 	MOVWU 0(R1), R3
 	ADD $4, R1, R1
 	CMP $0, R3
-	BLE skip75
+	BLE skip117
 
-loop76:
+loop118:
 	MOVWU 0(R1), R4
 	MOVWU 4(R1), R5
 	MOVD R0, R6
 	MOVD $16, R7
 	CMP $0, R7
-	BLE skip77
+	BLE skip119
 
-loop78:
+loop120:
 	WORD $0x3ce468d6 // ldr q22, [x6,x4]
 	VAND V0.B16, V22.B16, V23.B16
 	VORR V4.B16, V23.B16, V23.B16
@@ -3946,19 +5904,19 @@ loop78:
 	ADD $16, R6, R6
 	ADD $-1, R7, R7
 	CMP $0, R7
-	BGT loop78
+	BGT loop120
 
-skip77:
+skip119:
 	ADD $8, R1, R1
 	ADD $-1, R3, R3
 	CMP $0, R3
-	BGT loop76
+	BGT loop118
 
-skip75:
+skip117:
 
-join69:
+join111:
 
-join57:
+join99:
 
 join3:
 	CMP R2, R1

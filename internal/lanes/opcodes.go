@@ -8,20 +8,23 @@ const Width = 32
 const (
 	opSum         opcode = 0
 	opSums2       opcode = 1
-	opSums4       opcode = 2
-	opSharedSums4 opcode = 3
-	opDiv         opcode = 4
-	opIfLess      opcode = 5
-	opSqrt        opcode = 6
-	opLog         opcode = 7
-	opExp         opcode = 8
-	opSin         opcode = 9
-	opCos         opcode = 10
-	opTanh        opcode = 11
-	opSigmoid     opcode = 12
+	opSums3       opcode = 2
+	opSums4       opcode = 3
+	opSharedSums2 opcode = 4
+	opSharedSums3 opcode = 5
+	opSharedSums4 opcode = 6
+	opDiv         opcode = 7
+	opIfLess      opcode = 8
+	opSqrt        opcode = 9
+	opLog         opcode = 10
+	opExp         opcode = 11
+	opSin         opcode = 12
+	opCos         opcode = 13
+	opTanh        opcode = 14
+	opSigmoid     opcode = 15
 
-	opcodes   opcode = 13
-	opcodes64 opcode = 8 // those that float64 has
+	opcodes   opcode = 16
+	opcodes64 opcode = 11 // those that float64 has
 )
 
 // The classes of term. The first factor of a scaled one is a scalar.

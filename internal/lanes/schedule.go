@@ -9,6 +9,8 @@ const (
 	// window is how many steps may be reordered to bring like ones together. A larger
 	// one keeps more temporaries alive.
 	window = 96
+	// leastSpared is how many loads of a register pay for an instruction of their own.
+	leastSpared = 5
 	// callWords is about the most code for one call of assembly, which cannot be preempted.
 	callWords = 1 << 14
 )
@@ -97,7 +99,7 @@ func (s *scheduler) writeAlike(entries []entry) {
 		}
 		return
 	}
-	if len(entries) >= 4 && len(s.productsOf(entries[0])) >= 4 {
+	if len(entries) > 1 && len(s.productsOf(entries[0])) > 2 {
 		entries = s.writeShared(entries)
 		for _, e := range entries {
 			pairs := s.productsOf(e)[:2*(first.counts[plusProduct]+first.counts[minusProduct])]
@@ -107,10 +109,15 @@ func (s *scheduler) writeAlike(entries []entry) {
 		}
 		entries = s.writeShared(entries)
 	}
-	for op := opSums4; len(entries) > 0; op-- {
-		for n := op.sums(); len(entries) >= n; entries = entries[n:] {
-			s.writeSums(op, entries[:n])
-		}
+	s.writeEvenly(opSums4, entries)
+}
+
+// writeEvenly writes sums in as few instructions as it can, of even sizes up to that of widest.
+func (s *scheduler) writeEvenly(widest opcode, entries []entry) {
+	for left := (len(entries) + 3) / 4; left > 0; left-- {
+		n := len(entries) / left
+		s.writeSums(widest-opcode(4-n), entries[:n])
+		entries = entries[n:]
 	}
 }
 
@@ -119,7 +126,7 @@ func (s *scheduler) productsOf(e entry) []operand {
 	return s.operandsOf(e)[s.steps[e.step].counts[addend]:]
 }
 
-// writeShared writes the fours of sums that have the same second factors, as the rows
+// writeShared writes the sums that have the same second factors, as the rows
 // of a matrix times a vector do, and returns the other sums.
 func (s *scheduler) writeShared(entries []entry) []entry {
 	for i, e := range entries {
@@ -132,10 +139,11 @@ func (s *scheduler) writeShared(entries []entry) []entry {
 	slices.SortFunc(entries, func(a, b entry) int { return cmp.Or(cmp.Compare(a.hash, b.hash), int(a.step-b.step)) })
 	rest := entries[:0]
 	eachRun(entries, s.shareFactors, func(run []entry) {
-		for ; len(run) >= 4; run = run[4:] {
-			s.writeSums(opSharedSums4, run[:4])
+		if spared := (len(run) - 1) * len(s.productsOf(run[0])) / 2; spared >= leastSpared {
+			s.writeEvenly(opSharedSums4, run)
+		} else {
+			rest = append(rest, run...)
 		}
-		rest = append(rest, run...)
 	})
 	return rest
 }
@@ -164,7 +172,7 @@ func (s *scheduler) writeSums(op opcode, entries []entry) {
 				for _, row := range rows[:len(entries)] {
 					s.read(row[next+factor])
 				}
-				if factor == 1 && op == opSharedSums4 {
+				if factor == 1 && op.shares() {
 					s.code = s.code[:len(s.code)-len(entries)+1]
 				}
 			}

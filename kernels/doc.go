@@ -3,8 +3,9 @@
 //
 // Each function runs on the fastest tier that the processor has: AVX-512, AVX2
 // with FMA, NEON or plain Go. The environment variable DYNAINFER_ISA (generic,
-// avx2, avx512 or neon) forces one; see [Tier] and [Err]. Tiers differ in
-// rounding. On one tier a call always gives the same bits, whatever the
+// avx2, avx512 or neon) forces one; see [Tier] and [Err]. The build tags
+// purego and noasm leave only plain Go. Tiers differ in rounding.
+// On one tier a call always gives the same bits, whatever the
 // alignment of its slices, and a row of a product does not depend on the other
 // rows in the call.
 //

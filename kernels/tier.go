@@ -7,4 +7,4 @@ func Tier() string { return processor.Active.String() }
 
 // Err returns an error if DYNAINFER_ISA names a tier that this processor does
 // not have. The kernels then run on the best one that it does have.
-func Err() error { return processor.ErrTier }
+func Err() error { return processor.Err() }

@@ -199,7 +199,8 @@ func (l *lowering) addTerm(a, b Value) {
 		a, b = b.signed(a), a.unsigned()
 	}
 	second := l.register(b)
-	class, first := plusScaled, unset
+	class := plusScaled
+	var first operand
 	switch c, isConstant := l.number(a); {
 	case a == one:
 		l.terms[addend] = append(l.terms[addend], second)

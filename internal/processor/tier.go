@@ -23,9 +23,11 @@ const (
 
 func (t Tier) String() string { return [...]string{"generic", "avx2", "avx512", "neon"}[t] }
 
-// Active is the tier in use, which only tests change after start-up. ErrTier tells
-// why it is not the one that DYNAINFER_ISA names.
-var Active, ErrTier = chooseTier(os.Getenv("DYNAINFER_ISA"), Tiers())
+// Active is the tier in use. Only tests change it after start-up.
+var Active, errTier = chooseTier(os.Getenv("DYNAINFER_ISA"), Tiers())
+
+// Err tells why the tier that DYNAINFER_ISA names is not the one in use.
+func Err() error { return errTier }
 
 // Use switches to the tier until the end of a test or a benchmark.
 func (t Tier) Use(test interface{ Cleanup(func()) }) {

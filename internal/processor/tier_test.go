@@ -12,7 +12,7 @@ func TestChooseTier(t *testing.T) {
 			t.Errorf("%q gives %v, %v", c.name, got, err)
 		}
 	}
-	if ErrTier != nil {
-		t.Error(ErrTier)
+	if Err() != nil {
+		t.Error(Err())
 	}
 }

@@ -33,13 +33,15 @@ func foldColumnsGo(half, field, table []float32, pairs, frequencies, width, stri
 func unfoldColumnsGo(half, field, table []float32, pairs, frequencies, width, stride int) {
 	for i := range pairs {
 		top, bottom := mirrored(field, i, width)
-		for j := range width {
-			var even, odd float32
-			for k := range frequencies {
-				even += table[2*(k*pairs+i)] * half[2*k*stride+j]
-				odd += table[2*(k*pairs+i)+1] * half[(2*k+1)*stride+j]
+		clear(top)
+		clear(bottom)
+		for k := range frequencies {
+			cos, sin := cosineAndSine(half, k, width, stride)
+			c, s := table[2*(k*pairs+i)], table[2*(k*pairs+i)+1]
+			for j, a := range top { // which may be the same row as bottom
+				even, odd := c*cos[j], s*sin[j]
+				top[j], bottom[j] = a+(even+odd), bottom[j]+(even-odd)
 			}
-			top[j], bottom[j] = even+odd, even-odd
 		}
 	}
 }

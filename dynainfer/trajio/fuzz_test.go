@@ -6,7 +6,9 @@ import (
 	"io"
 	"maps"
 	"math"
+	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/dynainfer-go/dynainfer/dynainfer"
@@ -14,6 +16,10 @@ import (
 
 // readsSoundly demands an error, or data that is valid and can be written.
 func readsSoundly(t *testing.T, o Options, file []byte) {
+	o.Stdin = bytes.NewReader(file)
+	if batches, err := inSmallBatches(nil, o, 16, "-"); err == nil {
+		check(t, joined(batches).Validate())
+	}
 	o.Stdin = bytes.NewReader(file)
 	d, l, err := Read(o, "-")
 	if err != nil {
@@ -39,12 +45,7 @@ func FuzzTable(f *testing.F) {
 	f.Add([]byte("id,t,x\na,-1 days +23:30:00,1\na,1h 2.5e1 min,3\nb,11:59 PM,2\nb,1.02:03:04,2\n"), uint8(0))
 	options := []Options{{}, {DT: 0.5}, {ID: []string{"id", "env"}, Decimal: "comma"}, {State: []string{"x"}, Input: []string{"u"}, Dates: "mdy", Pin: "file"}, {Wide: WideEither}, {Wide: WideRows}}
 	f.Fuzz(func(t *testing.T, file []byte, choice uint8) {
-		o := options[int(choice)%len(options)]
-		readsSoundly(t, o, file)
-		o.Stdin = bytes.NewReader(file)
-		if batches, err := inSmallBatches(nil, o, 16, "-"); err == nil {
-			check(t, joined(batches).Validate())
-		}
+		readsSoundly(t, options[int(choice)%len(options)], file)
 	})
 }
 
@@ -99,4 +100,31 @@ func FuzzModel(f *testing.F) {
 			t.Error("a model that loaded forecasts NaN")
 		}
 	})
+}
+
+// TestEditedTablesReadSoundly changes whole cells and rows, which reaches further than changing bytes.
+func TestEditedTablesReadSoundly(t *testing.T) {
+	tables := slices.Concat(slices.Sorted(maps.Values(spellings)), slices.Sorted(maps.Values(plates())), []string{
+		"OD\n" + plates()["columns"] + "\nGFP\n" + plates()["columns"], "OD\n" + plates()["rows"] + "\nGFP\n" + plates()["rows"], clean + "\n" + replaced("id,", "n,"),
+	})
+	words := []string{"", "", "\n", "\n\n", ",", "A1", "Time", "well", "id", "date", "env", "Total", "0", "7", "1,5", "23:00", "2 h", "x_1", "2024-01-02", "NA", `"`, "#"}
+	options := []Options{{}, {}, {DT: 1}, {Wide: WideEither}, {Wide: WideRows}, {Wide: WideColumns, DT: 1}, {Wide: WideColumns, ID: []string{"id"}, Input: []string{"y"}},
+		{Wide: WideRows, ID: []string{"well"}, Label: "env"}, {Map: tempFile(t, "map.csv", "id,env,site\nA1,p,n\na,p,s\n")}}
+	random := rand.New(rand.NewPCG(7, 8))
+	for range 2000 {
+		rows := mapped(strings.Split(tables[random.IntN(len(tables))], "\n"), func(row string) []string { return strings.Split(row, ",") })
+		for range 1 + random.IntN(4) {
+			row, other := random.IntN(len(rows)), random.IntN(len(rows))
+			switch random.IntN(6) {
+			case 0:
+				rows = slices.Insert(rows, other, slices.Clone(rows[row]))
+			case 1:
+				rows[row] = []string{""}
+			default:
+				rows[row][random.IntN(len(rows[row]))] = words[random.IntN(len(words))]
+			}
+		}
+		table := strings.Join(mapped(rows, func(row []string) string { return strings.Join(row, ",") }), "\n")
+		readsSoundly(t, options[random.IntN(len(options))], []byte(table))
+	}
 }

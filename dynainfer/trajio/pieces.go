@@ -47,6 +47,7 @@ func (src *source) readText(r request, file *io.SectionReader, each func(*part) 
 
 func (r *request) readPiece(d dialect, p piece) (*part, error) {
 	t, err := readRows(d, p, 1)
+	defer t.release()
 	var read *part
 	if err == nil && t.rows == 0 {
 		return nil, unsettled{errNoRows}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/dynainfer-go/dynainfer/dynainfer"
 )
@@ -54,6 +55,7 @@ func readRows(d dialect, p piece, threads int) (*table, error) {
 		}
 		rewritten.WriteString(stretch.text[stretch.own:])
 		t.lines, t.rows, offset = append(t.lines, stretch.lines...), t.rows+stretch.rows, offset+stretch.own
+		stretch.release()
 		return t.checkSize()
 	})
 	if errors.Is(err, errQuote) {
@@ -64,10 +66,19 @@ func readRows(d dialect, p piece, threads int) (*table, error) {
 	return t, err
 }
 
+// spareCells saves each piece of a large table from allocating and clearing its own.
+var spareCells = sync.Pool{New: func() any { return new([]span) }}
+
+// release ends the use of a piece's cells.
+func (t *table) release() {
+	spareCells.Put(new(t.cells[:0]))
+	t.cells = nil
+}
+
 // reserve makes room for the rows that text can hold.
 func (t *table) reserve(text string) {
 	rows := min(strings.Count(text, "\n"), len(text)/len(t.names), dynainfer.MaxValues/len(t.names)) + 2
-	t.cells, t.lines = slices.Grow(t.cells, rows*len(t.names)), slices.Grow(t.lines, rows)
+	t.cells, t.lines = slices.Grow(*spareCells.Get().(*[]span), rows*len(t.names)), slices.Grow(t.lines, rows)
 }
 
 func (t *table) checkSize() error {

@@ -24,8 +24,11 @@ type workbook struct {
 	from1904 bool
 }
 
-// timeMarker is what the formats of dates and times are made to print.
-const timeMarker = "⌚"
+// Excel's built-in format "0%". Here only dates and times get it, to be known by its sign.
+const (
+	timeMarkerID = 9
+	timeMarker   = "%"
+)
 
 func openWorkbook(file *io.SectionReader) (*workbook, error) {
 	if file.Size() > maxBookBytes {
@@ -41,7 +44,8 @@ func openWorkbook(file *io.SectionReader) (*workbook, error) {
 		return nil, err
 	}
 	b := &workbook{f, properties.Date1904 != nil && *properties.Date1904}
-	return b, b.markTimes()
+	b.markTimes()
+	return b, nil
 }
 
 var (
@@ -51,27 +55,27 @@ var (
 
 // markTimes replaces the formats, which round numbers and write dates in every
 // possible way, with one that only says that a number is a time.
-func (b *workbook) markTimes() error {
-	marker, err := b.NewStyle(&excelize.Style{CustomNumFmt: new(`"` + timeMarker + `"0`)})
-	if err != nil {
-		return err
+func (b *workbook) markTimes() {
+	if b.Styles == nil || b.Styles.CellXfs == nil {
+		return
 	}
-	codes := map[int]string{}
-	for _, format := range b.Styles.NumFmts.NumFmt {
-		codes[format.NumFmtID] = format.FormatCode
-	}
-	styles := b.Styles.CellXfs.Xf
-	marked := styles[marker].NumFmtID
-	for i, style := range styles {
-		id := *cmp.Or(style.NumFmtID, new(0))
-		code, custom := codes[id]
-		if strings.ContainsAny(formatLiterals.ReplaceAllString(code, ""), "ymdhsYMDHS") || !custom && slices.ContainsFunc(timeFormatIDs, func(ids [2]int) bool { return id >= ids[0] && id <= ids[1] }) {
-			styles[i].NumFmtID = marked
-		} else if i != marker {
-			styles[i].NumFmtID = new(0)
+	isTime := map[int]bool{}
+	for _, ids := range timeFormatIDs {
+		for id := ids[0]; id <= ids[1]; id++ {
+			isTime[id] = true
 		}
 	}
-	return nil
+	if b.Styles.NumFmts != nil {
+		for _, format := range b.Styles.NumFmts.NumFmt {
+			isTime[format.NumFmtID] = strings.ContainsAny(formatLiterals.ReplaceAllString(format.FormatCode, ""), "ymdhsYMDHS")
+		}
+		b.Styles.NumFmts = nil
+	}
+	for i, style := range b.Styles.CellXfs.Xf {
+		if b.Styles.CellXfs.Xf[i].NumFmtID = new(0); style.NumFmtID != nil && isTime[*style.NumFmtID] {
+			b.Styles.CellXfs.Xf[i].NumFmtID = new(timeMarkerID)
+		}
+	}
 }
 
 // cellText writes a cell in full, from its stored and its formatted value.
@@ -82,7 +86,7 @@ func (b *workbook) cellText(stored, shown string) string {
 		return strings.Join(strings.FieldsFunc(stored, func(r rune) bool { return r == '\n' || r == '\r' }), " ")
 	case shown == "TRUE" || shown == "FALSE":
 		return shown
-	case !strings.Contains(shown, timeMarker):
+	case !strings.HasSuffix(shown, timeMarker):
 		return formatNumber(v, 64)
 	}
 	// Both are counted in days, and no measurement dates from the calendar's first years.

@@ -1,6 +1,9 @@
 package trajio
 
 import (
+	"archive/zip"
+	"bytes"
+	"io"
 	"strconv"
 	"strings"
 	"testing"
@@ -69,6 +72,7 @@ func TestWorkbookTimes(t *testing.T) {
 		{excelize.Style{CustomNumFmt: new("dd/mm/yy")}, false, "45323|45323.75", []string{"2024-02-01 00:00:00", "2024-02-01 18:00:00"}},
 		{excelize.Style{NumFmt: 21}, false, "6.9444444444444441E-3|2.5", []string{"0:10:00", "60:00:00"}},
 		{excelize.Style{CustomNumFmt: new("[h]:mm")}, false, "0|1.25", []string{"0:00:00", "30:00:00"}},
+		{excelize.Style{NumFmt: 46}, true, "-0.25|0", []string{"-6:00:00", "0:00:00"}},
 		{excelize.Style{NumFmt: 18}, false, "0.875|0.125", []string{"21:00:00", "27:00:00"}},
 		{excelize.Style{NumFmt: 2}, false, "0.875|45323", []string{"0.875", "45323"}},
 	} {
@@ -78,6 +82,37 @@ func TestWorkbookTimes(t *testing.T) {
 		}, "Data", clockTable("t", c.stored)))
 		check(t, err)
 		same(t, mapped(d.Trajectories[0].Times, l.FormatTime), c.want)
+	}
+}
+
+// Some programs write only the parts that they need.
+func TestWorkbookWithPartsMissing(t *testing.T) {
+	whole, err := zip.OpenReader(book(t, nil, "Data", clean))
+	check(t, err)
+	defer whole.Close()
+	for _, part := range whole.File {
+		for _, content := range []string{"", "<", `<styleSheet xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main"/>`} {
+			var file bytes.Buffer
+			z := zip.NewWriter(&file)
+			for _, f := range whole.File {
+				if f != part {
+					check(t, z.Copy(f))
+				} else if content != "" {
+					w, err := z.Create(f.Name)
+					check(t, err)
+					_, err = io.WriteString(w, content)
+					check(t, err)
+				}
+			}
+			check(t, z.Close())
+			d, err := Load(tempFile(t, "data.xlsx", file.Bytes()))
+			if part.Name == "xl/styles.xml" && content != "<" {
+				check(t, err)
+			}
+			if err == nil {
+				same(t, d.Trajectories[1].States, []float64{3, 4, 5.5, 9})
+			}
+		}
 	}
 }
 

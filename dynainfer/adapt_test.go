@@ -36,7 +36,7 @@ func TestPaperAdaptationFreezesSharedWeights(t *testing.T) {
 	for _, model := range dynainfer.Choices("model") {
 		old := must(dynainfer.Fit(t.Context(), smallLV(t, systems.Train, 0), shortPreset(model))).Model
 		r := must(old.Adapt(t.Context(), smallLV(t, systems.AdaptTrain, 0), dynainfer.Settings{Strategy: dynainfer.Oracle, Steps: 30}))
-		if len(r.Model.Envs()) != 5 || *r.ARI != 1 {
+		if len(r.Model.Envs()) != len(old.Envs())+2 || *r.ARI != 1 {
 			t.Errorf("%s: environments %v, ARI %v", model, r.Model.Envs(), *r.ARI)
 		}
 		for name, array := range old.Arrays() {

@@ -39,8 +39,7 @@ func TestAwkwardDataGivesASoundResult(t *testing.T) {
 		"stiff": {sampled(8, 20, func(i int, t float64) []float64 {
 			return []float64{decay(i, t), decay(i, t) + float64(i%3-1)*math.Exp(-1000*t)}
 		}), 1, 1e-2},
-		"exploding": {sampled(8, 20, func(i int, t float64) []float64 { return []float64{float64(1+i) * math.Exp(2*t)} }), 0, 1},
-		"tiny":      {sampled(6, 12, func(i int, t float64) []float64 { return []float64{1e-60 * decay(i, t)} }), 1, 1e-6},
+		"tiny": {sampled(6, 12, func(i int, t float64) []float64 { return []float64{1e-60 * decay(i, t)} }), 1, 1e-6},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := must(dynainfer.Fit(t.Context(), c.data, dynainfer.Settings{}))
@@ -69,6 +68,18 @@ func TestLogarithmTamesExplodingData(t *testing.T) {
 	}
 }
 
+// The starts are 10⁻¹⁶ of the scale, so without a logarithm rounding decides each rollout.
+func TestExplodingDataIsFittedOrFlagged(t *testing.T) {
+	data := sampled(8, 20, func(i int, t float64) []float64 { return []float64{float64(1+i) * math.Exp(2*t)} })
+	const meanSquare = 1.32e33
+	if r := must(dynainfer.Fit(t.Context(), data, dynainfer.Settings{})); !(r.TrainMSE <= meanSquare) && !hasFinding(r, "out-of-range") {
+		t.Errorf("relative error %g, with the findings %+v", r.TrainMSE/meanSquare, r.Findings)
+	}
+	if r := must(dynainfer.Fit(t.Context(), data, dynainfer.Settings{Log: true})); !(r.TrainMSE <= 1e-6*meanSquare) {
+		t.Errorf("under a logarithm the relative error is %g", r.TrainMSE/meanSquare)
+	}
+}
+
 func TestImpossibleRequestsNameTheirCause(t *testing.T) {
 	type change = func(d *dynainfer.Dataset, s *dynainfer.Settings)
 	for cause, spoil := range map[string]change{
@@ -88,7 +99,7 @@ func TestImpossibleRequestsNameTheirCause(t *testing.T) {
 		"needs data on a grid":         func(_ *dynainfer.Dataset, s *dynainfer.Settings) { s.Net = "paper-conv" },
 		"fno needs data on a grid":     func(_ *dynainfer.Dataset, s *dynainfer.Settings) { s.Net = "fno" },
 		"told the number":              func(_ *dynainfer.Dataset, s *dynainfer.Settings) { *s = must(dynainfer.Preset("paper-lv", "")) },
-		"the custom network returns 2": func(_ *dynainfer.Dataset, s *dynainfer.Settings) { s.Network = wrongNetwork },
+		"network: it returns 2":        func(_ *dynainfer.Dataset, s *dynainfer.Settings) { s.Network = wrongNetwork },
 		`pinned to both "a" and "b"`: func(d *dynainfer.Dataset, _ *dynainfer.Settings) {
 			all := d.Trajectories
 			all[0].Group, all[1].Group, all[0].Pin, all[1].Pin = "g", "g", "a", "b"

@@ -1,21 +1,26 @@
 package dynainfer
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"strconv"
+
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/fault"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/num"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/series"
 )
 
 // Limits on a data set, well above real use. Readers check them before they
 // take memory.
 const (
 	MaxTrajectories = 10_000_000
-	MaxSamples      = 10_000_000 // in one trajectory
-	MaxChannels     = 1024       // states, and inputs
+	MaxSamples      = series.MaxSamples // 10 million, in one trajectory
+	MaxChannels     = 1024              // states, and inputs
 	MaxGridPoints   = 1 << 20
-	MaxValues       = 1 << 30 // in the whole data set
-	MaxEnvs         = 4096
+	MaxValues       = series.MaxValues // 2³⁰, in the whole data set
+	MaxEnvs         = series.MaxEnvs   // 4096
+	// MaxForecastValues limits what Query.Until adds to the forecasts of one call: 2 GB.
+	MaxForecastValues = 1 << 28
 )
 
 // minGridSide is the shortest axis that the stencils work on.
@@ -53,17 +58,17 @@ type Dataset struct {
 // sampled at the given times. A shorter trajectory uses the first of the times.
 func NewDataset(times []float64, states [][][]float64) (*Dataset, error) {
 	d := &Dataset{}
-	for i, series := range states {
-		if len(series) > len(times) {
-			return nil, fmt.Errorf("trajectory %d has %d samples, but there are %d times", i, len(series), len(times))
+	for i, samples := range states {
+		if len(samples) > len(times) {
+			return nil, fault.New(ErrData, "trajectory %d has %d samples, but there are %d times", i, len(samples), len(times))
 		}
-		tr := Trajectory{ID: strconv.Itoa(i), Times: times[:len(series)]}
-		for k, sample := range series {
+		tr := Trajectory{ID: strconv.Itoa(i), Times: times[:len(samples)]}
+		for k, sample := range samples {
 			for c := len(d.Channels); i+k == 0 && c < len(sample); c++ {
 				d.Channels = append(d.Channels, "x"+strconv.Itoa(c))
 			}
 			if len(sample) != len(d.Channels) {
-				return nil, fmt.Errorf("trajectory %d, sample %d has %d channels, not %d", i, k, len(sample), len(d.Channels))
+				return nil, fault.New(ErrData, "trajectory %d, sample %d has %d channels, not %d", i, k, len(sample), len(d.Channels))
 			}
 			tr.States = append(tr.States, sample...)
 		}
@@ -73,15 +78,7 @@ func NewDataset(times []float64, states [][][]float64) (*Dataset, error) {
 }
 
 // Points returns the number of grid points, which is 1 without a grid.
-func (d *Dataset) Points() int { return gridPoints(d.Grid) }
-
-func gridPoints(grid []int) int {
-	n := 1
-	for _, side := range grid {
-		n *= side
-	}
-	return n
-}
+func (d *Dataset) Points() int { return num.Product(d.Grid) }
 
 // Labelled reports whether every trajectory has a true label.
 func (d *Dataset) Labelled() bool {
@@ -97,9 +94,9 @@ func (d *Dataset) Labelled() bool {
 func (d *Dataset) Validate() error {
 	switch {
 	case d == nil || len(d.Trajectories) == 0:
-		return errors.New("the data has no trajectories")
+		return fault.New(ErrData, "the data has no trajectories")
 	case len(d.Trajectories) > MaxTrajectories:
-		return fmt.Errorf("the data has %d trajectories; the limit is %d", len(d.Trajectories), MaxTrajectories)
+		return fault.New(ErrTooLarge, "the data has %d trajectories; the limit is %d", len(d.Trajectories), MaxTrajectories)
 	}
 	if err := checkShape(len(d.Channels), len(d.Inputs), d.Grid); err != nil {
 		return err
@@ -108,10 +105,10 @@ func (d *Dataset) Validate() error {
 	for i := range d.Trajectories {
 		tr := &d.Trajectories[i]
 		if values += len(tr.States) + len(tr.Inputs); values > MaxValues {
-			return fmt.Errorf("the data has more than %d values, which is the limit", MaxValues)
+			return fault.New(ErrTooLarge, "the data has more than %d values, which is the limit", MaxValues)
 		}
 		if err := d.checkTrajectory(tr); err != nil {
-			return fmt.Errorf("trajectory %s: %w", d.name(i), err)
+			return fmt.Errorf("trajectory %s: %w", series.Name(tr.ID, i), err)
 		}
 	}
 	return nil
@@ -120,15 +117,15 @@ func (d *Dataset) Validate() error {
 func checkShape(channels, inputs int, grid []int) error {
 	switch {
 	case channels == 0:
-		return errors.New("the data has no state channels")
+		return fault.New(ErrData, "the data has no state channels")
 	case max(channels, inputs) > MaxChannels:
-		return fmt.Errorf("the data has %d channels; the limit is %d", max(channels, inputs), MaxChannels)
+		return fault.New(ErrTooLarge, "the data has %d channels; the limit is %d", max(channels, inputs), MaxChannels)
 	case len(grid) > 2:
-		return fmt.Errorf("the grid has %d axes; the limit is 2", len(grid))
+		return fault.New(ErrTooLarge, "the grid has %d axes; the limit is 2", len(grid))
 	}
 	for _, side := range grid {
-		if side < minGridSide || side > MaxGridPoints || gridPoints(grid) > MaxGridPoints {
-			return fmt.Errorf("the grid is %v; it needs at least %d points a side and at most %d in all", grid, minGridSide, MaxGridPoints)
+		if side < minGridSide || side > MaxGridPoints || num.Product(grid) > MaxGridPoints {
+			return fault.New(ErrData, "the grid is %v; it needs at least %d points a side and at most %d in all", grid, minGridSide, MaxGridPoints)
 		}
 	}
 	return nil
@@ -138,22 +135,22 @@ func (d *Dataset) checkTrajectory(tr *Trajectory) error {
 	n, points := len(tr.Times), d.Points()
 	switch {
 	case n == 0:
-		return errors.New("it has no samples")
+		return fault.New(ErrData, "it has no samples")
 	case n > MaxSamples:
-		return fmt.Errorf("it has %d samples; the limit is %d", n, MaxSamples)
+		return fault.New(ErrTooLarge, "it has %d samples; the limit is %d", n, MaxSamples)
 	case len(tr.States) != n*len(d.Channels)*points:
-		return fmt.Errorf("it has %d state values, but %d times need %d", len(tr.States), n, n*len(d.Channels)*points)
+		return fault.New(ErrData, "it has %d state values, but %d times need %d", len(tr.States), n, n*len(d.Channels)*points)
 	case len(tr.Inputs) != n*len(d.Inputs)*points:
-		return fmt.Errorf("it has %d input values, but %d times need %d", len(tr.Inputs), n, n*len(d.Inputs)*points)
+		return fault.New(ErrData, "it has %d input values, but %d times need %d", len(tr.Inputs), n, n*len(d.Inputs)*points)
 	case len(tr.Attributes) != len(d.Attributes):
-		return fmt.Errorf("it has %d attributes, not %d", len(tr.Attributes), len(d.Attributes))
+		return fault.New(ErrData, "it has %d attributes, not %d", len(tr.Attributes), len(d.Attributes))
 	}
 	for k, t := range tr.Times {
-		if !finite(t) {
-			return fmt.Errorf("the time of sample %d is %v", k, t)
+		if !num.Finite(t) {
+			return fault.New(ErrData, "the time of sample %d is %v", k, t)
 		}
 		if k > 0 && t <= tr.Times[k-1] {
-			return fmt.Errorf("times must increase, but sample %d at %v follows %v", k, t, tr.Times[k-1])
+			return fault.New(ErrData, "times must increase, but sample %d at %v follows %v", k, t, tr.Times[k-1])
 		}
 	}
 	if err := checkNoInfinity(tr.States, d.Channels, points); err != nil {
@@ -165,28 +162,17 @@ func (d *Dataset) checkTrajectory(tr *Trajectory) error {
 func checkNoInfinity(values []float64, names []string, points int) error {
 	for i, v := range values {
 		if math.IsInf(v, 0) {
-			return fmt.Errorf("%q is infinite at sample %d", names[i/points%len(names)], i/points/len(names))
+			return fault.New(ErrData, "%q is infinite at sample %d", names[i/points%len(names)], i/points/len(names))
 		}
 	}
 	return nil
 }
 
-// name identifies trajectory i in messages.
-func (d *Dataset) name(i int) string {
-	if id := d.Trajectories[i].ID; id != "" {
-		return strconv.Quote(id)
+// view returns the data as the core takes it.
+func (d *Dataset) view() *series.Data {
+	out := &series.Data{Channels: d.Channels, Inputs: d.Inputs, Grid: d.Grid, Trajectories: make([]*series.Trajectory, len(d.Trajectories))}
+	for i := range d.Trajectories {
+		out.Trajectories[i] = (*series.Trajectory)(&d.Trajectories[i])
 	}
-	return strconv.Itoa(i)
+	return out
 }
-
-// subset returns a view of the chosen trajectories.
-func (d *Dataset) subset(chosen []int) *Dataset {
-	out := *d
-	out.Trajectories = make([]Trajectory, len(chosen))
-	for i, from := range chosen {
-		out.Trajectories[i] = d.Trajectories[from]
-	}
-	return &out
-}
-
-func finite(v float64) bool { return !math.IsNaN(v) && !math.IsInf(v, 0) }

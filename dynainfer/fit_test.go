@@ -88,7 +88,9 @@ func TestEveryStrategyModelAndLoss(t *testing.T) {
 				s.Strategy = strategy
 				r := must(dynainfer.Fit(t.Context(), data, s))
 				exact := strategy == dynainfer.Oracle || strategy == dynainfer.Infer && s.Steps == 0
-				if len(r.Model.Envs()) != envs || exact && *r.ARI != 1 || strategy == dynainfer.Random && *r.ARI > 0.5 {
+				// A few steps from random labels can leave an environment empty, which is then dropped.
+				counted := len(r.Model.Envs()) == envs || strategy == dynainfer.Infer && !exact && len(r.Model.Envs()) < envs
+				if !counted || exact && *r.ARI != 1 || strategy == dynainfer.Random && *r.ARI > 0.5 {
 					t.Errorf("%s, %s, %s: %d environments, ARI %v", strategy, model, s.Net, len(r.Model.Envs()), *r.ARI)
 				}
 			}

@@ -4,11 +4,8 @@ import (
 	"testing"
 
 	"github.com/dynainfer-go/dynainfer/dynainfer"
-	"github.com/dynainfer-go/dynainfer/dynainfer/trajio"
 	"github.com/dynainfer-go/dynainfer/systems"
 )
-
-func init() { dynainfer.ReadArraysForTest = trajio.ReadArrays }
 
 func must[T any](value T, err error) T {
 	if err != nil {

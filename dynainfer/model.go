@@ -1,7 +1,13 @@
 package dynainfer
 
 import (
+	"errors"
 	"slices"
+
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/fault"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/num"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/predict"
+	"github.com/dynainfer-go/dynainfer/nn"
 )
 
 // Model is a fitted set of environments and their dynamics. Its methods are safe
@@ -10,63 +16,110 @@ type Model struct {
 	// Notes is the caller's own text. It is saved with the model.
 	Notes map[string]string
 
-	*dynamics
+	core             *predict.Model
 	names            []string
 	channels, inputs []string
-	scaling          *scaling
-	form             lossForm
-	calibration      calibration
 	settings         Settings
 	adapted          bool
 }
 
-// calibration is what the training data says about a model's errors.
-type calibration struct {
-	// Variance is the mean square of an error under the model's loss.
-	Variance float64 `json:"variance"`
-	Discount float64 `json:"discount"` // see surveyed
-	// Limit is the mean square, over Variance, beyond which a trajectory is
-	// unexplained.
-	Limit  float64 `json:"limit"`
-	Prefix int     `json:"prefix"`
-	// Reach is how many times the training range a forecast may go beyond it.
-	Reach float64 `json:"reach"`
-	// Ranges holds the wider range of each adaptation's environments.
-	Ranges []trainingRange `json:"ranges"`
-	// Spread is the root mean square error of a forecast in each channel.
-	Spread []float64 `json:"spread"`
-	// Scatter, if set, is the covariance of a trajectory's code about its environment's.
-	Scatter []float64 `json:"scatter"`
-}
+var errNoModel = errors.New("the model was neither fitted nor loaded")
+
+func (m *Model) fitted() bool { return m != nil && m.core != nil }
 
 // Envs returns the names of the environments: those of pins or of the oracle's
 // labels, and otherwise numbers.
-func (m *Model) Envs() []string { return slices.Clone(m.names) }
+func (m *Model) Envs() []string {
+	if !m.fitted() {
+		return nil
+	}
+	return slices.Clone(m.names)
+}
+
+// env returns the index of an environment.
+func (m *Model) env(name string) (int, error) {
+	if !m.fitted() {
+		return 0, errNoModel
+	}
+	if env := slices.Index(m.names, name); env >= 0 {
+		return env, nil
+	}
+	return 0, fault.Setting("env", "the model has no environment %q", name)
+}
 
 // Info describes the model.
 func (m *Model) Info() Info {
+	if !m.fitted() {
+		return Info{}
+	}
+	core := m.core
 	info := Info{
-		Settings: m.settings, Network: m.arch.String(), Weights: len(m.params), Prefix: m.calibration.Prefix,
-		Channels: slices.Clone(m.channels), Inputs: slices.Clone(m.inputs), Grid: slices.Clone(m.arch.Grid),
-		Step: m.scaling.Step / float64(m.scaling.Stride),
+		Settings: m.settings, Network: core.Arch.String(), Weights: len(core.Params), Prefix: core.Calibration.Prefix,
+		Channels: slices.Clone(m.channels), Inputs: slices.Clone(m.inputs), Grid: slices.Clone(core.Arch.Grid),
+		Hidden: core.Arch.Hidden, Step: core.Scaling.Spacing(),
 	}
-	for env := 0; m.code > 0 && env < m.envs; env++ {
-		info.Codes = append(info.Codes, m.codeOf(env))
+	if core.Code > 0 {
+		info.Codes = num.Map(num.UpTo(core.Envs), core.CodeOf)
 	}
-	for c := 0; m.noisy() && c < len(m.channels); c++ {
-		info.Noise = append(info.Noise, m.form.Noise.sigma(c)*m.scaling.Scale[c])
+	for c, noise := 0, core.Loss.Noise(); noise.Noisy() && c < len(m.channels); c++ {
+		info.Noise = append(info.Noise, noise.Sigma(c)*core.Scaling.Scale[c])
 	}
 	return info
 }
 
-// noisy reports whether one sample is a poor estimate of the state.
-func (m *Model) noisy() bool {
-	const clean = 0.005 // of a channel's spread
-	return m.form.Noise != nil && slices.Max(m.form.Noise.Measurement) > clean*clean
+// Rate returns dx/dt in an environment, in the data's units. The state and the input are
+// laid out as one sample of a trajectory, and time counts only under Settings.TimeInput.
+// A model's hidden states follow the measured ones, in units of their own, where 1 is a
+// typical size.
+func (m *Model) Rate(env string, time float64, state, input []float64) ([]float64, error) {
+	index, err := m.env(env)
+	if err != nil {
+		return nil, err
+	}
+	sc, a := m.core.Scaling, &m.core.Arch
+	if len(state) != a.StateSize() || len(input) != sc.Inputs*sc.Points {
+		return nil, fault.New(fault.ErrMismatch, "the model has %d state values and %d input values, not %d and %d", a.StateSize(), sc.Inputs*sc.Points, len(state), len(input))
+	}
+	variables, measured := make([]float32, 0, a.Variables()*sc.Points), state[:sc.Channels*sc.Points]
+	for j, v := range measured {
+		variables = append(variables, float32(sc.State(v, j/sc.Points)))
+	}
+	variables = append(variables, num.Convert[float32](state[len(measured):])...)
+	for j, v := range input {
+		variables = append(variables, sc.Input(v, j/sc.Points))
+	}
+	if sc.Time {
+		variables = append(variables, num.Filled(sc.Points, sc.Input(time, sc.Inputs))...)
+	}
+	if j := slices.IndexFunc(variables, func(v float32) bool { return !num.Finite(float64(v)) }); j >= 0 {
+		return nil, fault.New(fault.ErrData, "value %d of the state, the input and the time is not one that the model can take", j)
+	}
+	rates := num.Convert[float64](m.core.Rate(index, variables))
+	for j := range rates {
+		if rates[j] /= sc.TimeUnit; j < len(measured) {
+			rates[j] *= sc.Slope(state[j], j/sc.Points)
+		}
+	}
+	return rates, nil
 }
 
-// withoutHooks returns the settings that a model keeps.
-func (s Settings) withoutHooks() Settings {
-	s.Rule, s.NewOptimizer, s.Progress, s.Checkpoint, s.Resume, s.MaxTime, s.Threads = nil, nil, nil, nil, nil, 0, 0
-	return s
+// Constants returns an environment's values of the named numbers in the network, such as
+// those of [nn.Scalar]. They are in the network's units, which are the data's under
+// Settings.Unscaled. Under LEADS a name has the value in the shared network, and with
+// "own/" before it that in the environment's own.
+func (m *Model) Constants(env string) (map[string]float64, error) {
+	index, err := m.env(env)
+	if err != nil {
+		return nil, err
+	}
+	constants, weights := map[string]float64{}, m.core.WeightsOf(index)
+	for prefix := ""; len(weights) > 0; prefix = "own/" {
+		for _, p := range m.core.Single.Params() {
+			if p.Role == nn.Constant && p.FanIn == 0 && p.Size() == 1 {
+				constants[prefix+p.Name] = float64(weights[0])
+			}
+			weights = weights[p.Size():]
+		}
+	}
+	return constants, nil
 }

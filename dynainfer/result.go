@@ -10,20 +10,32 @@ type Result struct {
 	TrainMSE float64
 	ARI      *float64 // nil unless the data has labels
 	Seconds  float64
-	// Stopped says why the fit ended: "converged", "steps" or "max-time".
-	Stopped string
+	Stopped  Stop
 
 	Trials   []Trial    // the networks that were compared
 	Evidence []Evidence // by falling count; empty if no count was searched for
 	History  []Step
 	Moves    []Snapshot
-	// Codes places each trajectory in CoDA's code space. It is nil under LEADS
-	// and the paper's start, and a row is nil outside the discovery sample.
+	// Codes places each trajectory in the model's code space. It is nil under LEADS
+	// and the paper's start, and a row is nil outside the sample that was trained on.
 	Codes    [][]float64
 	Suspects []Suspect
 	Findings []Finding
 	Holdout  *Holdout
 }
+
+// Stop says why a fit ended.
+type Stop string
+
+// The reasons.
+const (
+	// Converged means that no label moved, and the last update gained next to nothing.
+	Converged Stop = "converged"
+	// StoppedBySteps means that the final loop took all its steps.
+	StoppedBySteps Stop = "steps"
+	// StoppedByTime means that Settings.MaxTime cut the fit short.
+	StoppedByTime Stop = "max-time"
+)
 
 // Assignment is a trajectory's environment.
 type Assignment struct {
@@ -81,7 +93,7 @@ type Suspect struct {
 
 // Finding is a plain sentence that the user should read before trusting a fit.
 type Finding struct {
-	// Kind is "continuum", "scatter", "outliers", "hidden-state", "no-skill",
+	// Kind is "max-time", "continuum", "scatter", "outliers", "hidden-state", "no-skill",
 	// "starts-predict-labels", "switching", "out-of-range" or "unexplained".
 	Kind         string `json:"kind"`
 	Text         string `json:"text"`
@@ -105,6 +117,7 @@ type Info struct {
 	Channels []string
 	Inputs   []string
 	Grid     []int
+	Hidden   int         // unmeasured states
 	Step     float64     // typical time between samples of the training data, in its units
 	Prefix   int         // samples that a forecast starts from by default
 	Noise    []float64   // deviation of measurement noise in each channel, in the data's units (relative under Log); nil for clean data
@@ -114,8 +127,9 @@ type Info struct {
 // Query says what to assign, forecast or evaluate. The zero value is a good
 // default for each.
 type Query struct {
-	// Prefix is the number of leading samples to look at. By default Assign
-	// uses all, and Forecast and Evaluate use Info.Prefix.
+	// Prefix is the number of leading samples to look at, not counting those in which
+	// nothing was measured. By default Assign uses all, and Forecast and Evaluate as
+	// many values as Info.Prefix full samples have.
 	Prefix int
 	// Until, if set, ends forecasts at that time and not at the trajectory's
 	// last. Times past the data continue at its typical spacing.

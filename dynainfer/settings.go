@@ -1,12 +1,15 @@
 package dynainfer
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/fault"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/model"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/num"
 	"github.com/dynainfer-go/dynainfer/nn"
+	"github.com/dynainfer-go/dynainfer/ode"
 )
 
 // Base models: how environments share weights.
@@ -32,24 +35,61 @@ const (
 	Derivative = "derivative"
 )
 
+// Net names a family of networks.
+type Net string
+
+// The families. The default search tries all but the paper's, where they suit the data.
+const (
+	Poly      Net = "poly"
+	Waves     Net = "waves"
+	MLP       Net = "mlp"
+	Reaction  Net = "reaction"
+	FNO       Net = "fno"
+	PaperMLP  Net = "paper-mlp"
+	PaperConv Net = "paper-conv"
+	PaperFNO  Net = "paper-fno"
+)
+
+// Solver names a Runge-Kutta method.
+type Solver string
+
+// The solvers.
+const (
+	Euler    Solver = "euler"
+	Midpoint Solver = "midpoint"
+	RK4      Solver = "rk4"
+	RK38     Solver = "rk38"
+)
+
+// Values of Edges, Start, Optimizer and Schedule.
+const (
+	Periodic, Walls            = "periodic", "walls"
+	StartDiscover, StartRandom = "discover", "random"
+	LM, SOAP, Adam             = "lm", "soap", "adam"
+	Cosine, Flat               = "cosine", "flat"
+)
+
 // None asks for zero where a setting's own zero means "choose for me".
 const None = -1
 
 // Settings controls a fit. The zero value is the default recipe: every zero
 // field is chosen from the data. The JSON names are the command's flags.
+//
+// Rate, Schedule, Clip, Batch, Forcing and LEADS's penalties belong to first-order
+// training, so any of them makes SOAP the default optimiser of the final loop.
 type Settings struct {
 	Envs     int    `json:"envs,omitempty"`   // number of environments
 	Model    string `json:"model,omitempty"`  // base model
 	Strategy string `json:"assign,omitempty"` // where the labels come from
 	Seed     uint64 `json:"seed,omitempty"`
 
-	Net      string  `json:"net,omitempty"`      // network; Choices lists them
+	Net      Net     `json:"net,omitempty"`      // family of networks
 	Width    int     `json:"width,omitempty"`    // units or channels in a hidden layer
 	Degree   int     `json:"degree,omitempty"`   // of a polynomial network
 	Modes    int     `json:"modes,omitempty"`    // Fourier modes along an axis
 	Gain     float64 `json:"gain,omitempty"`     // multiplies the network's output
 	Code     int     `json:"code,omitempty"`     // length of a CoDA code
-	Solver   string  `json:"solver,omitempty"`   // Runge-Kutta method
+	Solver   Solver  `json:"solver,omitempty"`   // Runge-Kutta method
 	Substeps int     `json:"substeps,omitempty"` // solver steps between two samples
 	Edges    string  `json:"edges,omitempty"`    // of a field's grid
 
@@ -86,10 +126,11 @@ type Settings struct {
 	// NewOptimizer replaces the optimiser of the final loop.
 	NewOptimizer func(params []nn.Param) nn.Optimizer `json:"-"`
 
-	// MaxTime ends the fit early with the best model so far. It is the only
-	// setting under which one seed may give different results.
+	// MaxTime cuts the fit short once four fifths of it have passed, and ends training
+	// at 95%; labelling the data follows. A fit that is cut says so in a Finding, and is
+	// the only kind in which one seed may give different results.
 	MaxTime time.Duration `json:"-"`
-	// Threads limits the goroutines; 0 follows GOMAXPROCS.
+	// Threads limits the goroutines; 0 takes one for each physical core.
 	Threads int `json:"-"`
 	// Progress is called often, from the goroutine that called Fit.
 	Progress func(Progress) `json:"-"`
@@ -118,18 +159,6 @@ type Progress struct {
 	Loss     float64
 }
 
-// SettingError reports a setting that is impossible, alone or for the data.
-type SettingError struct {
-	Name   string // as in JSON and on the command line
-	Reason string
-}
-
-func (e *SettingError) Error() string { return e.Name + ": " + e.Reason }
-
-func badSetting(name, format string, args ...any) error {
-	return &SettingError{name, fmt.Sprintf(format, args...)}
-}
-
 // Choices returns the values that a text setting accepts, by its JSON name, and
 // the presets for "preset".
 func Choices(setting string) []string {
@@ -137,37 +166,27 @@ func Choices(setting string) []string {
 		"preset":    {"paper-lv", "paper-gs", "paper-ns"},
 		"model":     {CoDAL2, CoDAL1, LEADS},
 		"assign":    {Infer, AllInOne, OnePerEnv, Random, Oracle},
-		"net":       {netPoly, netWaves, netMLP, netReaction, netFNO, netPaperMLP, netPaperConv, netPaperFNO},
-		"solver":    {"euler", "midpoint", "rk4", "rk38"},
-		"edges":     {"periodic", edgesWalls},
-		"start":     {startDiscover, startRandom},
+		"net":       model.Names(),
+		"solver":    num.Map(model.Solvers, func(m *ode.Tableau) string { return m.Name }),
+		"edges":     {Periodic, Walls},
+		"start":     {StartDiscover, StartRandom},
 		"loss":      {Likelihood, Rollout, Derivative},
-		"optimizer": {optimizerLM, optimizerSOAP, optimizerAdam},
-		"schedule":  {"cosine", scheduleFlat},
+		"optimizer": {LM, SOAP, Adam},
+		"schedule":  {Cosine, Flat},
 	}[setting]
 }
-
-const (
-	startDiscover = "discover"
-	startRandom   = "random"
-	optimizerLM   = "lm"
-	optimizerSOAP = "soap"
-	optimizerAdam = "adam"
-	scheduleFlat  = "flat"
-	edgesWalls    = "walls"
-)
 
 func checkChoice(name, value string) error {
 	if value == "" || slices.Contains(Choices(name), value) {
 		return nil
 	}
-	return badSetting(name, "%q is not one of %s", value, strings.Join(Choices(name), ", "))
+	return fault.Setting(name, "%q is not one of %s", value, strings.Join(Choices(name), ", "))
 }
 
 // Validate reports the first setting that is impossible whatever the data.
 func (s *Settings) Validate() error {
 	for _, text := range [][2]string{
-		{"model", s.Model}, {"assign", s.Strategy}, {"net", s.Net}, {"solver", s.Solver}, {"edges", s.Edges},
+		{"model", s.Model}, {"assign", s.Strategy}, {"net", string(s.Net)}, {"solver", string(s.Solver)}, {"edges", s.Edges},
 		{"start", s.Start}, {"loss", s.Loss}, {"optimizer", s.Optimizer}, {"schedule", s.Schedule},
 	} {
 		if err := checkChoice(text[0], text[1]); err != nil {
@@ -188,11 +207,11 @@ func (s *Settings) Validate() error {
 		{"holdout", s.Holdout, 0, 0.9}, {"max-time", s.MaxTime.Seconds(), 0, 1e9},
 	} {
 		if !(n.value >= n.low && n.value <= n.high) {
-			return badSetting(n.name, "%v is outside %v to %v", n.value, max(n.low, 0), n.high)
+			return fault.Setting(n.name, "%v is outside %v to %v", n.value, max(n.low, 0), n.high)
 		}
 	}
-	if s.Optimizer == optimizerLM && s.Loss != "" && s.Loss != Likelihood {
-		return badSetting("optimizer", "lm works only with the likelihood loss")
+	if s.Optimizer == LM && s.Loss != "" && s.Loss != Likelihood {
+		return fault.Setting("optimizer", "lm works only with the likelihood loss")
 	}
 	return nil
 }

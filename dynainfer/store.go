@@ -6,7 +6,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/dynainfer-go/dynainfer/kernels"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/loss"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/model"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/predict"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/series"
 )
 
 // formatVersion is that of the arrays which Model.Arrays returns. Every later
@@ -15,36 +18,39 @@ const formatVersion = 1
 
 // modelMeta is stored as JSON.
 type modelMeta struct {
-	Architecture architecture      `json:"architecture"`
-	Envs         []string          `json:"envs"`
-	Channels     []string          `json:"channels"`
-	Inputs       []string          `json:"inputs"`
-	Scaling      scaling           `json:"scaling"`
-	Loss         lossForm          `json:"loss"`
-	Calibration  calibration       `json:"calibration"`
-	Settings     Settings          `json:"settings"`
-	Adapted      bool              `json:"adapted"`
-	Notes        map[string]string `json:"notes"`
+	Architecture model.Architecture  `json:"architecture"`
+	Envs         []string            `json:"envs"`
+	Channels     []string            `json:"channels"`
+	Inputs       []string            `json:"inputs"`
+	Scaling      series.Scaling      `json:"scaling"`
+	Loss         loss.Form           `json:"loss"`
+	Calibration  predict.Calibration `json:"calibration"`
+	Settings     Settings            `json:"settings"`
+	Adapted      bool                `json:"adapted"`
+	Notes        map[string]string   `json:"notes"`
 }
 
 // Arrays returns a copy of the model as named arrays, which FromArrays reads.
 func (m *Model) Arrays() Arrays {
-	meta, err := json.Marshal(modelMeta{m.arch, m.names, m.channels, m.inputs, *m.scaling, m.form, m.calibration, m.settings, m.adapted, m.Notes})
+	if !m.fitted() {
+		return nil
+	}
+	core := m.core
+	meta, err := json.Marshal(modelMeta{core.Arch, m.names, m.channels, m.inputs, *core.Scaling, core.Loss.Form(), core.Calibration, m.settings, m.adapted, m.Notes})
 	if err != nil {
 		panic("dynainfer: a model holds a value that is not finite: " + err.Error())
 	}
-	arrays := Arrays{"format_version": {Shape: []int{}, Data: []int64{formatVersion}}, "meta": vector(meta)}
-	for _, p := range m.sharedParams {
-		arrays[p.Name] = Array{slices.Clone(p.Shape), slices.Clone(m.sharedPart()[p.at:][:p.Size()])}
-	}
-	for _, p := range m.ownParams {
-		var values []float32
-		for env := range m.envs {
-			values = append(values, m.ownPart(env)[p.at:][:p.Size()]...)
-		}
-		arrays[p.Name] = Array{slices.Concat([]int{m.envs}, p.Shape), values}
-	}
+	arrays := convertArrays[Array](core.Arrays())
+	arrays["format_version"], arrays["meta"] = Array{Shape: []int{}, Data: []int64{formatVersion}}, Array(model.Vector(meta))
 	return arrays
+}
+
+func convertArrays[To, From Array | model.Array](arrays map[string]From) map[string]To {
+	out := make(map[string]To, len(arrays))
+	for name, array := range arrays {
+		out[name] = To(array)
+	}
+	return out
 }
 
 // FromArrays rebuilds a model. A model that was fitted with Settings.Network needs
@@ -57,97 +63,51 @@ func FromArrays(arrays Arrays, custom Network) (*Model, error) {
 	case version[0] > formatVersion:
 		return nil, fmt.Errorf("the model has format version %d, but this release reads only up to %d; upgrade dynainfer", version[0], formatVersion)
 	}
-	var meta modelMeta
+	meta := modelMeta{Architecture: model.Architecture{Custom: custom}}
 	text, _ := arrays["meta"].Data.([]uint8)
 	err := json.Unmarshal(text, &meta)
-	if err == nil && meta.Architecture.Net == netCustom && custom == nil {
+	if err == nil && meta.Architecture.IsCustom() && custom == nil {
 		return nil, errors.New("the model has a custom network, which only the program that defines it can load")
-	}
-	m := &Model{
-		Notes: map[string]string{}, names: meta.Envs, channels: meta.Channels, inputs: meta.Inputs, scaling: &meta.Scaling,
-		form: meta.Loss, calibration: meta.Calibration, settings: meta.Settings, adapted: meta.Adapted,
-	}
-	if meta.Notes != nil {
-		m.Notes = meta.Notes
 	}
 	if err == nil {
 		err = meta.check()
 	}
+	core := &predict.Model{Scaling: &meta.Scaling, Loss: meta.Loss.New(), Calibration: meta.Calibration, FromStart: meta.Settings.Loss != Likelihood}
 	if err == nil {
-		meta.Architecture.custom = custom
-		m.dynamics, err = readDynamics(newBase(meta.Architecture), len(meta.Envs), arrays, "")
+		core.Dynamics, err = model.Read(model.NewBase(meta.Architecture), len(meta.Envs), func(name string) model.Array { return model.Array(arrays[name]) })
 	}
 	if err != nil {
 		return nil, fmt.Errorf("the model is %w: %s", ErrDamaged, err.Error()) // not a setting of the caller's
 	}
-	return m, nil
-}
-
-// readDynamics takes each parameter from the array of its name, after a prefix.
-func readDynamics(b *base, envs int, arrays Arrays, prefix string) (*dynamics, error) {
-	read := func(p placedParam, shape []int, copies int) ([]float32, error) {
-		array := arrays[prefix+p.Name]
-		values, _ := array.Data.([]float32)
-		if !slices.Equal(array.Shape, shape) || len(values) != copies*p.Size() {
-			return nil, fmt.Errorf("%s is not a float32 array of shape %v", p.Name, shape)
-		}
-		if !finite(kernels.Sum(values)) {
-			return nil, fmt.Errorf("%s has a value that is not finite", p.Name)
-		}
-		return values, nil
+	if meta.Notes == nil {
+		meta.Notes = map[string]string{}
 	}
-	// Memory grows only as arrays turn out to be there.
-	d := &dynamics{base: b, envs: envs}
-	for _, p := range b.sharedParams {
-		values, err := read(p, p.Shape, 1)
-		if err != nil {
-			return nil, err
-		}
-		d.params = append(d.params, values...)
-	}
-	own := make([][]float32, len(b.ownParams))
-	for i, p := range b.ownParams {
-		var err error
-		if own[i], err = read(p, slices.Concat([]int{envs}, p.Shape), envs); err != nil {
-			return nil, err
-		}
-	}
-	for env := range envs {
-		for i, p := range b.ownParams {
-			d.params = append(d.params, own[i][env*p.Size():][:p.Size()]...)
-		}
-	}
-	return d, nil
+	return &Model{meta.Notes, core, meta.Envs, meta.Channels, meta.Inputs, meta.Settings, meta.Adapted}, nil
 }
 
 // check holds every number that sizes or indexes anything to its limits.
 func (meta *modelMeta) check() error {
 	a, sc, c := &meta.Architecture, &meta.Scaling, &meta.Calibration
 	asSettings := Settings{
-		Model: a.Model, Solver: a.Solver, Width: a.Width, Degree: a.Degree, Modes: a.Modes, Gain: a.Gain, Code: a.Code,
+		Model: a.Model, Width: a.Width, Degree: a.Degree, Modes: a.Modes, Gain: a.Gain, Code: a.Code,
 		Substeps: a.Substeps, Hidden: a.Hidden, Envs: len(meta.Envs), Prefix: c.Prefix,
-	}
-	if a.Net != netCustom {
-		asSettings.Net = a.Net
 	}
 	if err := errors.Join(checkShape(len(meta.Channels), len(meta.Inputs), a.Grid), asSettings.Validate(), meta.Settings.Validate()); err != nil {
 		return err
 	}
-	operator, polynomial := a.Net == netFNO || a.Net == netPaperFNO, a.Degree > 0 && (a.Net == netPoly || a.Net == netWaves || a.Net == netReaction)
 	timeInputs := 0
 	if sc.Time {
 		timeInputs = 1
 	}
 	for what, sound := range map[string]bool{
-		"network": a.Net != "" && a.Model != "" && a.Solver != "" && a.Substeps > 0 && (a.Code > 0 || a.Model == LEADS) && a.Hidden >= 0 &&
-			(a.Width > 0 || polynomial || a.Net == netCustom) && (!operator || a.Modes > 0 && a.Head > 0 && a.Head <= 1024),
+		"network":       a.Model != "" && a.Substeps > 0 && (a.Code > 0 || a.Model == LEADS) && a.Hidden >= 0,
 		"channel count": a.States == len(meta.Channels)+a.Hidden && a.Inputs == len(meta.Inputs)+timeInputs && len(meta.Envs) > 0,
-		"scaling": sc.Channels == len(meta.Channels) && sc.Inputs == len(meta.Inputs) && sc.Points == gridPoints(a.Grid) &&
-			len(sc.Mean) == sc.Channels+a.Inputs && len(sc.Scale) == len(sc.Mean) && slices.Min(sc.Scale) > 0 &&
+		"scaling": sc.Channels == len(meta.Channels) && sc.Inputs == len(meta.Inputs) && sc.Points == a.Points() &&
+			len(sc.Mean) == sc.Channels+a.Inputs && len(sc.Scale) == len(sc.Mean) && len(sc.Scale) > 0 && slices.Min(sc.Scale) > 0 &&
 			len(sc.Low) == sc.Channels && len(sc.High) == sc.Channels,
-		"range":      !slices.ContainsFunc(c.Ranges, func(r trainingRange) bool { return len(r.Low) != sc.Channels || len(r.High) != sc.Channels }),
+		"range":      !slices.ContainsFunc(c.Ranges, func(r predict.Range) bool { return len(r.Low) != sc.Channels || len(r.High) != sc.Channels }),
 		"time scale": sc.TimeUnit > 0 && sc.Step > 0 && sc.MaxStep >= sc.Step && sc.Stride > 0,
-		"loss":       meta.Loss.Horizon >= 0 && (meta.Loss.Noise == nil || len(a.Grid) == 0 && a.States <= mostEstimated && !meta.Loss.Derivative),
+		"loss":       meta.Loss.Horizon >= 0 && (meta.Loss.Noise == nil || loss.CanEstimate(a) && !meta.Loss.Derivative),
 		"calibration": c.Variance > 0 && c.Discount > 0 && c.Prefix > 0 && c.Reach > 0 &&
 			(c.Scatter == nil || a.Model != LEADS && len(c.Scatter) == a.Code*a.Code),
 	} {
@@ -155,5 +115,5 @@ func (meta *modelMeta) check() error {
 			return fmt.Errorf("its %s is impossible", what)
 		}
 	}
-	return errors.Join(a.check(), meta.Loss.Noise.check(a.States))
+	return errors.Join(a.Check(), meta.Loss.Noise.Check(a.States))
 }

@@ -67,7 +67,7 @@ func sameToRounding(t *testing.T, what string, got, want []float64) {
 func TestStoredModelsStillForecastTheSame(t *testing.T) {
 	networks := map[string]bool{}
 	for _, m := range storedModels() {
-		networks[m.Info().Settings.Net] = true
+		networks[string(m.Info().Settings.Net)] = true
 		names := m.Envs()
 		f := must(m.Forecast(t.Context(), m.data, dynainfer.Query{Prefix: 1, Env: names[len(names)-1]}))[0]
 		sameToRounding(t, m.name, f.States, m.forecast)

@@ -16,6 +16,8 @@ const (
 	Swish                    // x·σ(x·softplus β)/1.1, with β learned from a start of 0.5
 )
 
+const swishGain = 1 / 1.1
+
 // params lists what the activation learns.
 func (a Activation) params(name string) []Param {
 	if a != Swish {
@@ -39,7 +41,7 @@ func (a Activation) load(weights []float32) loadedActivation {
 	case Swish:
 		beta := float64(weights[0])
 		softplus := max(beta, 0) + math.Log1p(math.Exp(-math.Abs(beta)))
-		return loadedActivation{kernels.Swish{Slope: float32(softplus), Gain: 1 / 1.1}, true, float32(1 / (1 + math.Exp(-beta)))}
+		return loadedActivation{kernels.Swish{Slope: float32(softplus), Gain: swishGain}, true, float32(1 / (1 + math.Exp(-beta)))}
 	}
 	return loadedActivation{}
 }

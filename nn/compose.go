@@ -10,7 +10,7 @@ import (
 // Chain feeds each layer's output to the next. Parameters follow in order.
 func Chain(layers ...Layer) Layer {
 	requireLayers("Chain", layers...)
-	return composite{layers, func(p parts) Op { return chainOp{p} }}
+	return chain{composite{layers, func(p parts) Op { return chainOp{p} }}}
 }
 
 // Sum gives every layer the same input and adds their outputs, which must have
@@ -20,9 +20,9 @@ func Sum(layers ...Layer) Layer {
 		panic("nn: Sum has no layers")
 	}
 	requireLayers("Sum", layers...)
-	return composite{layers, func(p parts) Op {
+	return sum{composite{layers, func(p parts) Op {
 		return &sumOp{p, ones(len(p)), make([][]float32, len(p))}
-	}}
+	}}}
 }
 
 // Scaled multiplies the output of l by a fixed factor.
@@ -46,6 +46,11 @@ type composite struct {
 	layers []Layer
 	join   func(parts) Op
 }
+
+type (
+	chain struct{ composite }
+	sum   struct{ composite }
+)
 
 func (c composite) Params() []Param {
 	var params []Param

@@ -66,7 +66,7 @@ type Suspect struct {
 func Summarise(d *dynainfer.Dataset, l *Layout, result *dynainfer.Result) *Summary {
 	info, names := result.Model.Info(), result.Model.Envs()
 	return &Summary{
-		Envs: len(names), TrainMSE: result.TrainMSE, Seconds: result.Seconds, ARI: result.ARI, Stopped: result.Stopped,
+		Envs: len(names), TrainMSE: result.TrainMSE, Seconds: result.Seconds, ARI: result.ARI, Stopped: string(result.Stopped),
 		Trajectories: len(d.Trajectories), Network: info.Network, Weights: info.Weights, Prefix: info.Prefix, Noise: info.Noise,
 		Findings: mapped(result.Findings, func(f dynainfer.Finding) Finding {
 			return Finding{f.Kind, f.Text, mapped(firstListed(f.Trajectories), func(i int) string { return idOf(d, i) })}

@@ -63,9 +63,11 @@ func set(field reflect.Value, name, text string) error {
 		field.SetZero()
 		return nil
 	}
+	if field.Kind() == reflect.String {
+		field.SetString(text)
+		return nil
+	}
 	switch into := field.Addr().Interface().(type) {
-	case *string:
-		*into = text
 	case *bool:
 		var err error
 		if *into, err = strconv.ParseBool(text); err != nil {

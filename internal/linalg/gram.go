@@ -43,8 +43,9 @@ func gramTile(n, workers int) int {
 
 func triangle(n int) int { return n * (n + 1) / 2 }
 
-// AddGram adds alpha·jᵀj to the upper triangle of h.
-func AddGram(pool *parallel.Pool, h Matrix64, alpha float64, j Matrix64) {
+// AddGram adds alpha·jᵀj to the upper triangle of h. It sums each 128 rows in j's own
+// precision, and those sums in float64.
+func AddGram[T float32 | float64](pool *parallel.Pool, h Matrix64, alpha float64, j kernels.Dense[T]) {
 	need(h.Rows == h.Cols && h.Cols == j.Cols && fits(h) && fits(j))
 	side := gramTile(h.Rows, pool.Size())
 	if tasks := triangle(blocks(h.Rows, side)); tasks > 1 && pool != nil {
@@ -53,16 +54,6 @@ func AddGram(pool *parallel.Pool, h Matrix64, alpha float64, j Matrix64) {
 		for task := range tasks {
 			addGramTile(h, alpha, j, side, task)
 		}
-	}
-}
-
-// AddGram32 adds aᵀa to the upper triangle of dst, on the calling goroutine. It sums
-// each 128 rows in float32, and those sums in float64.
-func AddGram32(dst Matrix64, a Matrix) {
-	need(dst.Rows == dst.Cols && dst.Cols == a.Cols && fits(dst) && fits(a))
-	side := gramTile(dst.Rows, 1)
-	for task := range triangle(blocks(dst.Rows, side)) {
-		addGramTile(dst, 1, a, side, task)
 	}
 }
 

@@ -93,12 +93,12 @@ func narrowed(m Matrix64) Matrix {
 	return a
 }
 
-func TestAddGram32(t *testing.T) {
+func TestAddGramInFloat32(t *testing.T) {
 	for _, n := range sizes {
 		for _, rows := range []int{1, 5, 300} {
 			s, _ := definite(t, n)
 			h, j := upper(s), random(rows, n, 1)
-			AddGram32(h, narrowed(j))
+			AddGram(nil, h, 1, narrowed(j))
 			s.SymRankK(s, 1, dense(j).T())
 			want := upper(s)
 			if !floats.EqualApprox(h.Data, want.Data, 2e-7*float64(rows+4)) {
@@ -108,10 +108,10 @@ func TestAddGram32(t *testing.T) {
 	}
 }
 
-func TestAddGram32KeepsItsAccuracyOverManyRows(t *testing.T) {
+func TestAddGramInFloat32KeepsItsAccuracyOverManyRows(t *testing.T) {
 	const rows = 200000
 	h, j := Matrix64{Data: []float64{0}, Rows: 1, Cols: 1, Stride: 1}, random(rows, 1, 0)
-	AddGram32(h, narrowed(j))
+	AddGram(nil, h, 1, narrowed(j))
 	if want := floats.Dot(j.Data, j.Data); math.Abs(h.Data[0]/want-1) > 5e-8 {
 		t.Errorf("got %g, want %g", h.Data[0], want)
 	}
@@ -170,7 +170,7 @@ func TestSameBitsOnAnyPoolAndCache(t *testing.T) {
 			h := random(n, n, 0)
 			clear(h.Data)
 			AddGram(pool, h, 1, j)
-			AddGram32(h, narrowed(j))
+			AddGram(nil, h, 1, narrowed(j))
 			Cholesky(pool, h)
 			return h.Data
 		}
@@ -186,7 +186,7 @@ func TestNothingAllocates(t *testing.T) {
 		h, j, b, j32 := upper(s), random(3, n, 0), random(n, 3, 0), narrowed(random(3, n, 0))
 		if allocations := testing.AllocsPerRun(1, func() {
 			AddGram(nil, h, 1, j)
-			AddGram32(h, j32)
+			AddGram(nil, h, 1, j32)
 			Cholesky(nil, h)
 			SolveTransposed(h, b)
 			Solve(h, j.Row(0))
@@ -213,7 +213,7 @@ func BenchmarkAddGram(b *testing.B) {
 			h, j, name := random(n, n, 0), random(rows, n, 0), fmt.Sprintf("%dx%d/", rows, n)
 			measure(b, name+kernels.Tier(), rows*n*n, func() { AddGram(nil, h, 1, j) })
 			j32 := narrowed(j)
-			measure(b, "float32/"+name+kernels.Tier(), rows*n*n, func() { AddGram32(h, j32) })
+			measure(b, "float32/"+name+kernels.Tier(), rows*n*n, func() { AddGram(nil, h, 1, j32) })
 			s, transposed := mat.NewSymDense(n, nil), dense(j).T()
 			measure(b, name+"gonum", rows*n*n, func() { s.SymRankK(s, 1, transposed) })
 		}

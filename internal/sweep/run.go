@@ -1,6 +1,7 @@
 package sweep
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -9,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"sync"
 
 	"github.com/dynainfer-go/dynainfer/dynainfer"
@@ -152,8 +154,12 @@ func (c *cell) score(ctx context.Context, dir string, threads int, scores map[st
 		if model, err = trajio.LoadModel(fit.Dir); err != nil {
 			return err
 		}
+		trained := l.data
 		if l, err = c.source.load(ctx, test, model, threads); err != nil {
 			return err
+		}
+		if mark == adapted && settings.Strategy == dynainfer.Oracle {
+			l.data = pinnedByLabel(l.data, trained, summary)
 		}
 		tested, err := model.Evaluate(ctx, l.data, dynainfer.Query{Prefix: c.prefix, Threads: threads})
 		if err != nil {
@@ -170,4 +176,24 @@ func (c *cell) score(ctx context.Context, dir string, threads int, scores map[st
 		return fmt.Errorf("adaptation: %w", err)
 	}
 	return nil
+}
+
+// pinnedByLabel returns test data in which each trajectory is pinned to the environment
+// that its true label got in training. The paper scores adaptation that way.
+func pinnedByLabel(test, trained *dynainfer.Dataset, fit *trajio.Summary) *dynainfer.Dataset {
+	envOfID, envOfLabel := map[string]string{}, map[string]string{}
+	for _, env := range fit.Environments {
+		for _, id := range env.Examples {
+			envOfID[id] = env.Name
+		}
+	}
+	for _, tr := range trained.Trajectories {
+		envOfLabel[tr.Label] = cmp.Or(envOfLabel[tr.Label], envOfID[tr.ID])
+	}
+	out := *test
+	out.Trajectories = slices.Clone(test.Trajectories)
+	for i := range out.Trajectories {
+		out.Trajectories[i].Pin = envOfLabel[out.Trajectories[i].Label]
+	}
+	return &out
 }

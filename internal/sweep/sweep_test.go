@@ -12,6 +12,7 @@ import (
 	"reflect"
 	"runtime"
 	"strconv"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -145,7 +146,12 @@ func TestAdaptationReusesTheFit(t *testing.T) {
 	before, err := os.Stat(model)
 	check(t, err)
 	sweep(t, plan(t, small+adapting), dir, 0)
-	if after, err := os.Stat(model); err != nil || !os.SameFile(before, after) || table(t, dir, TableFile)[0]["envs_adapted"] != "5" {
+	envs := func(column string) float64 {
+		mean, err := strconv.ParseFloat(table(t, dir, TableFile)[0][column], 64)
+		check(t, err)
+		return mean
+	}
+	if after, err := os.Stat(model); err != nil || !os.SameFile(before, after) || envs("envs_adapted") != envs("envs")+2 {
 		t.Errorf("the fit was repeated, or not adapted (%v)", err)
 	}
 	if log := sweep(t, plan(t, strings.Replace(small, "[1, 2]", "[1, 2, 3]", 1)), dir, 0); !strings.Contains(log, "6 cells in the plan, 2 to run") {

@@ -1,0 +1,196 @@
+package discover
+
+import (
+	"math"
+	"slices"
+
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/fault"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/model"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/num"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/predict"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/series"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/train"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/tuning"
+)
+
+// Adapt adds environments to a model for the trajectories that it does not explain, on
+// frozen shared weights. meaningful says that the model's environments were inferred or
+// given: a baseline's explain nearly anything equally badly.
+func Adapt(s *train.Session, old *predict.Model, names []string, meaningful bool, data *series.Data, o Options) (*Found, error) {
+	o.Final.Epochs = tuning.AdaptationEpochs
+	all := &fit{Session: s, Options: o, data: data, scaling: old.Scaling}
+	all.Model, all.Names, all.Converged = old, names, true
+	novel, err := all.sortOut(meaningful)
+	if err != nil || len(novel) == 0 {
+		s.Fail(err)
+		return all.conclude(old.Envs)
+	}
+	f := &fit{Session: s, Options: o, data: data.Subset(novel), scaling: old.Scaling}
+	if f.known, err = f.applyStrategy(); err == nil && f.Strategy == Random && f.Envs == 0 {
+		err = errNoCount
+	}
+	if err != nil {
+		return nil, err
+	}
+	t := f.learnNew(old)
+	if old.Envs+t.Envs > series.MaxEnvs {
+		s.Fail(fault.Setting("envs", "the model would have %d environments; the limit is %d", old.Envs+t.Envs, series.MaxEnvs))
+	}
+	if s.Fail(t.CheckSize(old.Envs + t.Envs)); s.Err() != nil {
+		return nil, s.Err()
+	}
+	t.NumberByAppearance(len(f.known.Names))
+	all.Found = Found{Model: extended(old, t, f.data), Evidence: f.Evidence, Scattered: f.Scattered, Continuum: f.Continuum, Converged: f.Converged}
+	if f.Strategy == Infer {
+		names = slices.Concat(names, f.known.Names)
+	}
+	all.Names = series.NumberNames(names, all.Model.Envs)
+	for u, unit := range all.known.Units {
+		if at, found := slices.BinarySearch(novel, unit.Members[0]); found && f.known.Fixed[at] != num.Absent {
+			all.known.Fix(u, old.Envs+f.known.Fixed[at])
+		}
+	}
+	return all.conclude(old.Envs)
+}
+
+// sortOut returns the trajectories that need new environments, in order. It sets known,
+// in which units that must stay with an old environment are fixed.
+func (f *fit) sortOut(meaningful bool) (novel []int, err error) {
+	group := series.ByGroup
+	if f.Strategy == Oracle && f.data.Labelled() {
+		group = series.ByLabel
+	}
+	pinned, err := series.Pinned(f.data, group, series.ByPin, f.Names)
+	if err != nil {
+		return nil, err
+	}
+	f.known = series.Grouped(f.data, group)
+	assignments := make([]predict.Assignment, len(f.data.Trajectories))
+	joining := !f.Network.Single && (f.Strategy == Infer || f.Strategy == Oracle && meaningful)
+	if joining {
+		assignments = f.assign(f.query(f.Model, series.Whole))
+	}
+	var unpinned []int
+	joined := map[int]bool{} // by a label, which two cannot share
+	for u, unit := range f.known.Units {
+		pin, unexplained := pinned.Fixed[unit.Members[0]], 0
+		if pin != num.Absent && pin < f.Model.Envs {
+			f.known.Fix(u, pin)
+			continue
+		}
+		for _, i := range unit.Members {
+			if assignments[i].Unexplained {
+				unexplained++
+			}
+		}
+		env := assignments[unit.Members[0]].Env
+		if unpinned = append(unpinned, unit.Members...); !joining || pin != num.Absent || joined[env] || 2*unexplained >= len(unit.Members) {
+			novel = append(novel, unit.Members...)
+		} else {
+			joined[env] = f.Strategy == Oracle
+		}
+	}
+	if len(novel) < f.Envs {
+		novel = unpinned
+	}
+	slices.Sort(novel)
+	return novel, f.Err()
+}
+
+// learnNew returns a trial of the new environments alone, on m's shared weights.
+func (f *fit) learnNew(m *predict.Model) *train.Trial {
+	codesOnly, withOffsets := m.Arch, m.Arch
+	codesOnly.Offsets, withOffsets.Offsets = false, m.Arch.Model != model.LEADS
+	if f.Network.Single {
+		t := f.startRandomly(model.NewBase(codesOnly), true)
+		copy(t.Params, m.SharedPart())
+		f.alternate(t)
+		return t
+	}
+	nearest := f.nearestEnv(m)
+	roaming := f.roam(m, nearest)
+	base := model.NewBase(withOffsets)
+	if f.Fail(base.CheckSize(roaming.Envs)); f.Err() != nil {
+		return roaming
+	}
+	onShared := func(b *model.Base) *train.Trial {
+		t := roaming.Clone()
+		t.Frozen = true
+		t.Use(model.NewDynamics(b, t.Envs))
+		copy(t.Params, m.SharedPart())
+		for env := range t.Envs {
+			copy(t.OwnPart(env), m.OwnPart(nearest))
+		}
+		return t
+	}
+	t := onShared(base)
+	for env := range t.Envs {
+		weights := roaming.WeightsOf(env)
+		for _, k := range t.Blocks {
+			for j := 0; k.Own != num.Absent && j < k.N; j++ {
+				t.OwnPart(env)[k.Own+j] += weights[k.At+j] - roaming.Anchor[k.At+j]
+			}
+		}
+	}
+	if f.Train(t, tuning.Adapting); withOffsets.Offsets && !f.Hurried() {
+		plain := onShared(model.NewBase(codesOnly))
+		plain.Loss.Noise().Loosen(f.scaling)
+		f.Train(plain, tuning.Widening)
+		gain := t.Residuals(f.Engine, false).Discount * (plain.Deviance(f.Engine) - t.Deviance(f.Engine))
+		if gain < tuning.OffsetsWorth*float64(t.Envs)*math.Log(float64(t.Values())) {
+			t = plain
+		}
+	}
+	f.alternate(t)
+	return t
+}
+
+// roam finds the new labels on a copy of one environment that may move in every weight
+// that differs between environments, since they may lie outside the span of the codes.
+func (f *fit) roam(m *predict.Model, from int) *train.Trial {
+	base := m.Around(m.WeightsOf(from), tuning.RoamingCode)
+	t := f.coverData(func(from sample) *train.Trial {
+		labels, envs := f.softLabels(from)
+		t := f.newTrial(f.newDynamics(base, envs, tuning.HyperStart, 0), from, labels)
+		t.Trainer.Start(f.Session, t)
+		f.Train(t, tuning.Exploring)
+		f.Train(t, tuning.Releasing)
+		return f.count(t, from)
+	})
+	if form := t.Loss.Form(); len(m.Arch.Grid) > 0 {
+		form.Horizon = m.Loss.Form().Horizon
+		t.Loss = form.New()
+	}
+	f.Train(t, tuning.Widening)
+	return t
+}
+
+// nearestEnv returns the known environment that most of the new data is closest to.
+func (f *fit) nearestEnv(m *predict.Model) int {
+	q, votes := f.query(m, series.Whole), make([]int, m.Envs)
+	q.Data = f.data.Subset(num.UpTo(min(len(f.data.Trajectories), f.budget().Most)))
+	q.Known = series.Grouped(q.Data, series.ByNone)
+	for _, a := range f.assign(q) {
+		votes[a.Env]++
+	}
+	return slices.Index(votes, slices.Max(votes))
+}
+
+// extended returns a copy of a model with a trial's environments appended.
+func extended(old *predict.Model, t *train.Trial, data *series.Data) *predict.Model {
+	m, base := *old, old.Base
+	if t.Own > old.Own {
+		base = t.Base
+	}
+	wider := predict.Range{FirstEnv: old.Envs}
+	wider.Low, wider.High = m.Scaling.RangeWith(data)
+	m.Calibration.Ranges, m.Dynamics = append(slices.Clip(m.Calibration.Ranges), wider), model.NewDynamics(base, old.Envs+t.Envs)
+	copy(m.Params, old.SharedPart())
+	for env := range old.Envs {
+		copy(m.OwnPart(env), old.OwnPart(env))
+	}
+	for env := range t.Envs {
+		copy(m.OwnPart(old.Envs+env), t.OwnPart(env))
+	}
+	return &m
+}

@@ -1,0 +1,243 @@
+// Package discover is the recipe of a fit: it chooses a network, finds the environments
+// and their number, and ends in the paper's loop.
+package discover
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/fault"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/model"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/num"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/predict"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/series"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/train"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/tuning"
+)
+
+// Options is what the settings ask of the recipe. Zero fields are chosen from the data.
+type Options struct {
+	Envs     int
+	Strategy string
+	Units    series.Units
+	// Network has the user's choices. With Single set, the fit starts from random
+	// labels, as the paper does.
+	Network model.Request
+	// SearchHidden lets the search add hidden states.
+	SearchHidden bool
+	InitScale    float64 // LEADS s
+	Final        train.Final
+	Rule         func(current int, losses []float64) int
+	FromStart    bool // see predict.Model
+	Prefix       int
+}
+
+// Found is a model, and what its fit has to tell.
+type Found struct {
+	Model *predict.Model
+	Names []string // of the environments
+	// Evaluation is that of the training data, and Skill of forecasts for some of it.
+	Evaluation, Skill *predict.Evaluation
+
+	Trials   []Trial
+	Evidence []Evidence
+	Codes    [][]float64 // by position in the data
+	// Scattered says that trajectories differ within an environment, and Continuum that
+	// they do not fall into groups at all.
+	Scattered, Continuum bool
+	Converged            bool
+}
+
+// These have the fields of their namesakes in package dynainfer, so that they convert.
+type (
+	// Trial is a network that was tried.
+	Trial struct {
+		Network string
+		Error   float64
+		Chosen  bool
+	}
+	// Evidence is the score of one number of environments.
+	Evidence struct {
+		Envs  int
+		Score float64
+	}
+)
+
+// fit is the learning of one model from one data set. Its methods leave errors in the
+// session, after which they return quickly, with results of no meaning.
+type fit struct {
+	*train.Session
+	Options
+	Found
+	data    *series.Data
+	scaling *series.Scaling
+	known   *series.Labelling
+	// only, if set, is the one architecture to consider.
+	only      *model.Architecture
+	runnersUp []model.Architecture
+}
+
+// Fit learns a model, and labels all the data with it.
+func Fit(s *train.Session, data *series.Data, o Options) (*Found, error) {
+	f, err := newFit(s, data, o, nil)
+	if err != nil {
+		return nil, err
+	}
+	f.learn()
+	return f.conclude(0)
+}
+
+// newFit refuses whatever can be refused before training.
+func newFit(s *train.Session, data *series.Data, o Options, only *model.Architecture) (f *fit, err error) {
+	f = &fit{Session: s, Options: o, data: data, only: only}
+	if f.scaling, err = series.Measure(data, o.Units); err != nil {
+		return nil, err
+	}
+	r := &f.Network
+	r.States, r.Inputs, r.Grid, r.Change = f.scaling.Channels+r.Hidden, f.scaling.NetworkInputs(), data.Grid, f.scaling.Change
+	if _, err = r.Candidates(); err == nil {
+		f.known, err = f.applyStrategy()
+	}
+	return f, cmp.Or(err, s.Err())
+}
+
+// learn sets the model, before it has met all of a large data set.
+func (f *fit) learn() {
+	var t *train.Trial
+	if f.Network.Single {
+		a := f.candidates(f.Network.Hidden)[0]
+		a.Model = f.Network.Model
+		t = f.startRandomly(model.NewBase(a), false)
+	} else {
+		t = f.discover()
+	}
+	f.alternate(t)
+	f.finish(t)
+}
+
+// discover is the default start: it chooses a network with a code for every
+// trajectory, merges the codes into environments, and polishes the result.
+func (f *fit) discover() *train.Trial {
+	if f.Strategy == Random && f.Envs == 0 {
+		// Random labels need a count, and only inference can give one.
+		inferring := f.Options
+		if inferring.Strategy = Infer; f.Err() == nil {
+			f.Envs = len(f.aside(f.data, inferring, nil, 0.5).Names)
+		}
+		if known, err := f.applyStrategy(); f.failed(err) {
+			f.Envs = 0
+		} else {
+			f.known = known
+		}
+	}
+	t := f.coverData(func(from sample) *train.Trial { return f.count(f.search(from), from) })
+	t = f.widen(f.dropSwitching(t))
+	if f.Network.Model == model.LEADS {
+		f.toLEADS(t)
+	}
+	if form := t.Loss.Form(); len(t.Arch.Grid) > 0 && t.Trainer.Converges() {
+		form.Horizon = tuning.FieldHorizon
+		t.Loss = form.New()
+	}
+	f.Train(t, tuning.Polishing)
+	return t
+}
+
+// failed records an error, and reports whether there is one.
+func (f *fit) failed(err error) bool {
+	f.Fail(err)
+	return err != nil
+}
+
+// newDynamics draws the first parameters. Past the limit on size it fails the fit, and
+// returns a single environment.
+func (f *fit) newDynamics(b *model.Base, envs int, hyperStart, normal float64) *model.Dynamics {
+	if f.failed(b.CheckSize(envs)) {
+		envs = 1
+	}
+	d := model.NewDynamics(b, envs)
+	d.Initialise(num.Stream(f.Seed, num.ForWeights), hyperStart, normal)
+	return d
+}
+
+// startRandomly is the paper's start: random labels on all the data.
+func (f *fit) startRandomly(b *model.Base, frozen bool) *train.Trial {
+	labels, envs := slices.Clone(f.known.Fixed), len(f.known.Names)
+	if f.Strategy == Infer {
+		envs = f.Envs
+		for u, label := range series.RandomLabels(len(f.known.Units), envs, f.Seed) {
+			for _, i := range f.known.Units[u].Members {
+				if labels[i] == num.Absent {
+					labels[i] = label
+				}
+			}
+		}
+	}
+	t := f.newTrial(f.newDynamics(b, envs, model.PaperHyperStart, f.InitScale), sample{num.UpTo(len(labels)), series.MaxSamples}, labels)
+	t.Frozen = frozen
+	t.Use(t.Dynamics)
+	t.Seed()
+	return t
+}
+
+// alternate runs the paper's loop to the end.
+func (f *fit) alternate(t *train.Trial) {
+	final := f.Final
+	switch final.FromScratch = f.Network.Single; {
+	case f.Strategy == Infer:
+		final.Assigner = &train.LeastLoss{Rule: f.Rule}
+	case f.Strategy == Random && final.FromScratch:
+		final.Assigner = train.Redraw{}
+	}
+	f.Converged = f.Alternate(t, final)
+}
+
+// toLEADS keeps the labels, and starts f from the mean environment.
+func (f *fit) toLEADS(t *train.Trial) {
+	a := t.Arch
+	a.Model, a.Code = model.LEADS, 0
+	d, mean := f.newDynamics(model.NewBase(a), t.Envs, 0, f.InitScale), make([]float32, t.Own)
+	if f.Err() != nil {
+		return
+	}
+	for env := range t.Envs {
+		for c, v := range t.OwnPart(env) {
+			mean[c] += v / float32(t.Envs)
+		}
+	}
+	t.Compose(d.SharedPart(), t.SharedPart(), mean)
+	t.Use(d)
+	t.Loss.Noise().Loosen(f.scaling)
+}
+
+// aside fits another model within the session, with a share of its progress. After an
+// error the result has no model.
+func (f *fit) aside(data *series.Data, o Options, only *model.Architecture, share float64) *Found {
+	side, err := newFit(f.Session, data, o, only)
+	if f.failed(err) {
+		return &Found{}
+	}
+	f.Within(share, true, side.learn)
+	return &side.Found
+}
+
+// query puts the fit's own data, whose labels may be fixed, to a model.
+func (f *fit) query(m *predict.Model, prefix series.Prefix) *predict.Query {
+	return &predict.Query{Engine: f.Engine, Model: m, Data: f.data, Known: f.known, Prefix: prefix, Err: f.Err}
+}
+
+// assign is query for a caller that goes on after an error.
+func (f *fit) assign(q *predict.Query) []predict.Assignment {
+	assignments, err := q.Assign()
+	f.Fail(err)
+	return assignments
+}
+
+func (f *fit) calibrate(t *train.Trial) *predict.Model {
+	m, err := predict.Calibrate(f.Engine, t)
+	f.Fail(err)
+	m.FromStart = f.FromStart
+	return m
+}
+
+var errNoCount = fault.Setting("envs", "random labels need to be told the number of environments")

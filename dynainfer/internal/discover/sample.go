@@ -1,0 +1,156 @@
+package discover
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/flow"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/loss"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/model"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/num"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/series"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/smooth"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/train"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/tuning"
+)
+
+// sample is the part of the data that a trial trains on.
+type sample struct {
+	members   []int // positions in the data, rising
+	intervals int   // each series is cut to this many
+}
+
+func (f *fit) budget() tuning.Budget {
+	b := tuning.SmallStateBudget
+	if f.scaling.Channels*f.scaling.Points > smooth.MaxStates {
+		b = tuning.LargeStateBudget
+	}
+	b.Fewest = max(b.Fewest, tuning.SampledPerEnv*f.Envs)
+	b.Most = max(b.Most, b.Fewest)
+	return b
+}
+
+// coverData finds environments on a sample. Where that is not all the data, it labels
+// the rest, tries again with what the sample missed, and moves to a larger sample that
+// has every environment.
+func (f *fit) coverData(find func(sample) *train.Trial) *train.Trial {
+	b := f.budget()
+	from := f.draw(b, f.known.Fixed, nil)
+	t := find(from)
+	cut := slices.ContainsFunc(t.Tracks, func(track loss.Track) bool { return track.Intervals() == from.intervals })
+	if len(from.members) == len(f.data.Trajectories) && !cut || f.Hurried() {
+		return t
+	}
+	labels, missed := f.labelAll(t)
+	for attempt := 1; attempt < tuning.SampleAttempts && f.Strategy == Infer && !f.Hurried(); attempt++ {
+		missed = slices.DeleteFunc(missed, func(i int) bool { return slices.Contains(from.members, i) })
+		if len(missed) < 2 {
+			break
+		}
+		envs := t.Envs
+		from = f.draw(b, f.known.Fixed, append(from.members, missed[:min(len(missed), tuning.MissedAtOnce)]...))
+		t = find(from)
+		if labels, missed = f.labelAll(t); t.Envs <= envs {
+			break
+		}
+	}
+	if f.Hurried() {
+		return t
+	}
+	for i := range t.Tracks {
+		labels[t.Tracks[i].Source] = t.Labels[i]
+	}
+	b.Values, b.Most = tuning.PolishSample*b.Values, tuning.PolishSample*b.Most
+	wider := f.newTrial(t.Dynamics, f.draw(b, labels, nil), labels)
+	if t.Trainer.Converges() && !wider.Trainer.Converges() {
+		return t
+	}
+	wider.Loss = t.Loss
+	return wider
+}
+
+// labelAll assigns the whole data set. It also returns the trajectories that no
+// environment explains: the worst few, then the rest at random.
+func (f *fit) labelAll(t *train.Trial) (labels, missed []int) {
+	assignments := f.assign(f.query(f.calibrate(t), series.Whole))
+	for i, a := range assignments {
+		if labels = append(labels, a.Env); a.Unexplained {
+			missed = append(missed, i)
+		}
+	}
+	slices.SortStableFunc(missed, func(a, b int) int { return cmp.Compare(assignments[b].Loss, assignments[a].Loss) })
+	rest := missed[min(tuning.MissedAtOnce/4, len(missed)):]
+	num.Stream(f.Seed, num.ForSample).Shuffle(len(rest), func(i, j int) { rest[i], rest[j] = rest[j], rest[i] })
+	return labels, missed
+}
+
+// draw samples the data at random, but has a few trajectories of each label that is
+// not absent, and all of wanted.
+func (f *fit) draw(b tuning.Budget, labels, wanted []int) (out sample) {
+	sc, n, knots := f.scaling, len(f.data.Trajectories), 0.0
+	size := sc.Channels * sc.Points
+	for _, tr := range f.data.Trajectories {
+		knots += min(float64(len(tr.Times)), 1+(tr.Times[len(tr.Times)-1]-tr.Times[0])/max(sc.MinStep, sc.Step/1e9))
+	}
+	count := num.Clamp(int(float64(b.Values)/(knots/float64(n)*float64(size))), b.Fewest, b.Most)
+	out.members = slices.Clone(wanted)
+	// Dealing the first member of every unit first keeps large groups from crowding
+	// out the rest.
+	ofLabel, order, dealt := make([]int, slices.Max(labels)+1), num.Stream(f.Seed, num.ForSample).Perm(len(f.known.Units)), 0
+	for rank := 0; len(order) > 0; rank++ {
+		for _, u := range order {
+			i := f.known.Units[u].Members[rank]
+			if labels[i] != num.Absent {
+				ofLabel[labels[i]]++
+			}
+			if dealt++; dealt <= count || labels[i] != num.Absent && ofLabel[labels[i]] <= tuning.SampledPerLabel {
+				out.members = append(out.members, i)
+			}
+		}
+		order = slices.DeleteFunc(order, func(u int) bool { return len(f.known.Units[u].Members) == rank+1 })
+	}
+	slices.Sort(out.members)
+	out.members = slices.Compact(out.members)
+	// Twice the budget lets series of ordinary length stay whole.
+	if out.intervals = max(tuning.ShortestCut, 2*b.Values/size/len(out.members)); sc.Points == 1 {
+		out.intervals = max(out.intervals, tuning.DenseSamples)
+	}
+	return out
+}
+
+// newTrial pairs dynamics with a sample. Labels are by position in the data.
+func (f *fit) newTrial(d *model.Dynamics, from sample, labels []int) *train.Trial {
+	all, builders := make([]series.Series, len(from.members)), make([]series.Builder, f.Pool.Size())
+	f.Each(len(all), func(w *flow.Worker, i int) {
+		b, tr := &builders[w.Index], f.data.Trajectories[from.members[i]]
+		b.Scaling, b.Hidden = f.scaling, d.Arch.Hidden
+		whole := b.Series(tr, series.Whole(tr))
+		all[i] = whole.Part(0, min(whole.Intervals(), from.intervals))
+		all[i].Source = from.members[i]
+	})
+	form := loss.Form{Horizon: 1}
+	if loss.CanEstimate(&d.Arch) {
+		form.Noise = loss.GuessNoise(all, f.scaling)
+	}
+	t := &train.Trial{Loss: form.New(), Scaling: f.scaling, Units: series.Restrict(f.known.Units, from.members)}
+	for i, source := range from.members {
+		// A label is out of range only once the fit has failed.
+		t.Tracks, t.Labels = append(t.Tracks, t.Loss.Track(all[i], d.Arch.Hidden, &builders[0].Arena)), append(t.Labels, min(labels[source], d.Envs-1))
+	}
+	t.Use(d)
+	return t
+}
+
+// softLabels gives every unit of a sample that is not pinned a label of its own.
+func (f *fit) softLabels(from sample) (labels []int, envs int) {
+	labels, envs = slices.Clone(f.known.Fixed), len(f.known.Names)
+	for _, u := range series.Restrict(f.known.Units, from.members) {
+		if !u.Pinned {
+			for _, at := range u.Members {
+				labels[from.members[at]] = envs
+			}
+			envs++
+		}
+	}
+	return labels, envs
+}

@@ -1,0 +1,204 @@
+package discover
+
+import (
+	"cmp"
+
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/model"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/smooth"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/train"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/tuning"
+)
+
+// search compares networks on one sample, under one labelling.
+type search struct {
+	*fit
+	from   sample
+	labels []int // by position in the data
+	envs   int
+	// Errors, as shares of a typical change: an exact one rules out other forms and finer
+	// steps, and a good one larger networks.
+	exact, good float64
+}
+
+// search gives each trajectory of the sample a code of its own, and returns the network
+// that forecasts best that way.
+func (f *fit) search(from sample) *train.Trial {
+	s := f.under(from, nil, 0)
+	s.labels, s.envs = f.softLabels(from)
+	f.Trials = nil
+	best := s.best(f.candidates(f.Network.Hidden))
+	// Under labels that ignore the environments, a hidden state would stand in for them.
+	open := f.SearchHidden && f.only == nil && f.Strategy != AllInOne && f.Strategy != Random
+	for open && best.Arch.Hidden < tuning.MostHidden && best.Arch.States < smooth.MaxStates && best.Rough() && !best.large() && !f.Hurried() {
+		// A large network would use it to learn each trajectory by heart.
+		rival := s.compare(f.candidates(best.Arch.Hidden + 1))[0]
+		if rival.large() || !rival.forecastsBetter(best, tuning.HiddenGain) {
+			break
+		}
+		best = s.grow(rival, false)
+	}
+	t := f.choose(best)
+	f.Train(t, tuning.Releasing)
+	return t
+}
+
+// candidates lists the networks to compare, with so many hidden states. LEADS starts
+// from the labels that CoDA finds.
+func (f *fit) candidates(hidden int) (list []model.Architecture) {
+	r := f.Network
+	r.States, r.Hidden = f.scaling.Channels+hidden, hidden
+	if list, _ = r.Candidates(); f.only != nil { // newFit has checked them
+		list = []model.Architecture{*f.only}
+	}
+	for i := range list {
+		if a := &list[i]; a.Model == model.LEADS {
+			a.Model, a.Code = model.CoDAL2, cmp.Or(a.Code, 2)
+		}
+	}
+	return list
+}
+
+// best compares the forms, and enlarges the winner.
+func (s *search) best(list []model.Architecture) *candidate {
+	ranked := s.compare(list)
+	best := s.grow(ranked[0], false)
+	s.runnersUp = nil
+	for _, c := range ranked[1:] {
+		if mean, _ := c.logRatio(best); mean < tuning.RunnerUp && !c.large() && len(c.Arch.Grid) == 0 {
+			a := c.Arch
+			a.Code = best.Arch.Code
+			s.runnersUp = append(s.runnersUp, a)
+		}
+	}
+	// Training and size can make a large network look better than it is, so the simplest
+	// family gets its own chance to grow, unless it is far behind.
+	for _, c := range ranked[1:] {
+		if mean, _ := c.logRatio(best); c.Arch.Net == list[0].Net && best.large() && !c.large() && mean < tuning.Hopeless {
+			if c = s.grow(c, false); !s.beats(best, c) {
+				best = c
+			}
+		}
+	}
+	return best
+}
+
+// compare trains each form afresh, until one is exact, and adds it to those that are
+// ranked. It returns them with the best first.
+func (s *search) compare(list []model.Architecture, ranked ...*candidate) []*candidate {
+	for _, a := range list {
+		if len(ranked) > 0 && (ranked[0].within(s.exact) || s.Hurried()) {
+			break
+		}
+		c := s.grow(s.resolve(s.trained(s.begin(a), tuning.Exploring), true), true)
+		if ranked = append(ranked, c); len(ranked) > 1 && s.beats(c, ranked[0]) {
+			ranked[0], ranked[len(ranked)-1] = c, ranked[0]
+		}
+	}
+	return ranked
+}
+
+// begin returns a new network on the sample, with stretches held out.
+func (s *search) begin(a model.Architecture) *train.Trial {
+	t := s.newTrial(s.newDynamics(model.NewBase(a), s.envs, tuning.HyperStart, 0), s.from, s.labels)
+	s.holdOut(t)
+	t.Seed()
+	t.Trainer.Start(s.Session, t)
+	return t
+}
+
+// recast returns a copy of t on another architecture, with all that the two share.
+func (f *fit) recast(t *train.Trial, a model.Architecture) *train.Trial {
+	out, d := t.Clone(), f.newDynamics(model.NewBase(a), t.Envs, tuning.HyperStart, 0)
+	if d.Envs == t.Envs {
+		d.Inherit(t.Dynamics)
+		out.Use(d)
+	}
+	return out
+}
+
+// grow makes either a family's fresh moves or its others, each for as long as it helps.
+func (s *search) grow(best *candidate, afresh bool) *candidate {
+	longerCode := model.Move{Change: func(a *model.Architecture) bool {
+		a.Code++
+		return s.Network.Code == 0 && a.Code <= min(tuning.LongestCode, best.Envs-1)
+	}}
+	enough := s.good
+	if afresh {
+		enough = s.exact
+	}
+	for _, move := range append([]model.Move{longerCode}, best.Arch.Family().Moves(&s.Network)...) {
+		for a := best.Arch; move.Afresh == afresh && s.only == nil && !best.within(enough) && !s.Hurried() && move.Change(&a); a = best.Arch {
+			rival, effort := s.make(move, best, a)
+			if rival == nil {
+				break
+			}
+			if !afresh && best.large() { // or more training alone would favour the rival
+				best = s.trained(best.Trial, effort)
+			}
+			if !s.beats(rival, best) {
+				break
+			}
+			best = rival
+		}
+	}
+	return best
+}
+
+// make trains the result of a move, or returns nil if it is not worth that.
+func (s *search) make(move model.Move, from *candidate, a model.Architecture) (*candidate, tuning.Effort) {
+	switch {
+	case move.Afresh:
+		return s.resolve(s.trained(s.begin(a), tuning.Exploring), true), tuning.Exploring
+	case !move.Costly:
+		c := s.enlarged(from, a)
+		if _, stiff := a.Family().(model.Stiff); stiff && c != nil {
+			c = s.resolve(c, false)
+		}
+		return c, tuning.Growing
+	case s.labels != nil && from.Residuals(s.Engine, false).Whiteness < tuning.White:
+		return s.resolve(s.trained(s.recast(from.Trial, a), tuning.Exploring), false), tuning.Exploring
+	}
+	return nil, tuning.Growing
+}
+
+// enlarged trains a larger network from where a candidate is. It returns nil if that
+// would mean giving up Levenberg-Marquardt.
+func (s *search) enlarged(c *candidate, a model.Architecture) *candidate {
+	t := s.recast(c.Trial, a)
+	if !c.large() && !t.Trainer.Converges() {
+		return nil
+	}
+	return s.trained(t, tuning.Growing)
+}
+
+// widen grows the network again once environments share their codes, which leaves room
+// for more.
+func (f *fit) widen(t *train.Trial) *train.Trial {
+	s := &search{fit: f, exact: tuning.ExactForForecasts, good: tuning.GoodForForecasts}
+	if (&candidate{Trial: t}).within(s.exact) || f.Hurried() || !t.Trainer.Converges() {
+		return t
+	}
+	f.holdOut(t)
+	return f.choose(s.grow(s.resolve(f.trained(t, tuning.Widening), false), false))
+}
+
+// under returns a search in which the sample's tracks have the given labels.
+func (f *fit) under(from sample, labels []int, envs int) *search {
+	s := &search{fit: f, from: from, labels: make([]int, len(f.data.Trajectories)), envs: envs, exact: tuning.ExactForLabels, good: tuning.GoodForLabels}
+	for i, label := range labels {
+		s.labels[from.members[i]] = label
+	}
+	return s
+}
+
+// rematch compares the close runners-up again, now that environments share their codes.
+// A code for each trajectory can hide a network's faults.
+func (f *fit) rematch(t *train.Trial, from sample) *train.Trial {
+	if len(f.runnersUp) == 0 || f.Hurried() {
+		return t
+	}
+	f.holdOut(t)
+	t = f.choose(f.under(from, t.Labels, t.Envs).compare(f.runnersUp, f.trained(t, tuning.Growing))[0])
+	f.Train(t, tuning.Absorbing)
+	return t
+}

@@ -1,0 +1,116 @@
+package loss
+
+import (
+	"slices"
+
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/flow"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/model"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/num"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/series"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/smooth"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/tuning"
+	"github.com/dynainfer-go/dynainfer/internal/lanes"
+)
+
+// filter runs the smoother on a block of tracks, one in each lane.
+type filter struct {
+	smooth.Smoother
+	batch      flow.Batch
+	transition num.Lanes[float32]
+
+	tracks []*Track
+	series []*series.Series
+	owns   [][]float32 // each lane's parameters
+	cells  []float64   // scratch, laid out as one track's X
+}
+
+// take makes the chosen pairs the block.
+func (f *filter) take(d *model.Dynamics, pairs []Pair, chosen []int) {
+	f.tracks, f.owns = f.tracks[:0], f.owns[:0]
+	for _, i := range chosen {
+		f.tracks, f.owns = append(f.tracks, pairs[i].Track), append(f.owns, d.OwnPart(pairs[i].Env))
+	}
+}
+
+// read takes in the tracks' present estimates.
+func (f *filter) read(a *model.Architecture, n *Noise) {
+	f.series = f.series[:0]
+	for _, t := range f.tracks {
+		f.series = append(f.series, &t.Series)
+	}
+	f.batch.Set(f.series)
+	f.Reset(a.States, f.batch.Intervals, len(f.tracks))
+	for lane, t := range f.tracks {
+		for c := range a.States {
+			f.readChannel(lane, t, c, c >= a.States-a.Hidden, n)
+		}
+		f.End(lane, t.Intervals())
+	}
+}
+
+func (f *filter) readChannel(lane int, t *Track, c int, hidden bool, n *Noise) {
+	noise, length, process := n.Measurement[c], float32(0), n.Process(c, 0)
+	for k, cell := 0, c; cell < len(t.Z); k, cell = k+1, cell+t.Size {
+		z := float64(t.Z[cell])
+		switch x := t.X[cell]; {
+		case t.Held(k) || !hidden && num.IsMissing(x):
+			f.Measure(lane, k, c, 0, tuning.VagueVariance)
+		case hidden:
+			f.Measure(lane, k, c, float64(t.guess[cell])-z, tuning.GuessVariance)
+		default:
+			f.Measure(lane, k, c, float64(x)-z, noise+float64(t.Excess[cell]))
+		}
+		if k < len(t.DT) {
+			if t.DT[k] != length {
+				length, process = t.DT[k], n.Process(c, t.DT[k])
+			}
+			f.Step(lane, k, c, z-float64(t.Z[cell+t.Size]), process)
+		}
+	}
+}
+
+// run filters what read took in, under each lane's parameters or one for all.
+func (f *filter) run(w *flow.Worker, d *model.Dynamics, owns [][]float32) {
+	w.Transitions(&f.transition, d, owns, &f.batch)
+	f.Filter(&f.transition)
+}
+
+func (f *filter) misfit(lane int) (m Misfit) {
+	m.Squares, m.LogDet = f.Cost(lane)
+	return m
+}
+
+// blocksOf divides n tracks among filters. Those of like length go together, since a
+// block takes as long as its longest.
+func blocksOf(d *model.Dynamics, n int, track func(int) *Track) (blocks [][]int) {
+	order := num.UpTo(n)
+	slices.SortStableFunc(order, func(a, b int) int { return track(b).Intervals() - track(a).Intervals() })
+	most := lanes.Width
+	if !flow.OnLanes(d.Base) {
+		// Here each track costs by itself, so smaller blocks serve more cores.
+		const fewest, blocks = 8, 16
+		most = num.Clamp(n/blocks, fewest, most)
+	}
+	const mostEntries = 1 << 21 // of the transitions of one block
+	for len(order) > 0 {
+		longest := track(order[0])
+		size := num.Clamp(mostEntries/(len(longest.X)*longest.Size), 1, min(most, len(order)))
+		blocks, order = append(blocks, order[:size]), order[size:]
+	}
+	return blocks
+}
+
+// eachBlock calls visit with a filter that has taken some of the pairs, in parallel.
+// Once the engine has halted, pairs diverge instead.
+func (e *Engine) eachBlock(d *model.Dynamics, pairs []Pair, visit func(w *flow.Worker, f *filter, chosen []int)) {
+	blocks := blocksOf(d, len(pairs), func(i int) *Track { return pairs[i].Track })
+	e.Run(len(blocks), func(w *flow.Worker, b int) {
+		for _, i := range blocks[b] {
+			pairs[i].Misfit, pairs[i].Moved = diverged, false
+		}
+		if f := &e.scratch[w.Index].filter; !e.Halted() {
+			f.take(d, pairs, blocks[b])
+			visit(w, f, blocks[b])
+		}
+	})
+}

@@ -1,0 +1,212 @@
+package loss
+
+import (
+	"errors"
+	"math"
+	"slices"
+
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/model"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/num"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/series"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/smooth"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/tuning"
+	"github.com/dynainfer-go/dynainfer/kernels"
+)
+
+// Noise holds the two variances of each channel, in scaled units. The nil Noise is
+// that of data taken as it is, and all methods but Process and Sigma accept it.
+type Noise struct {
+	Measurement []float64 `json:"measurement"` // σ²
+	Model       []float64 `json:"process"`     // τ², the model's error over a typical interval
+	Step        float64   `json:"step"`        // that interval
+	// Ceiling bounds Measurement, so that a poor model's error cannot pass for noise.
+	Ceiling []float64 `json:"ceiling"`
+}
+
+// Clone returns levels that can change without touching n.
+func (n *Noise) Clone() *Noise {
+	if n == nil {
+		return nil
+	}
+	return &Noise{slices.Clone(n.Measurement), slices.Clone(n.Model), n.Step, n.Ceiling}
+}
+
+// Check refuses levels that are not those of so many states.
+func (n *Noise) Check(states int) error {
+	if n != nil && (len(n.Measurement) != states || len(n.Model) != states || !(n.Step > 0) ||
+		!(slices.Min(n.Measurement) >= 0) || !(slices.Min(n.Model) > 0)) {
+		return errors.New("its noise levels are impossible")
+	}
+	return nil
+}
+
+// Typical is the variance of a one-step error that whitens to 1.
+func (n *Noise) Typical() float64 {
+	if n == nil {
+		return 1
+	}
+	sum := 0.0
+	for c := range n.Model {
+		sum += n.Model[c] + n.Measurement[c]
+	}
+	return sum / float64(len(n.Model))
+}
+
+// MeanSquare turns summed squares over count values into scaled units.
+func (n *Noise) MeanSquare(squares float64, count int) float64 {
+	return squares / float64(max(count, 1)) * n.Typical()
+}
+
+// Sigma is the deviation of a measurement of channel c.
+func (n *Noise) Sigma(c int) float64 { return math.Sqrt(n.Measurement[c]) }
+
+// Process returns the variance of the model's error in channel c over an interval.
+func (n *Noise) Process(c int, dt float32) float64 {
+	if dt == 0 {
+		return tuning.VagueVariance
+	}
+	return n.Model[c] * max(float64(dt)/n.Step, tuning.ShortestInterval)
+}
+
+// Noisy reports whether one sample is a poor estimate of the state.
+func (n *Noise) Noisy() bool {
+	return n != nil && slices.Max(n.Measurement) > num.Square(tuning.CleanNoise)
+}
+
+// Rough reports whether the model's own error is a noticeable part of a typical
+// change, and more than the slack that noise leaves it.
+func (n *Noise) Rough(sc *series.Scaling) bool {
+	for c := 0; n != nil && c < sc.Channels; c++ {
+		if tau := math.Sqrt(n.Model[c]); tau > tuning.RoughError*sc.Change && tau > tuning.RoughSlack*n.Sigma(c) {
+			return true
+		}
+	}
+	return false
+}
+
+// Loosen prepares for a model that has yet to learn, whose errors would otherwise be
+// taken for noise or outliers.
+func (n *Noise) Loosen(sc *series.Scaling) {
+	for c := 0; n != nil && c < len(n.Model); c++ {
+		n.Model[c] = max(n.Model[c], num.Square(tuning.UntrainedError*sc.Change), 1e-6)
+	}
+}
+
+// GuessNoise starts the levels from fourth divided differences, which cancel the
+// signal wherever a cubic describes it.
+func GuessNoise(all []series.Series, sc *series.Scaling) *Noise {
+	const medianOfHalfNormal = 0.6745
+	states := all[0].Size
+	n := &Noise{make([]float64, states), make([]float64, states), sc.Step / sc.TimeUnit, make([]float64, states)}
+	for c := range sc.Channels {
+		var sizes []float64
+		for i := range all {
+			sizes = appendFourthDifferences(sizes, &all[i], c)
+		}
+		sigma := tuning.UnknownNoise
+		if len(sizes) > 0 {
+			sigma = num.Clamp(num.Quantile(sizes, 0.5)/medianOfHalfNormal, tuning.LeastFirstNoise, 1)
+		}
+		n.Measurement[c], n.Ceiling[c] = sigma*sigma, num.Square(tuning.NoiseCeiling*sigma)
+	}
+	n.Loosen(sc)
+	return n
+}
+
+// appendFourthDifferences appends sizes that have the noise's own deviation.
+func appendFourthDifferences(sizes []float64, s *series.Series, c int) []float64 {
+	var times, values []float64
+	now := 0.0
+	for k := range s.Sample {
+		if v := s.Row(s.X, k)[c]; !num.IsMissing(v) {
+			times, values = append(times, now), append(values, float64(v))
+		}
+		if k < s.Intervals() {
+			now += float64(s.DT[k])
+		}
+	}
+	const points = 5
+	for first := 0; first+points <= len(times); first++ {
+		var sum, norm float64
+		for i := first; i < first+points; i++ {
+			product := 1.0
+			for j := first; j < first+points; j++ {
+				if j != i {
+					product *= times[i] - times[j]
+				}
+			}
+			sum, norm = sum+values[i]/product, norm+1/(product*product)
+		}
+		if size := math.Abs(sum) / math.Sqrt(norm); num.Finite(size) {
+			sizes = append(sizes, size)
+		}
+	}
+	return sizes
+}
+
+// Settle takes one step on the estimates of every pair, and one fixed-point step
+// toward the noise levels of greatest likelihood. It returns how far the levels
+// moved, as the largest absolute log ratio.
+func Settle(l Loss, e *Engine, d *model.Dynamics, pairs []Pair, how tuning.Settling) (change float64) {
+	n, states, patient := l.Noise(), d.Arch.States, how.Patience > 0
+	smoothing := Smoothing{Steps: 1, Outliers: how.Outliers && !patient}
+	if n == nil || !how.Noise {
+		l.Smooth(e, d, pairs, smoothing)
+		return 0
+	}
+	// For each channel: the squares of measurement errors, seen and expected, and then
+	// those of the model's.
+	const perChannel = 4
+	sums := num.Matrix(make([]float64, len(pairs)*perChannel*states), len(pairs), perChannel*states)
+	smoothing.Visit = func(i int, s *smooth.Smoother, lane int) {
+		t := pairs[i].Track
+		for c := range states {
+			var sum [perChannel]float64
+			for k := range t.Sample {
+				if cell := k*states + c; !t.Held(k) && !num.IsMissing(t.X[cell]) && t.Excess[cell] == 0 {
+					u, information := s.Cell(lane, k, c)
+					sum[0], sum[1] = sum[0]+u*u, sum[1]+information
+				}
+				if k < t.Intervals() && t.DT[k] > 0 {
+					seen, expected := s.Disturbance(lane, k, c)
+					sum[2], sum[3] = sum[2]+seen, sum[3]+expected
+				}
+			}
+			copy(sums.Row(i)[c*perChannel:], sum[:])
+		}
+	}
+	l.Smooth(e, d, pairs, smoothing)
+	for i := 1; i < sums.Rows; i++ {
+		kernels.Axpy64(sums.Row(0), 1, sums.Row(i))
+	}
+	before, measured := n.Clone(), states-d.Arch.Hidden
+	for c := range states {
+		sum := sums.Row(0)[c*perChannel:]
+		if c < measured && !patient {
+			n.Measurement[c] = num.Clamp(n.Measurement[c]*levelStep(sum[0], sum[1]), tuning.LeastVariance/100, n.Ceiling[c])
+		}
+		// The smaller of two variances creeps under the plain update, so it takes two at once.
+		step := levelStep(sum[2], sum[3])
+		if n.Model[c] < n.Measurement[c%measured] {
+			step *= num.Clamp(step, 0.5, 2)
+		}
+		n.Model[c] = min(n.Model[c]*step, tuning.VagueVariance)
+	}
+	least := max(tuning.LeastVariance, slices.Max(n.Model[:measured])/tuning.WidestErrorRatio)
+	for c := range states {
+		n.Model[c] = max(n.Model[c], least, how.Slack*how.Slack*n.Measurement[c%measured])
+		total := (n.Measurement[c] + n.Model[c]) / (before.Measurement[c] + before.Model[c])
+		change = max(change, math.Abs(math.Log(total)), math.Abs(math.Log(n.Model[c]/before.Model[c]))/2)
+	}
+	if patient {
+		return math.Inf(1)
+	}
+	return change
+}
+
+func levelStep(seen, expected float64) float64 {
+	if !(expected > 0) || !num.Finite(seen) {
+		return 1
+	}
+	return num.Clamp(seen/expected, tuning.FastestLevelFall, tuning.FastestLevelRise)
+}

@@ -1,0 +1,131 @@
+package loss
+
+import (
+	"math"
+	"slices"
+
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/num"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/tuning"
+)
+
+// screenSpikes moves the estimate of channel c to a running median where the data is
+// far from it, and makes those cells outliers. It needs no model.
+func (t *Track) screenSpikes(c int, sigma float64) {
+	d, knots := t.Size, len(t.Sample)
+	if knots < tuning.OutlierKnots {
+		return
+	}
+	var few [64]float32
+	column := slices.Grow(few[:0], knots)[:knots]
+	for k := range column {
+		column[k] = t.Z[k*d+c]
+	}
+	least := tuning.OutlierSize + tuning.OutlierScore*sigma
+	for k, v := range column {
+		// A value between its neighbours' neighbours, in order, is its own median.
+		if k > 1 && k+2 < knots && (column[k-2] < v) == (column[k-1] < v) && (column[k+1] < v) == (column[k+2] < v) && (column[k-1] < v) != (column[k+1] < v) {
+			continue
+		}
+		median := runningMedian(column, k)
+		off := float64(v - median)
+		if beyond := (math.Abs(off) - least) / tuning.SpikeChanges; beyond > 0 && exceedsChanges(column, float32(beyond)) && !num.IsMissing(t.X[k*d+c]) {
+			t.Z[k*d+c], t.Excess[k*d+c] = median, float32(tuning.OutlierScore*off*off)
+		}
+	}
+}
+
+// runningMedian is that of five values around k, or of three near an end.
+func runningMedian(column []float32, k int) float32 {
+	v := column[k]
+	switch min(k, len(column)-1-k) {
+	case 0: // Tukey's rule: with the neighbour and a steep extrapolation
+		inward := 1 - 2*min(k, 1)
+		next, after := column[k+inward], column[k+2*inward]
+		return median(v, next, 3*next-2*after)
+	case 1:
+		return median(column[k-1], v, column[k+1])
+	}
+	a, b, c, d := column[k-2], column[k-1], column[k+1], column[k+2]
+	return median(v, max(min(a, b), min(c, d)), min(max(a, b), max(c, d)))
+}
+
+func median(a, b, c float32) float32 { return max(min(a, b), min(max(a, b), c)) }
+
+// exceedsChanges reports whether size is above a high quantile of the changes from
+// one value to the next, among those near enough to count quickly.
+func exceedsChanges(column []float32, size float32) bool {
+	const most = 1024
+	stride, smaller, n := num.CeilDiv(len(column), most), 0, 0
+	for k := 1; k < len(column); k, n = k+stride, n+1 {
+		if change := column[k] - column[k-1]; change*change < size*size {
+			smaller++
+		}
+	}
+	return smaller > num.Rank(n, tuning.SpikeQuantile)
+}
+
+// reviseOutliers widens the variance of cells that the rest of a lane's track
+// contradicts, and clears it where it no longer does. It needs the smoother's
+// information, and reports whether the set of outliers changed.
+func (f *filter) reviseOutliers(lane int, n *Noise) (changed bool) {
+	const limit = tuning.OutlierScore * tuning.OutlierScore
+	t := f.tracks[lane]
+	if len(t.Sample) < tuning.OutlierKnots {
+		return false
+	}
+	d, scores, flagged, suspects := t.Size, num.Zeroed(f.cells, len(t.X)), 0, 0
+	for k := range t.Sample {
+		for c := range d {
+			cell := k*d + c
+			u, information := f.Cell(lane, k, c)
+			if t.Excess[cell] == 0 && u*u <= limit*information || t.Held(k) || num.IsMissing(t.X[cell]) || !(information > 0) {
+				continue
+			}
+			// Less the excess, rounding may leave too little of the variance.
+			off, least := u/information, n.Measurement[c]+t.leastProcess(n, k, c)/2
+			score := off * off / max(1/information-float64(t.Excess[cell]), least)
+			switch outlier := score > limit && math.Abs(off) > tuning.OutlierSize; {
+			case t.Excess[cell] > 0 && outlier:
+				t.Excess[cell] = float32(off * off * min(score/limit, tuning.MostExcess))
+				flagged++
+			case t.Excess[cell] > 0:
+				t.Excess[cell], changed = 0, true
+			case outlier:
+				scores[cell] = score
+				suspects++
+			}
+		}
+	}
+	// A spike drags its neighbours' scores up, so only the worst nearby is taken.
+	for cell := 0; suspects > 0 && cell < len(scores) && flagged < max(2, int(tuning.MostOutliers*float64(t.Observed))); cell++ {
+		if k := cell / d; scores[cell] > 0 && scores[cell] == slices.Max(scores[max(0, k-2)*d:min(len(scores), (k+3)*d)]) {
+			if u, information := f.Cell(lane, k, cell%d); t.sticksOut(cell, u/information) {
+				t.Excess[cell], changed = float32(tuning.OutlierScore*num.Square(u/information)), true
+				flagged++
+			}
+		}
+	}
+	return changed
+}
+
+// leastProcess is the variance of the model's error in channel c over the shorter of
+// the intervals beside knot k.
+func (t *Track) leastProcess(n *Noise, k, c int) float64 {
+	return min(n.Process(c, t.DT[max(k-1, 0)]), n.Process(c, t.DT[min(k, t.Intervals()-1)]))
+}
+
+// sticksOut reports whether a cell departs from the line through its neighbours
+// by a good part of off. Where it does not, the fault is the model's.
+func (t *Track) sticksOut(cell int, off float64) bool {
+	d := t.Size
+	var line float32
+	switch {
+	case cell < d:
+		line = 2*t.Z[cell+d] - t.Z[cell+2*d]
+	case cell >= len(t.X)-d:
+		line = 2*t.Z[cell-d] - t.Z[cell-2*d]
+	default:
+		line = (t.Z[cell-d] + t.Z[cell+d]) / 2
+	}
+	return math.Abs(float64(t.X[cell]-line)) > tuning.SpikeShare*math.Abs(off)
+}

@@ -1,0 +1,119 @@
+package model
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/fault"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/num"
+	"github.com/dynainfer-go/dynainfer/nn"
+	"github.com/dynainfer-go/dynainfer/ode"
+)
+
+// The base models.
+const (
+	CoDAL2 = "coda-l2"
+	CoDAL1 = "coda-l1"
+	LEADS  = "leads"
+)
+
+// Solvers lists the Runge-Kutta methods.
+var Solvers = []*ode.Tableau{ode.Euler, ode.Midpoint, ode.RK4, ode.RK38}
+
+// maxWeights limits one network.
+const maxWeights = 1 << 25
+
+// Architecture is all that a model is, short of its numbers.
+type Architecture struct {
+	Net      string  `json:"net"`
+	States   int     `json:"states"` // channels, the hidden ones last
+	Hidden   int     `json:"hidden"`
+	Inputs   int     `json:"inputs"` // channels, time last
+	Grid     []int   `json:"grid"`
+	Width    int     `json:"width"`
+	Degree   int     `json:"degree"`
+	Modes    int     `json:"modes"`
+	Head     int     `json:"head"`
+	Gain     float64 `json:"gain"`
+	Walls    bool    `json:"walls"`
+	Flux     bool    `json:"flux"`   // a reaction network also carries a quadratic of the state
+	Forced   bool    `json:"forced"` // an FNO's environments differ in a forcing, and not in the operator
+	Solver   string  `json:"solver"`
+	Substeps int     `json:"substeps"`
+	Model    string  `json:"model"`
+	Code     int     `json:"code"`
+	// Offsets gives each CoDA environment weights of its own, added to what its
+	// code gives. Adaptation needs them beyond the span of the codes.
+	Offsets bool `json:"offsets"`
+
+	Custom func(in, out int, grid []int) nn.Layer `json:"-"`
+}
+
+// Family returns nil if there is none of that name.
+func (a *Architecture) Family() Family {
+	if i := slices.IndexFunc(families, func(f Family) bool { return f.Name() == a.Net }); i >= 0 {
+		return families[i]
+	}
+	return nil
+}
+
+// Method returns the solver's tableau, or nil if there is none of that name.
+func (a *Architecture) Method() *ode.Tableau {
+	if i := slices.IndexFunc(Solvers, func(m *ode.Tableau) bool { return m.Name == a.Solver }); i >= 0 {
+		return Solvers[i]
+	}
+	return nil
+}
+
+// Points is the size of the grid, or 1.
+func (a *Architecture) Points() int { return num.Product(a.Grid) }
+
+// StateSize is the number of values in one state.
+func (a *Architecture) StateSize() int { return a.States * a.Points() }
+
+// Variables counts the channels that the network reads.
+func (a *Architecture) Variables() int { return a.States + a.Inputs }
+
+// Check refuses an architecture that cannot be built, before it takes memory.
+func (a *Architecture) Check() error {
+	switch {
+	case a.Family() == nil || a.Method() == nil:
+		return fault.Setting("net", "there is no network %q with the solver %q", a.Net, a.Solver)
+	case a.Hidden > 0 && len(a.Grid) > 0:
+		return fault.Setting("hidden", "fields cannot have hidden states")
+	case a.Walls && a.Net != reactionName:
+		return fault.Setting("edges", "only the reaction network has walls")
+	}
+	return a.Family().Check(a)
+}
+
+func (a *Architecture) checkGrid() error {
+	if len(a.Grid) == 0 {
+		return fault.Setting("net", "%s needs data on a grid", a.Net)
+	}
+	return nil
+}
+
+func (a *Architecture) checkWidth() error {
+	if a.Width < 1 {
+		return fault.Setting("width", "%s needs one", a.Net)
+	}
+	return nil
+}
+
+// layer builds one network.
+func (a *Architecture) layer() nn.Layer { return nn.Scaled(a.Family().Build(a), float32(a.Gain)) }
+
+// Weights counts those of one network.
+func (a *Architecture) Weights() int { return nn.Size(a.layer().Params()) }
+
+func (a *Architecture) String() string {
+	text := a.Family().Describe(a)
+	if a.Hidden > 0 {
+		text += ", " + num.Plural(a.Hidden, "hidden state")
+	}
+	if a.Model != LEADS {
+		text += fmt.Sprintf(", codes of length %d", a.Code)
+	}
+	return text + ", " + num.Plural(a.Substeps, a.Solver+" step") + " a sample"
+}

@@ -1,0 +1,107 @@
+// Package model says what a model is: a family of networks, a base model by which
+// environments share the network's weights, the numbers, and their prior.
+package model
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/num"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/series"
+	"github.com/dynainfer-go/dynainfer/nn"
+)
+
+// families lists every family, in the order in which the search tries them.
+var families = []Family{
+	poly{},
+	waves{},
+	mlp{},
+	reaction{},
+	fno{},
+	paperMLP{},
+	paperConv{},
+	paperFNO{},
+	custom{},
+}
+
+// Family is a kind of network, which maps states and inputs to the states' rates.
+type Family interface {
+	Name() string
+	// Candidates lists the forms to compare, simplest first. Unless the request
+	// names the family, that is none for data or settings that it does not suit.
+	Candidates(r *Request) []Architecture
+	// Moves lists the changes that a search may try, in order.
+	Moves(r *Request) []Move
+	// Check refuses a form that cannot be built, before it takes memory.
+	Check(a *Architecture) error
+	Build(a *Architecture) nn.Layer
+	Describe(a *Architecture) string
+}
+
+// Seeder is a Family that has weights which training cannot find from a random start.
+type Seeder interface {
+	Seed(d *Dynamics, data []*series.Series)
+}
+
+// Stiff is a Family whose solver may run into its limit of stability.
+type Stiff interface {
+	// MostSubsteps bounds the search for enough of them.
+	MostSubsteps() int
+}
+
+// Move is a change of architecture.
+type Move struct {
+	// Change reports whether the move applies. It is repeated while it helps.
+	Change func(*Architecture) bool
+	// Afresh says that the result is another form, to be trained from the start.
+	// Otherwise it is larger, and begins with what the smaller has learned.
+	Afresh bool
+	// Costly moves are made only where the errors are the model's, and not noise.
+	Costly bool
+}
+
+// Request is what the user and the data's shape leave open. Its zero fields are open.
+type Request struct {
+	Architecture
+	// Periodic rules out walls.
+	Periodic bool
+	// Single asks for the one most flexible form, since there will be no search.
+	Single bool
+	// Change is the typical change of a value between knots, scaled.
+	Change float64
+}
+
+// form fills in what every family has.
+func (r *Request) form(f Family) Architecture {
+	return Architecture{
+		Net: f.Name(), States: r.States, Hidden: r.Hidden, Inputs: r.Inputs, Grid: r.Grid, Walls: r.Walls, Custom: r.Custom,
+		Gain: cmp.Or(r.Gain, 1), Solver: cmp.Or(r.Solver, "rk4"), Substeps: cmp.Or(r.Substeps, 1), Model: r.Model, Code: cmp.Or(r.Code, 2),
+	}
+}
+
+// Candidates lists the networks to compare. They are general forms: the settings
+// narrow the list, and the data's values do not.
+func (r *Request) Candidates() (list []Architecture, err error) {
+	if r.Custom != nil {
+		r.Net = customName
+	}
+	for _, f := range families {
+		if r.Net == "" || r.Net == f.Name() {
+			list = append(list, f.Candidates(r)...)
+		}
+	}
+	for i := range list {
+		err = cmp.Or(err, list[i].Check())
+	}
+	return list, err
+}
+
+// Names lists the families that a user can ask for.
+func Names() []string {
+	return slices.DeleteFunc(num.Map(families, Family.Name), func(name string) bool { return name == customName })
+}
+
+// fixed is embedded by a Family that no search changes.
+type fixed struct{}
+
+func (fixed) Moves(*Request) []Move { return nil }

@@ -1,0 +1,66 @@
+package predict
+
+import (
+	"math"
+
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/fault"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/loss"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/num"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/train"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/tuning"
+)
+
+// Calibrate wraps a trial with what is needed to judge other trajectories.
+func Calibrate(e *loss.Engine, t *train.Trial) (*Model, error) {
+	few, envs := t.Keep(num.Spread(len(t.Tracks), tuning.CalibrationTracks)), min(t.Envs, tuning.CalibrationRivals)
+	var pairs []loss.Pair
+	for _, p := range few.Pairs() {
+		for shift := range envs {
+			pairs = append(pairs, loss.Pair{Track: p.Track, Env: (p.Env + shift) % t.Envs})
+		}
+	}
+	t.Loss.Score(e, t.Dynamics, pairs, nil)
+	var own, rival []float64
+	diverged := 0
+	for i := range few.Tracks {
+		row, count := pairs[i*envs:][:envs], float64(few.Tracks[i].Explained())
+		if !num.Finite(row[0].Squares) {
+			diverged++
+		} else if count > 0 {
+			nearest := math.Inf(1)
+			for _, other := range row[1:] {
+				nearest = min(nearest, other.Squares)
+			}
+			own, rival = append(own, row[0].Squares/count), append(rival, nearest/count)
+		}
+	}
+	m := &Model{Dynamics: t.Dynamics, Scaling: t.Scaling, Loss: t.Loss}
+	c, noise := &m.Calibration, t.Loss.Noise()
+	c.Discount, c.Variance, c.Prefix, c.Reach = few.Residuals(e, false).Discount, 1, 2, tuning.FarReach
+	if t.Rough() {
+		c.Reach = tuning.NearReach
+	}
+	if noise == nil {
+		c.Variance = max(num.Quantile(own, 0.5), tuning.LeastVariance)
+	}
+	c.setLimit(own, rival, noise.Noisy(), num.Square(tuning.NegligibleMisfit*t.Scaling.Change)/noise.Typical())
+	if 2*diverged > len(few.Tracks) {
+		return m, fault.ErrDiverged
+	}
+	return m, nil
+}
+
+// setLimit takes the mean squares of training tracks under their own environments and
+// under the nearest other. On clean data an unseen trajectory can have many times the
+// training error, so the limit lies halfway, in logarithms, to the error under a wrong label.
+func (c *Calibration) setLimit(own, rival []float64, noisy bool, negligible float64) {
+	usual, wrong := max(num.Quantile(own, 0.9), c.Variance), num.Quantile(rival, 0.5)
+	limit := tuning.Leeway * usual
+	if num.Finite(wrong) {
+		limit = max(math.Sqrt(usual*wrong), wrong/tuning.Leeway)
+	}
+	if noisy || c.Discount > 0.5 {
+		limit = min(limit, usual/c.Discount)
+	}
+	c.Limit = max(limit, tuning.LeastLeeway*usual, negligible) / c.Variance
+}

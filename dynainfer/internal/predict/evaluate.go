@@ -1,0 +1,145 @@
+package predict
+
+import (
+	"math"
+	"slices"
+
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/flow"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/num"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/series"
+)
+
+// Evaluation compares forecasts with the data.
+type Evaluation struct {
+	Assignments []Assignment // by position in the data
+	Errors
+	LongestPrefix int
+	OutOfRange    []int     // positions of the forecasts that left the training range
+	Suspects      []Suspect // the first of them
+	Outliers      int
+	// Starts holds the estimated start of the first trajectories, scaled.
+	Starts [][]float32
+}
+
+// Suspect has the fields of dynainfer.Suspect, so that the two convert.
+type Suspect struct {
+	Trajectory, Sample, Channel int
+	Value, Expected             float64
+}
+
+// Errors is in the data's units, but for Scaled.
+type Errors struct {
+	Squares, Relative Mean   // of rollouts from the start
+	Scaled            []Mean // their squares, by channel
+	After, LastValue  Mean   // squares after the prefix: of forecasts, and of the last value
+}
+
+// Mean is one in the making.
+type Mean struct{ sum, count float64 }
+
+func (a *Mean) add(v float64)    { a.sum, a.count = a.sum+v, a.count+1 }
+func (a *Mean) merge(other Mean) { a.sum, a.count = a.sum+other.sum, a.count+other.count }
+
+// Value is 0 for no values.
+func (a Mean) Value() float64 { return a.sum / max(a.count, 1) }
+
+func (t *Errors) merge(other *Errors) {
+	t.Squares.merge(other.Squares)
+	t.Relative.merge(other.Relative)
+	t.After.merge(other.After)
+	t.LastValue.merge(other.LastValue)
+	for c := range t.Scaled {
+		t.Scaled[c].merge(other.Scaled[c])
+	}
+}
+
+// Evaluate forecasts each trajectory from its prefix. After each block it calls
+// progress, if that is set, with the trajectories that are done.
+func (q *Query) Evaluate(progress func(done int, sofar *Errors)) (*Evaluation, error) {
+	const mostSuspects, mostStarts = 10_000, 500
+	m, n, done := q.Model, len(q.Data.Trajectories), 0
+	sc := m.Scaling
+	out := &Evaluation{Assignments: make([]Assignment, n), Errors: Errors{Scaled: make([]Mean, sc.Channels)}, Starts: make([][]float32, min(n, mostStarts))}
+	q.times = func(source int) []float64 { return q.Data.Trajectories[source].Times }
+	err := q.each(func(block []verdict) {
+		rollouts := q.project(block, true)
+		forecasts := rollouts
+		for i := range block {
+			if v := &block[i]; m.followsPrefix(v) && v.rows < len(q.times(v.source)) {
+				forecasts = q.project(block, false)
+				break
+			}
+		}
+		errors, scaled, leaves := make([]Errors, len(block)), make([]Mean, len(block)*sc.Channels), make([]bool, len(block))
+		suspects := make([][]Suspect, len(block))
+		q.Engine.Each(len(block), func(w *flow.Worker, i int) {
+			v, forecast := &block[i], &forecasts[i]
+			if v.rows == len(q.times(v.source)) {
+				forecast = &rollouts[i]
+			}
+			errors[i].Scaled, leaves[i], suspects[i] = scaled[i*sc.Channels:][:sc.Channels], q.leavesRange(forecast), q.suspectsIn(v)
+			q.compare(&errors[i], &q.builders[w.Index].wide, v, &rollouts[i], forecast)
+		})
+		for i := range block {
+			v := &block[i]
+			out.merge(&errors[i])
+			out.Assignments[v.source], out.LongestPrefix = v.Assignment, max(out.LongestPrefix, v.rows)
+			if leaves[i] {
+				out.OutOfRange = append(out.OutOfRange, v.source)
+			}
+			if v.source < len(out.Starts) {
+				out.Starts[v.source] = slices.Clone(v.track.Z[:sc.Channels*sc.Points])
+			}
+			out.Suspects = append(out.Suspects, suspects[i][:min(len(suspects[i]), mostSuspects-len(out.Suspects))]...)
+			out.Outliers += len(suspects[i])
+		}
+		if done += len(block); progress != nil {
+			progress(done, &out.Errors)
+		}
+	})
+	slices.Sort(out.OutOfRange)
+	return out, err
+}
+
+func (q *Query) compare(t *Errors, memory *num.Arena[float64], v *verdict, fromStart, fromPrefix *flow.Stretch) {
+	sc, tr := q.Model.Scaling, q.Data.Trajectories[v.source]
+	size := tr.Size()
+	rollout, last := memory.Take(len(tr.States)), memory.Take(size)
+	q.Model.restore(rollout, fromStart.S, fromStart.Path)
+	forecast := rollout
+	if fromPrefix != fromStart {
+		forecast = memory.Take(len(tr.States))
+		q.Model.restore(forecast, fromPrefix.S, fromPrefix.Path)
+	}
+	num.Fill(last, math.NaN())
+	for k := range tr.Times {
+		for c := range sc.Channels {
+			for j := c * sc.Points; j < (c+1)*sc.Points; j++ {
+				want, got := tr.States[k*size+j], rollout[k*size+j]
+				if math.IsNaN(want) {
+					continue
+				}
+				t.Squares.add(num.Square(want - got))
+				t.Relative.add(min(math.Abs((want-got)/(want+1e-8)), series.MaxMagnitude))
+				t.Scaled[c].add(num.Square(sc.State(want, c) - sc.State(got, c)))
+				if k < v.rows {
+					last[j] = want
+				} else if !math.IsNaN(last[j]) {
+					t.After.add(num.Square(want - forecast[k*size+j]))
+					t.LastValue.add(num.Square(want - last[j]))
+				}
+			}
+		}
+	}
+}
+
+func (q *Query) suspectsIn(v *verdict) (found []Suspect) {
+	sc, t := q.Model.Scaling, &v.track
+	for cell, excess := range t.Excess {
+		if excess > 0 {
+			sample, c := int(t.Sample[cell/t.Size]), cell%t.Size
+			found = append(found, Suspect{v.source, sample, c, q.Data.Trajectories[v.source].States[sample*sc.Channels+c], sc.Restore(float64(t.Z[cell]), c)})
+		}
+	}
+	return found
+}

@@ -1,0 +1,98 @@
+// Package predict answers questions of a fitted model about any data: labels and their
+// probabilities, changes of environment, forecasts and bands.
+package predict
+
+import (
+	"math"
+	"slices"
+
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/cluster"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/flow"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/loss"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/model"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/series"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/tuning"
+)
+
+// Model is all that prediction needs. It is never changed once it is in use.
+type Model struct {
+	*model.Dynamics
+	Scaling     *series.Scaling
+	Loss        loss.Loss
+	Calibration Calibration
+	// FromStart makes every forecast one rollout from the first sample, as in the paper.
+	FromStart bool
+}
+
+// Calibration is what the training data says about a model's errors.
+type Calibration struct {
+	// Variance is the mean square of an error under the model's loss.
+	Variance float64 `json:"variance"`
+	Discount float64 `json:"discount"` // see train.Residuals
+	// Limit is the mean square, over Variance, beyond which a trajectory is unexplained.
+	Limit  float64 `json:"limit"`
+	Prefix int     `json:"prefix"`
+	// Reach is how many times the training range a forecast may go beyond it.
+	Reach float64 `json:"reach"`
+	// Ranges holds the wider range of each adaptation's environments.
+	Ranges []Range `json:"ranges"`
+	// Spread is the root mean square error of a forecast in each channel.
+	Spread []float64 `json:"spread"`
+	// Scatter, if set, is the covariance of a trajectory's code about its environment's.
+	Scatter cluster.Square `json:"scatter"`
+}
+
+// Range is that of each channel, scaled, in the data that the environments from
+// FirstEnv on have learned from.
+type Range struct {
+	FirstEnv int       `json:"first_env"`
+	Low      []float64 `json:"low"`
+	High     []float64 `json:"high"`
+}
+
+// level is a misfit's mean square over count values, where the training data has 1.
+func (c *Calibration) level(m loss.Misfit, count int) float64 {
+	return m.Squares / c.Variance / float64(count)
+}
+
+// cost is minus the discounted log-likelihood of a misfit.
+func (c *Calibration) cost(m loss.Misfit) float64 {
+	m.Squares /= c.Variance
+	return c.Discount * m.Capped().Cost() / 2
+}
+
+// unexplained reports whether even the least misfit is beyond both the model's limit
+// and what noise gives count values once in 100,000 times. The second is Wilson and
+// Hilferty's bound on a χ² tail, rounded up.
+func (c *Calibration) unexplained(misfits []loss.Misfit, count int) bool {
+	n := float64(count)
+	limit := max(c.Limit, 1+4.5*math.Sqrt(2/n)+10/n)
+	return !slices.ContainsFunc(misfits, func(m loss.Misfit) bool { return c.level(m, count) <= limit })
+}
+
+// ordinary reports whether a misfit is within a deviation of the usual, and far
+// below the limit.
+func (c *Calibration) ordinary(m loss.Misfit, count int) bool {
+	return c.level(m, count) < max(math.Sqrt(math.Sqrt(c.Limit)), 1+math.Sqrt(2/float64(count)))
+}
+
+// boundsOf returns an environment's training range, widened on each side by a multiple
+// of itself. A hidden channel has a nominal range.
+func (m *Model) boundsOf(env int, by float64) *flow.Bounds {
+	r := Range{Low: m.Scaling.Low, High: m.Scaling.High}
+	for _, later := range m.Calibration.Ranges {
+		if later.FirstEnv <= env {
+			r = later
+		}
+	}
+	b := &flow.Bounds{}
+	for c := range m.Arch.States {
+		low, high := -float64(tuning.HiddenRange), float64(tuning.HiddenRange)
+		if c < len(r.Low) {
+			low, high = r.Low[c], r.High[c]
+		}
+		room := by * max(high-low, 1e-3)
+		b.Low, b.High = append(b.Low, float32(low-room)), append(b.High, float32(high+room))
+	}
+	return b
+}

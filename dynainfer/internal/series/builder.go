@@ -1,0 +1,158 @@
+package series
+
+import (
+	"math"
+	"slices"
+
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/num"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/tuning"
+)
+
+// Builder makes series for one goroutine, in its arena.
+type Builder struct {
+	Scaling *Scaling
+	Hidden  int // unmeasured channels, which follow the measured ones
+	num.Arena[float32]
+	// Neighbours usually have the same times, and then share their knots.
+	thinned, full knots
+}
+
+// knots is where a series with the given times keeps its states.
+type knots struct {
+	given, times []float64
+	sample       []int32
+	dt           []float32
+}
+
+// Series returns the first samples of a trajectory.
+func (b *Builder) Series(tr *Trajectory, samples int) Series {
+	b.thinned.place(b.Scaling, tr.Times[:samples], b.Scaling.MinStep, tuning.LongestBridge)
+	s := b.begin(tr, &b.thinned)
+	b.scaleStates(&s, tr)
+	s.Z, s.Restart = s.X, s.X
+	if !s.Complete() {
+		s.Z = b.Copy(s.X)
+		interpolate(s.Z, b.thinned.times)
+	}
+	return s
+}
+
+// Timeline returns a series with nothing measured and no Z, which has a knot at
+// every one of the times and bridges every gap. Where tr has inputs, the times
+// must be its first ones.
+func (b *Builder) Timeline(tr *Trajectory, times []float64) Series {
+	b.full.place(b.Scaling, times, 0, math.Inf(1))
+	s := b.begin(tr, &b.full)
+	num.Fill(s.X, num.Missing)
+	s.Restart = s.X
+	return s
+}
+
+func (b *Builder) begin(tr *Trajectory, k *knots) Series {
+	size := b.Scaling.Channels*b.Scaling.Points + b.Hidden
+	return Series{Size: size, Sample: k.sample, DT: k.dt, X: b.Take(len(k.sample) * size), U: b.scaleInputs(tr, k)}
+}
+
+// place skips samples closer than shortest. It divides a gap into at most so many
+// pieces, and takes the two sides of a longer one as unrelated.
+func (k *knots) place(sc *Scaling, given []float64, shortest, mostPieces float64) {
+	if slices.Equal(k.given, given) {
+		return
+	}
+	*k = knots{given, append(k.times[:0], given[0]), make([]int32, 1, len(given)), make([]float32, 0, len(given))}
+	for i := 1; i < len(given); i++ {
+		last := k.times[len(k.times)-1]
+		gap := given[i] - last
+		if gap < shortest && i < len(given)-1 {
+			continue
+		}
+		pieces := max(1, math.Ceil(gap/sc.MaxStep))
+		if pieces > mostPieces {
+			pieces, gap = 1, 0
+		}
+		for j := 1.0; j <= pieces; j++ {
+			k.sample, k.dt = append(k.sample, num.Absent), append(k.dt, float32(gap/pieces/sc.TimeUnit))
+			k.times = append(k.times, last+gap*j/pieces)
+		}
+		k.sample[len(k.sample)-1], k.times[len(k.times)-1] = int32(i), given[i]
+	}
+}
+
+func (b *Builder) scaleStates(s *Series, tr *Trajectory) {
+	const largest = 1e18 // whose square float32 still holds
+	sc := b.Scaling
+	measured := sc.Channels * sc.Points
+	for knot, sample := range s.Sample {
+		row := s.Row(s.X, knot)
+		if sample == num.Absent {
+			num.Fill(row, num.Missing)
+			continue
+		}
+		num.Fill(row[measured:], num.Missing)
+		c, left := 0, sc.Points
+		for j, v := range tr.States[int(sample)*measured:][:measured] {
+			if v = sc.State(v, c); math.Abs(v) > largest {
+				v = math.Copysign(largest, v)
+			}
+			if row[j] = float32(v); !math.IsNaN(v) {
+				s.Observed++
+			}
+			if left--; left == 0 {
+				c, left = c+1, sc.Points
+			}
+		}
+	}
+}
+
+// scaleInputs interpolates among all samples, also those past the last knot.
+func (b *Builder) scaleInputs(tr *Trajectory, k *knots) []float32 {
+	sc := b.Scaling
+	given, size := sc.Inputs*sc.Points, sc.NetworkInputs()*sc.Points
+	if size == 0 {
+		return nil
+	}
+	all := b.Take(len(tr.Inputs))
+	for j, v := range tr.Inputs {
+		all[j] = sc.Input(v, j%given/sc.Points)
+	}
+	interpolate(all, tr.Times)
+	u := b.Take(len(k.times) * size)
+	for knot, sample := range k.sample {
+		row := u[knot*size:][:size]
+		if sample == num.Absent {
+			num.Fill(row, num.Missing)
+		} else {
+			copy(row[:given], all[int(sample)*given:])
+		}
+		if sc.Time {
+			num.Fill(row[given:], sc.Input(k.times[knot], sc.Inputs))
+		}
+	}
+	interpolate(u, k.times)
+	return u
+}
+
+// interpolate fills the missing cells of [time, column] values: linearly between
+// known ones, level beyond them, and with zero in an empty column.
+func interpolate(values []float32, times []float64) {
+	size := len(values) / len(times)
+	for j := range size {
+		last, known := num.Absent, float32(0)
+		for k := range times {
+			v := values[k*size+j]
+			if num.IsMissing(v) {
+				continue
+			}
+			for m := last + 1; m < k; m++ {
+				values[m*size+j] = v
+				if last != num.Absent {
+					values[m*size+j] = known + (v-known)*float32((times[m]-times[last])/(times[k]-times[last]))
+				}
+			}
+			last, known = k, v
+		}
+		for m := last + 1; m < len(times); m++ {
+			values[m*size+j] = known
+		}
+	}
+}

@@ -1,0 +1,172 @@
+// Package smooth is the Gaussian filter and smoother for small states, with one
+// series in each lane. Linearised at an estimate z, the true states z+δ satisfy
+//
+//	δₖ ~ N(mₖ, Vₖ)                      mₖ = xₖ − zₖ, the measurement
+//	rₖ + Aₖδₖ − δₖ₊₁ ~ N(0, Qₖ)         rₖ = Φ(zₖ) − zₖ₊₁, Aₖ = Φ'(zₖ)
+//
+// with V and Q diagonal. Eliminating δ leaves errors eₖ = rₖ + Aₖmₖ − mₖ₊₁ with a
+// block-tridiagonal covariance S = LLᵀ, and L⁻¹e are the filter's innovations. It
+// is all in float64, since a missing cell's variance may be 10¹⁰ times the others'.
+package smooth
+
+import (
+	"math"
+
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/num"
+	"github.com/dynainfer-go/dynainfer/internal/lanes"
+)
+
+// MaxStates is the largest state that a Smoother takes.
+const MaxStates = 16
+
+// Smoother serves one goroutine. Its methods are called in the order given here.
+// Blocks are d×d and row-major.
+type Smoother struct {
+	states, intervals int
+	knots             num.Lanes[float64] // m, V
+	steps             num.Lanes[float64] // zₖ − zₖ₊₁, Q
+	transition        *num.Lanes[float32]
+
+	factor  num.Lanes[float64] // the inverse of L's diagonal block, the block to its left, L⁻¹e
+	totals  [2 * lanes.Width]float64
+	byStep  num.Lanes[float64] // S⁻¹e, the diagonal of S⁻¹
+	byKnot  num.Lanes[float64] // see Cell
+	forward *lanes.Machine[float64]
+	solve   [2]*lanes.Machine[float64] // without the information, and with it
+}
+
+// Reset sizes the problem. Measure and Step must follow for every cell.
+func (s *Smoother) Reset(states, intervals, count int) {
+	if states != s.states {
+		s.forward, s.solve = nil, [2]*lanes.Machine[float64]{}
+	}
+	s.states, s.intervals = states, intervals
+	s.knots.Resize(intervals+1, 2*states, count)
+	s.steps.Resize(intervals, 2*states, count)
+}
+
+// Measure sets m and V for channel c at knot k.
+func (s *Smoother) Measure(lane, k, c int, m, variance float64) {
+	s.knots.Set(2*k*s.states+c, lane, m)
+	s.knots.Set((2*k+1)*s.states+c, lane, variance)
+}
+
+// Step sets zₖ − zₖ₊₁ and Q for channel c in interval k.
+func (s *Smoother) Step(lane, k, c int, fall, variance float64) {
+	s.steps.Set(2*k*s.states+c, lane, fall)
+	s.steps.Set((2*k+1)*s.states+c, lane, variance)
+}
+
+// End makes a lane stop after so many intervals. Its later transitions must be zero.
+func (s *Smoother) End(lane, intervals int) {
+	for k := intervals; k < s.intervals; k++ {
+		for c := range s.states {
+			s.Measure(lane, k+1, c, 0, 0)
+			s.Step(lane, k, c, 0, 1)
+		}
+	}
+}
+
+// Filter factors S. Each step of transition holds Φ(zₖ) − zₖ and then Aₖ, and must
+// stay as it is until the smoother is done with it.
+func (s *Smoother) Filter(transition *num.Lanes[float32]) {
+	d := s.states
+	if s.transition = transition; s.forward == nil {
+		s.forward = programs[d]().forward.New()
+	}
+	s.factor.Resize(s.intervals, 2*d*d+d, s.knots.Count)
+	m := s.forward
+	previous, totals := m.In(inPrevious), m.In(inTotals)
+	clear(previous)
+	clear(totals)
+	for k := range s.intervals {
+		num.LoadWide(m.In(inTransition), transition, k)
+		s.knots.Load(m.In(inKnots), k)
+		s.steps.Load(m.In(inStep), k)
+		m.Run()
+		s.factor.Store(k, m.Out(0))
+		copy(previous, m.Out(0))
+		copy(totals, m.Out(1))
+	}
+	copy(s.totals[:], totals)
+}
+
+// Cost returns eᵀS⁻¹e and the logarithm of S's determinant, or +Inf and 0 if the
+// model overflowed.
+func (s *Smoother) Cost(lane int) (squares, logDet float64) {
+	if squares, logDet = s.totals[lane], s.totals[lanes.Width+lane]; !num.Finite(squares + logDet) {
+		return math.Inf(1), 0
+	}
+	return squares, logDet
+}
+
+// Solve runs the backward pass, for Shift. With information set it also inverts the
+// central blocks of S, by Takahashi's recurrence, for Cell and Disturbance.
+func (s *Smoother) Solve(information bool) {
+	d, which := s.states, 0
+	if information {
+		which = 1
+	}
+	if s.solve[which] == nil {
+		s.solve[which] = programs[d]().backward[which]().New()
+	}
+	s.byStep.Resize(s.intervals, 2*d, s.knots.Count)
+	s.byKnot.Resize(s.intervals+1, 2*d, s.knots.Count)
+	m := s.solve[which]
+	later := m.In(inLater)
+	clear(later)
+	for k := s.intervals - 1; k >= 0; k-- {
+		num.LoadWide(m.In(inTransition), s.transition, k)
+		s.factor.Load(m.In(inFactor), k)
+		m.Run()
+		s.byStep.Store(k, m.Out(0))
+		s.byKnot.Store(k+1, m.Out(1))
+		copy(later, m.Out(2))
+	}
+	s.byKnot.Store(0, later)
+}
+
+// Shift is how far the posterior mean of a cell lies from z: m − V·u.
+func (s *Smoother) Shift(lane, k, c int) float64 {
+	at := 2*k*s.states + c
+	return s.knots.At(at, lane) - s.knots.At(at+s.states, lane)*s.byKnot.At(at, lane)
+}
+
+// Cell returns a measurement's smoothing error u and its information D. The other
+// cells predict it with an error of u/D and a variance of 1/D.
+func (s *Smoother) Cell(lane, k, c int) (u, information float64) {
+	at := 2*k*s.states + c
+	return s.byKnot.At(at, lane), s.byKnot.At(at+s.states, lane)
+}
+
+// Variance is the posterior variance of a cell: V − V·D·V.
+func (s *Smoother) Variance(lane, k, c int) float64 {
+	at := (2*k+1)*s.states + c
+	v := s.knots.At(at, lane)
+	return max(v-v*v*s.byKnot.At(at, lane), 0)
+}
+
+// Disturbance returns the square that the smoother gives the model's error in an
+// interval, and the square to be expected, both over Q.
+func (s *Smoother) Disturbance(lane, k, c int) (seen, expected float64) {
+	at := 2*k*s.states + c
+	q := s.steps.At(at+s.states, lane)
+	return q * num.Square(s.byStep.At(at, lane)), q * s.byStep.At(at+s.states, lane)
+}
+
+// Covariance writes the covariance of the state at knot k, given the knots up to
+// there: V − V·(LₖLₖᵀ)⁻¹·V. It needs only Filter.
+func (s *Smoother) Covariance(dst []float64, lane, k int) {
+	d := s.states
+	variance := func(c int) float64 { return s.knots.At((2*k+1)*d+c, lane) }
+	for i := range d {
+		for j := range d {
+			sum := 0.0
+			for c, at := max(i, j), (k-1)*s.factor.Entries; k > 0 && c < d; c++ {
+				sum += s.factor.At(at+c*d+i, lane) * s.factor.At(at+c*d+j, lane)
+			}
+			dst[i*d+j] = -variance(i) * sum * variance(j)
+		}
+		dst[i*d+i] += variance(i)
+	}
+}

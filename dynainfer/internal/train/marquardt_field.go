@@ -1,0 +1,188 @@
+package train
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/cluster"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/flow"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/num"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/series"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/tuning"
+	"github.com/dynainfer-go/dynainfer/kernels"
+)
+
+// fieldMarquardt is Levenberg-Marquardt for a small network on a grid, where a rate
+// of diffusion may lie orders of magnitude from the other weights.
+//
+// A field has far more values than such a network has weights. So a step takes the
+// Jacobian a weight at a time, by differences, and reduces each track to a quadratic
+// in its weights. Those are cheap enough to minimise in full over the codes and the
+// hypernetwork, whose product would otherwise need many steps.
+type fieldMarquardt struct {
+	stateless
+	*normalEquations
+	tolerance float64 // a step that gains less than this share of the error has converged
+
+	pieces []flow.Stretch
+	ends   []int // of each track's pieces
+	values int   // in all pieces
+	// weight turns summed squares into a deviance, at the present level of error.
+	weight float64
+
+	origins [][]float32      // each track's weights where it was linearised
+	grams   []cluster.Square // of its [Jacobian | error]; the upper triangle
+	roots   []cluster.Square // their Cholesky factors, with the damping
+}
+
+func newFieldMarquardt(s *Session, t *Trial, e tuning.Effort) updater {
+	n := len(t.Tracks)
+	f := &fieldMarquardt{
+		tolerance: tuning.FieldTolerance * e.Tolerance, ends: []int{0},
+		origins: make([][]float32, n), grams: make([]cluster.Square, n), roots: make([]cluster.Square, n),
+	}
+	f.normalEquations = newNormalEquations(s, t, f)
+	f.exact = true
+	f.cut()
+	return f
+}
+
+// cut divides each track into stretches as long as the loss's horizon, and keeps an
+// even spread of them.
+func (f *fieldMarquardt) cut() {
+	t := f.t
+	length := cmp.Or(t.Loss.Form().Horizon, series.MaxSamples)
+	allowed := num.CeilDiv(max(2, tuning.SlopesPerStep/t.Weights/len(t.Tracks)/t.Arch.StateSize()), length)
+	for i := range t.Tracks {
+		var all []flow.Stretch
+		for _, p := range appendPieces(nil, &t.Tracks[i].Series, &t.Tracks[i], i, length) {
+			if len(all) == 0 || p.From >= all[len(all)-1].To {
+				all = append(all, p)
+			}
+		}
+		// Tracks start at different places, so that no time is left out of all.
+		n := min(allowed, len(all))
+		for k := range n {
+			p := all[(k*len(all)+i%len(all))/n]
+			f.pieces, f.values = append(f.pieces, p), f.values+p.Values()
+		}
+		f.ends = append(f.ends, len(f.pieces))
+	}
+	f.values = max(f.values, 1)
+}
+
+func (f *fieldMarquardt) piecesOf(track int) []flow.Stretch {
+	return f.pieces[f.ends[track]:f.ends[track+1]]
+}
+
+func (f *fieldMarquardt) update(*round) outcome {
+	t, squares := f.t, f.measure()
+	level := max(squares/float64(f.values), tuning.LeastVariance)
+	f.weight = min(1, tuning.EvidenceBesidePrior/float64(t.Arch.Points())) / level
+	f.linearise()
+	f.setPrior(f.weight * float64(f.values))
+	before, damping := f.weight*squares+t.charge(f.precision), t.Damping
+	after, cautious := before, damping > tuning.FirstDamping
+	attempts := damped(t, &damping, func([]float32) bool {
+		if f.s.Halted() {
+			return false
+		}
+		f.minimise(damping, tuning.InnerTolerance*before)
+		total := f.measure()
+		objective := f.weight*total + t.charge(f.precision)
+		if objective < before {
+			squares, after = total, objective
+		}
+		return objective < before
+	})
+	// Its inner steps do much of the work, so the damping may fall faster.
+	t.Damping = max(damping/2, tuning.LeastDamping)
+	// A step that damping kept short says nothing about convergence.
+	enough := f.tolerance * f.weight * (level + tuning.NegligibleError) * float64(f.values)
+	return outcome{squares / float64(f.values), after, before-after < enough && !(cautious && attempts == 1)}
+}
+
+// measure returns the summed squares of the pieces. One that diverges counts as very
+// poor but no worse, so that it cannot drown the others.
+func (f *fieldMarquardt) measure() (squares float64) {
+	for i, label := range f.t.Labels {
+		for k := range f.piecesOf(i) {
+			f.piecesOf(i)[k].Env = label
+		}
+	}
+	f.s.Roll(f.t.Dynamics, flow.Rules{}, f.pieces)
+	for _, p := range f.pieces {
+		squares += min(p.Squares, tuning.PoorError*float64(p.Values()))
+	}
+	return squares
+}
+
+func (f *fieldMarquardt) linearise() {
+	t, n := f.t, f.t.Weights
+	nudge := func(weights []float32, j int) float32 {
+		was := weights[j]
+		weights[j] += tuning.WeightNudge * max(1, was, -was)
+		return weights[j] - was
+	}
+	f.s.Each(len(t.Tracks), func(w *flow.Worker, i int) {
+		f.origins[i], f.grams[i] = t.WeightsOf(t.Labels[i]), num.Zeroed(f.grams[i], (n+1)*(n+1))
+		for _, p := range f.piecesOf(i) {
+			rows, sound := f.s.Differences(w, t.Dynamics, flow.Rules{}, p, n, nudge)
+			for a := 0; sound && a <= n; a++ {
+				for b := a; b <= n; b++ {
+					f.grams[i][a*(n+1)+b] += f.weight * kernels.Dot(rows.Row(a), rows.Row(b))
+				}
+			}
+		}
+	})
+}
+
+// minimise lowers the quadratics until a step gains too little. The damping ties each
+// track's weights to their origin, relative to the mean curvature.
+func (f *fieldMarquardt) minimise(damping, enough float64) {
+	n, curvature := f.t.Weights, 1.0
+	for _, gram := range f.grams {
+		for j := range n {
+			curvature += gram[j*(n+2)] / float64(n*len(f.grams))
+		}
+	}
+	f.s.Each(len(f.grams), func(_ *flow.Worker, i int) {
+		damped := slices.Clone(f.grams[i])
+		for j := range n + 1 {
+			damped[j*(n+2)] += damping * curvature
+		}
+		f.roots[i] = damped.Root().Data
+	})
+	f.t.Damping = 0
+	for range tuning.InnerSteps {
+		if gain, _ := f.descend(f.cost()); gain < enough {
+			return
+		}
+	}
+}
+
+// errorsOf returns a track's reduced errors under the present parameters.
+func (f *fieldMarquardt) errorsOf(track int) []float64 {
+	move := num.Filled(f.t.Weights+1, 1.0)
+	for j, v := range f.t.WeightsOf(f.t.Labels[track]) {
+		move[j] = float64(v) - float64(f.origins[track][j])
+	}
+	return f.roots[track].Apply(move)[:f.t.Weights]
+}
+
+func (f *fieldMarquardt) rowsOf(int) int { return f.t.Weights }
+
+func (f *fieldMarquardt) slopes(_ *flow.Worker, track int, dst, _ kernels.Matrix) []float32 {
+	for row := range dst.Rows {
+		kernels.Narrow(dst.Row(row), f.roots[track][row*(dst.Cols+1):][:dst.Cols])
+	}
+	return num.Convert[float32](f.errorsOf(track))
+}
+
+func (f *fieldMarquardt) cost() (sum float64) {
+	for i := range f.roots {
+		errors := f.errorsOf(i)
+		sum += kernels.Dot64(errors, errors)
+	}
+	return sum
+}

@@ -1,0 +1,254 @@
+// Package tuning is the one table of the numbers that the defaults rest on, each with its
+// reason. Unless it says otherwise, a size is in scaled units, where a channel has unit
+// variance, and a share of a "change" is one of a value's typical change between knots.
+package tuning
+
+// Scaling and knots.
+const (
+	ScalingValues       = 1 << 17 // enough to fix a mean and a variance to under 1%
+	ScalingTrajectories = 8       // so that a few large fields do not set the time step alone
+	WildShare           = 0.02    // of the values at each end, which may be gross errors
+	WildReach           = 2       // times the range of the rest, beyond which they are clipped
+	WildChange          = 3       // a larger change is a spike or a jump, and counts as this
+	LeastChange         = 0.02    // keeps the unit of time finite where nothing moves
+	MostChange          = 2       // beyond this, samples are unrelated and no rate shows
+
+	DenseSamples   = 150  // longer series are thinned, since close samples add only noise to a rate
+	ThinnedSamples = 100  // toward this length
+	ThinnedChange  = 0.25 // while one step changes a value by less, which one solver step follows
+	LongestStep    = 1.6  // typical steps; jitter stays whole, and a missing sample is divided
+	LongGapPieces  = 4    // bounds the knots that very uneven sampling costs
+	LongestBridge  = 100  // steps, after which the two sides of a gap say nothing of each other
+)
+
+// The networks that are tried.
+const (
+	ChangePerSubstep      = 0.5    // over which RK4 stays within about 1e-4
+	MostFirstSubsteps     = 4      // noise also counts as change, so more must be earned
+	MostSubsteps          = 8      // beyond this the samples no longer fix the path between them
+	FirstStiffSubsteps    = 64     // too few would bend the rates of diffusion, so start with plenty
+	MostStiffSubsteps     = 512    // where a fit would take hours
+	MostTerms             = 1500   // of a cubic; more than a sample of trajectories can fix
+	MostQuadraticTerms    = 10_000 // a quadratic is often the truth, and its prior is sparse
+	MostRaisedTerms       = 400    // of a quintic, which goes wrong quickly beyond the data
+	HighestDegree         = 5      // higher ones gain less than an MLP
+	FirstWidth            = 16     // fits smooth rates of a few variables to about 1e-3
+	VariablesPerWidth     = 12     // each further dozen gets as many units again
+	Widest                = 64     // the paper's own
+	LongestCode           = 6      // few systems differ in more constants
+	MostHidden            = 2      // each takes a derivative of the data, and a third is all noise
+	MostPeriodicVariables = 64     // a periodogram for each costs more than it finds
+	SlowestWave           = 3      // radians over a variable's range; a cubic covers slower ones
+	FastestWave           = 150    // about four samples a turn on the densest data
+	PeriodogramIntervals  = 800    // enough to tell the peak
+	OperatorWidth         = 12     // a little above the paper's 10, for half its layers
+	OperatorWidthPerState = 3      // room for each channel and two gradients
+	OperatorModes         = 6      // the paper's under LEADS
+	OperatorHead          = 32     // wider heads cost most of the time and gained nothing
+	OperatorCode          = 3      // forcing fields have no reason to lie in a plane
+)
+
+// The prior, as precisions.
+const (
+	SharedPrecision = 1    // a typical rate is 1
+	HyperPrecision  = 1000 // stiff, or a code would memorise its trajectory's start
+	OwnPrecision    = 10   // an environment departs from the shared weights by a part of them
+	TypicalRow      = 0.1  // of the hypernetwork, where sparse priors match the Gaussian one
+	SmallWeight     = 0.01 // below which sparse priors stop pulling harder
+	HyperStart      = 0.02 // near the prior's deviation, so that all environments start alike
+	DescentPrior    = 1.5  // first-order training stops short, so its prior is a little stronger
+	WarmingPenalty  = 1e-8 // only fixes the scale between codes and hypernetwork
+)
+
+// Noise and the estimates of the true states.
+const (
+	VagueVariance    = 4          // ties an unmeasured cell loosely to its last estimate
+	GuessVariance    = 0.5        // and a hidden one to the derivative, which fixes its meaning
+	HiddenRange      = 5          // nominal, for a derivative in units of a typical rate
+	SlopeNoise       = 0.1        // of a step; more noise needs a wider window for that derivative
+	LeastVariance    = 1e-10      // below this, float32 rounding would count as evidence
+	UnknownNoise     = 0.01       // where series are too short for fourth differences
+	LeastFirstNoise  = 1e-4       // levels rise faster than they fall
+	NoiseCeiling     = 2          // times the model-free estimate
+	UntrainedError   = 0.316      // of a change: a tenth of its variance
+	ShortestInterval = 0.05       // of a typical one, for the model's error; zero would be singular
+	WidestErrorRatio = 100        // one channel far surer than the rest would leave them no say
+	FastestLevelFall = 0.1        // bounds on one fixed-point step of a variance,
+	FastestLevelRise = 20         // which overshoots while the model still changes
+	SettledLevels    = 0.05       // a log ratio at which the levels count as converged
+	LongestMove      = 1          // of an estimate in one step, beyond which no linearisation holds
+	SettledMove      = 0.02       // its square, the error of the linearisation, is below any noise
+	CleanNoise       = 0.005      // below this, smoothing gains less than it costs
+	RoughError       = 0.03       // of a change; beyond it the model's error shows in a forecast
+	RoughSlack       = 0.3        // times σ: three times the slack that noise alone leaves
+	CodeNudge        = 1.0 / 128  // errors are nearly linear in a code, so rounding sets this
+	WeightNudge      = 1.0 / 2048 // the square root of float32's precision
+)
+
+// Outliers.
+const (
+	OutlierScore  = 4.0     // deviations; Gaussian noise passes it once in 16,000 values
+	OutlierSize   = 0.05    // smaller ones do no harm, however clean the data
+	OutlierKnots  = 6       // in a shorter series, one cannot be told from other dynamics
+	MostOutliers  = 0.1     // of a series; with more it is unexplained, not spiky
+	MostExcess    = 100     // times its square: by then it has no weight at all
+	SpikeQuantile = 0.7     // of a series' changes, which a running median leaves at a peak,
+	SpikeChanges  = 1.5     // and the multiple of it that only a spike passes
+	SpikeShare    = 1.0 / 3 // of its error, by which a true spike leaves its neighbours' line
+)
+
+// Levenberg-Marquardt. Damping is relative to the mean curvature.
+const (
+	FirstDamping   = 1e-3  // Marquardt's own
+	DampingFall    = 5     // after a step that helps
+	DampingRise    = 6     // after one that does not, doubling each time (Nielsen 1999)
+	LeastDamping   = 1e-13 // the rounding of float64 sums
+	MostDamping    = 1e3   // the step is then too short to matter
+	SingleDamping  = 1e-6  // ten times the rounding of float32 sums
+	StuckDamping   = 0.1   // a fit that ends this cautious has met a limit of stability
+	CheapStep      = 1.5e8 // multiply-adds; a costlier step must gain more to earn another
+	AffordableStep = 1.5e9 // about where SOAP reaches the same error sooner
+	PossibleStep   = 1e12  // half a minute, for those who insist
+
+	MostDifferenced     = 128       // weights of a field's network, since each costs a rollout
+	SlopesPerStep       = 8_000_000 // values times weights; ample to fix so few
+	EvidenceBesidePrior = 32        // independent values in one channel of a frame
+	FieldHorizon        = 9         // one step from a noisy frame rewards diffusion, which smooths noise
+	FieldTolerance      = 10        // times a stage's, since a step costs so much more
+	InnerSteps          = 40        // on the quadratics, which cost next to nothing,
+	InnerTolerance      = 1e-5      // so they are solved nearly in full
+	PoorError           = 100       // mean square of a rollout that has run away
+	NegligibleError     = 1e-6      // mean square at which a field is fitted
+)
+
+// First-order training.
+const (
+	Clip              = 1    // a gradient is longer only where a rollout runs away
+	PiecesPerStep     = 256  // fills the lanes, and keeps SOAP's statistics steady
+	PointsPerStep     = 8192 // the same for fields,
+	FewestFieldPieces = 4    // within what gives each step some variety,
+	MostFieldPieces   = 32   // and keeps it short
+	CycleGain         = 0.2  // log ratio of errors, below which a doubled cycle is not worth it
+	SettlingSteps     = 6    // on the noise levels after such training
+	CodeSteps         = 3    // of Gauss-Newton, for a code alone
+	FinalRate         = 1e-3 // the paper's
+	Bursts            = 5    // of gentle steps in the final loop; labels have settled by then
+	FinalGain         = 1e-3 // of the summed squares, below which the final loop has converged
+	FinalShare        = 0.97 // of the remaining progress; labelling takes the rest
+	AdaptationEpochs  = 2000 // the paper's
+)
+
+// The search among networks.
+const (
+	ShortestValidated = 4    // intervals: a start, a stretch to hold out, and some to spare
+	HeldOutOneIn      = 6    // long enough to forecast, and short enough to bridge
+	LongestHeldOut    = 10   // beyond this, chaos and not the network sets the error
+	UnseenOneIn       = 4    // of the tracks, which large networks do not train on,
+	FewestForUnseen   = 12   // if that leaves three to compare by
+	UnseenHorizon     = 2    // intervals: one would reward smoothing the noise
+	WorstError        = 4    // no better than guessing is as bad as it gets,
+	LeastError        = 1e-9 // and rounding as good
+
+	ExactForLabels    = 1e-3 // of a change: no other form could separate closer environments
+	GoodForLabels     = 1e-2 // nor a larger network
+	ExactForForecasts = 2e-4 // the same for forecasts, whose errors add up over many steps
+	GoodForForecasts  = 2e-3
+
+	NetworkGain     = 0.8     // ratio of errors that is more than luck in training
+	SubstepGain     = 0.5     // further training alone gains something, so finer steps must gain more
+	HiddenGain      = 0.7     // a hidden state makes forecasts need a longer prefix, so it must earn more
+	WorstMeanRatio  = 1.5     // a winner on typical stretches must not fail badly on a few
+	RunnerUp        = 1.5     // log ratio of errors that sharing the codes may yet reverse
+	Hopeless        = 3       // log ratio of errors that no growth makes up
+	White           = 0.4     // whiteness above which a richer network would only fit noise
+	ParameterCharge = 3       // deviance: between Akaike's 2 and the Bayesian criterion
+	LeastExtra      = 10      // parameters, so that a tie never goes to the later candidate
+	CubicCharge     = 3       // such terms are the first to go wrong beyond the data
+	SolverShare     = 0.03    // of the squares, above which the solver's error is worth a trial
+	SparedShare     = 0.05    // of the squares, which halving the cost of a stiff step may add
+	StabilityMargin = 5.0 / 8 // other starts may be stiffer, so this share of the substeps must do
+)
+
+// Counting environments.
+const (
+	Resolution       = 0.003   // of a change: smaller errors count as none, so rates 1% apart still differ
+	LeastNoise       = 0.03    // of a change: smaller errors are the model's, however white they look
+	LeastEvidence    = 6       // independent values that a trajectory is worth at least
+	EvidencePerFrame = 256     // over more points, a bias far below the noise would count as evidence
+	CountCharge      = 2       // times the Bayesian criterion's; the model's error makes it optimistic
+	MergedShare      = 2.0 / 3 // of the labels stay at each level, so that the quadratics still hold
+	CleanDiscount    = 0.3     // below this the errors are the model's
+	CostJump         = 3       // from one merge to the next, which marks a true boundary on clean data
+	FewLabels        = 8       // from here on, each count gets a level of its own
+	Repairs          = 2       // rounds of the paper's loop at each level; a third moves nothing
+	MostAbsorbed     = 4       // lone trajectories; more mean that the model is wrong
+	AbsorbTries      = 3       // the cheapest merges; later ones never won
+
+	CodeResolution     = 0.005 // of the codes' whole spread, since the network's error shows in them
+	MixtureIterations  = 25    // the score has settled to a few hundredths by then
+	DistinctSize       = 3.5   // mean members of groups that are not slices of a continuum,
+	DistinctDistance   = 6     // and their distance in deviations; slices lie about four apart
+	MostBands          = 10    // into which a continuum is cut; more are no use to a reader
+	NeighbourAgreement = 0.8   // of the way from chance to always
+
+	RoamingCode  = 3 // of new environments, which may differ in a way of their own
+	OffsetsWorth = 4 // parameters in each environment, which offsets must pay for
+)
+
+// Budget bounds a sample. Discovery costs about the square of the trajectories, and gains
+// little from many values of each.
+type Budget struct{ Values, Fewest, Most int }
+
+// Samples of large data.
+var (
+	SmallStateBudget = Budget{Values: 8_000, Fewest: 64, Most: 200}
+	LargeStateBudget = Budget{Values: 600_000, Fewest: 32, Most: 200}
+)
+
+// What a sample must have, and what happens after it.
+const (
+	SampledPerEnv   = 4  // trajectories for each environment that was asked for
+	SampledPerLabel = 6  // and for each that is known, however rare
+	ShortestCut     = 50 // intervals that are kept of a long field
+	SampleAttempts  = 4  // each adds rarer environments
+	MissedAtOnce    = 40 // enough to find one, and too few to swamp the sample
+	PolishSample    = 4  // times larger, which halves the error of the weights
+)
+
+// Using a model.
+const (
+	CalibrationTracks = 256   // enough for a quantile at 0.9
+	CalibrationRivals = 64    // bounds the cost with a label for each trajectory
+	Leeway            = 100   // times the usual mean square, for clean data from a new start
+	LeastLeeway       = 1.3   // even where the errors are plain noise
+	NegligibleMisfit  = 0.005 // of a change, which is never unexplained
+
+	SmoothingSteps  = 3  // under one environment; Gauss-Newton needs two from a good start
+	SmoothingRounds = 3  // of choosing the environment again
+	DecisiveMargin  = 20 // in log odds, which no better estimate of the states overturns
+
+	ShortestSwitching = 8    // intervals, which leave each part a few
+	SwitchEvidence    = 8    // in deviance: the charge for a second label and a cut
+	SwitchPasses      = 3    // a cleaner model shows more of them
+	MostSwitching     = 0.25 // of the tracks
+
+	CleanPrefix     = 3    // samples: the paper's longest, whose forecasts start at the first
+	PrefixTracks    = 64   // on which the default prefix is chosen,
+	PrefixAgreement = 0.95 // and the share of them whose label it must find
+	SkillUnits      = 128  // on which forecasts are compared with the last value
+
+	FarReach       = 10   // training ranges beyond it, for a model that is nearly exact,
+	NearReach      = 0.25 // and for a rough one, or after running away
+	RangeTolerance = 0.1  // of the range, which new starts often pass
+
+	PlausibleOdds    = 0.01 // a rarer environment moves no usual band
+	MostComponents   = 12   // bounds the cost where the prefix says nothing
+	CodeDoubt        = 3    // times a code's own variance, to stand in for the shared weights' too
+	QuantileHalvings = 10   // a thousandth of the distance between components
+)
+
+// Shares of a limit on time.
+const (
+	HurryAfter = 0.8  // nothing changes before then
+	StopAfter  = 0.95 // leaves the rest for labelling
+)

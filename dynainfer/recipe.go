@@ -1,0 +1,93 @@
+package dynainfer
+
+import (
+	"cmp"
+
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/discover"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/fault"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/flow"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/loss"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/model"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/series"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/train"
+	"github.com/dynainfer-go/dynainfer/nn"
+)
+
+// This file translates between Settings and the options of the core.
+
+// firstOrder names a setting that only first-order steps can honour, if one is given.
+func (s *Settings) firstOrder() string {
+	leads := s.Model == LEADS
+	for _, given := range []struct {
+		name string
+		set  bool
+	}{
+		{"rate", s.Rate != 0}, {"schedule", s.Schedule != ""}, {"clip", s.Clip != 0}, {"batch", s.Batch != 0}, {"forcing", s.Forcing != 0},
+		{"own-penalty", leads && s.OwnPenalty != 0}, {"optimizer", s.NewOptimizer != nil},
+	} {
+		if given.set {
+			return given.name
+		}
+	}
+	return ""
+}
+
+// checkUse refuses settings that a new fit would have to ignore. A stored model may have them.
+func (s *Settings) checkUse() error {
+	switch name := s.firstOrder(); {
+	case name != "" && s.Optimizer == LM:
+		return fault.Setting(name, "lm has no use for it; choose soap or adam")
+	case s.Model == LEADS && s.SpectralPenalty != 0 && s.OwnPenalty == 0:
+		return fault.Setting("spectral-penalty", "it is a share of own-penalty, which is 0")
+	case s.Forcing != 0 && s.Loss != Rollout:
+		return fault.Setting("forcing", "only the rollout loss has restarts to draw")
+	}
+	return nil
+}
+
+func (s *Settings) penalty() flow.Penalty {
+	if s.Model == LEADS {
+		return flow.Penalty{Output: s.OwnPenalty, Spectral: s.OwnPenalty * s.SpectralPenalty}
+	}
+	return flow.Penalty{Prior: model.PaperPrior(s.Model, s.HyperPenalty, s.CodePenalty)}
+}
+
+func (s *Settings) recipe() discover.Options {
+	o := discover.Options{
+		Envs: s.Envs, Strategy: s.Strategy, Units: series.Units{Log: s.Log, TimeInput: s.TimeInput, Unscaled: s.Unscaled},
+		Network: model.Request{Single: s.Start == StartRandom, Periodic: s.Edges == Periodic, Architecture: model.Architecture{
+			Net: string(s.Net), Hidden: max(s.Hidden, 0), Width: s.Width, Degree: s.Degree, Modes: s.Modes, Gain: s.Gain,
+			Walls: s.Edges == Walls, Solver: string(s.Solver), Substeps: s.Substeps, Model: s.Model, Code: s.Code, Custom: s.Network,
+		}},
+		SearchHidden: s.Hidden == 0 && s.Network == nil, InitScale: s.InitScale, Rule: s.Rule, FromStart: s.Loss != Likelihood, Prefix: s.Prefix,
+		Final: train.Final{
+			Marquardt: s.Optimizer == LM, Rate: s.Rate, Clip: s.Clip, Forcing: s.Forcing, Batch: s.Batch,
+			Loss:     map[string]*loss.Form{Rollout: {}, Derivative: {Horizon: 1, Derivative: true}}[s.Loss],
+			Schedule: map[string]nn.Schedule{Flat: nn.Flat}[s.Schedule],
+		},
+	}
+	switch {
+	case s.NewOptimizer != nil:
+		o.Final.Optimizer = s.NewOptimizer
+	case s.Optimizer == Adam:
+		o.Final.Optimizer = nn.NewAdam
+	case s.Optimizer == SOAP, s.Optimizer == "" && s.firstOrder() != "":
+		o.Final.Optimizer = nn.NewSOAP
+	}
+	return o
+}
+
+// resolved returns the settings that a model keeps: with what was chosen filled in, and
+// without the caller's hooks.
+func (s Settings) resolved(d *model.Dynamics) Settings {
+	a := &d.Arch
+	s.Envs, s.Width, s.Degree, s.Modes, s.Code, s.Solver, s.Substeps = d.Envs, a.Width, a.Degree, a.Modes, a.Code, Solver(a.Solver), a.Substeps
+	if s.Hidden = cmp.Or(a.Hidden, None); !a.IsCustom() {
+		s.Net = Net(a.Net)
+	}
+	if a.Walls {
+		s.Edges = Walls
+	}
+	s.Rule, s.NewOptimizer, s.Progress, s.Checkpoint, s.Resume, s.MaxTime, s.Threads = nil, nil, nil, nil, nil, 0, 0
+	return s
+}

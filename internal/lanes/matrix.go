@@ -1,0 +1,70 @@
+package lanes
+
+import "slices"
+
+// Matrix is a small matrix of formulas, by rows.
+type Matrix [][]Value
+
+// Rows views values as a matrix with so many columns.
+func Rows(values []Value, cols int) Matrix { return slices.Collect(slices.Chunk(values, cols)) }
+
+// Zeros returns a matrix of the constant 0.
+func Zeros(rows, cols int) Matrix { return Rows(make([]Value, rows*cols), cols) }
+
+// Flat returns a copy of the entries, row by row.
+func (m Matrix) Flat() []Value { return slices.Concat(m...) }
+
+// T returns the transpose.
+func (m Matrix) T() Matrix {
+	out := Zeros(len(m[0]), len(m))
+	for i, row := range m {
+		for j, v := range row {
+			out[j][i] = v
+		}
+	}
+	return out
+}
+
+// Apply returns m·x.
+func (g *Graph) Apply(m Matrix, x []Value) []Value {
+	out := make([]Value, len(m))
+	for i, row := range m {
+		out[i] = g.Dot(row, x)
+	}
+	return out
+}
+
+// Product returns a·b.
+func (g *Graph) Product(a, b Matrix) Matrix {
+	out, columns := make(Matrix, len(a)), b.T()
+	for i, row := range a {
+		out[i] = g.Apply(columns, row)
+	}
+	return out
+}
+
+// Symmetric is Product for a result that is known to be symmetric, at half the cost.
+func (g *Graph) Symmetric(a, b Matrix) Matrix {
+	out := g.Product(a, b)
+	for i := range out {
+		for j := range i {
+			out[i][j] = out[j][i]
+		}
+	}
+	return out
+}
+
+// Tracer is a network layer that can write itself as formulas.
+type Tracer interface {
+	// Trace returns the outputs for the inputs x and the flat weights, or nil if
+	// some part of the layer has no formula.
+	Trace(g *Graph, x, weights []Value) []Value
+}
+
+// Trace is that of a Tracer, and nil for any other layer.
+func Trace(layer any, g *Graph, x, weights []Value) []Value {
+	if t, ok := layer.(Tracer); ok {
+		return t.Trace(g, x, weights)
+	}
+	return nil
+}

@@ -12,7 +12,6 @@ import (
 	"reflect"
 	"runtime"
 	"strconv"
-	"strconv"
 	"strings"
 	"testing"
 

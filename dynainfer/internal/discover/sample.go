@@ -79,6 +79,7 @@ func (f *fit) labelAll(t *train.Trial) (labels, missed []int) {
 		}
 	}
 	slices.SortStableFunc(missed, func(a, b int) int { return cmp.Compare(assignments[b].Loss, assignments[a].Loss) })
+	missed = missed[:max(0, len(missed)-int(tuning.FalselyMissed*float64(len(labels))))]
 	rest := missed[min(tuning.MissedAtOnce/4, len(missed)):]
 	num.Stream(f.Seed, num.ForSample).Shuffle(len(rest), func(i, j int) { rest[i], rest[j] = rest[j], rest[i] })
 	return labels, missed

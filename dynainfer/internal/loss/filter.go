@@ -69,10 +69,11 @@ func (f *filter) readChannel(lane int, t *Track, c int, hidden bool, n *Noise) {
 	}
 }
 
-// run filters what read took in, under each lane's parameters or one for all.
-func (f *filter) run(w *flow.Worker, d *model.Dynamics, owns [][]float32) {
+// run filters what read took in, under each lane's parameters or one for all. Unless
+// keep is set, it finds only the misfits.
+func (f *filter) run(w *flow.Worker, d *model.Dynamics, owns [][]float32, keep bool) {
 	w.Transitions(&f.transition, d, owns, &f.batch)
-	f.Filter(&f.transition)
+	f.Filter(&f.transition, keep)
 }
 
 func (f *filter) misfit(lane int) (m Misfit) {

@@ -69,18 +69,20 @@ func (likelihood) Rollouts(t *Track) series.Series {
 }
 
 func (l likelihood) Score(e *Engine, d *model.Dynamics, pairs []Pair, _ []bool) {
-	l.filterPairs(e, d, pairs, func(*flow.Worker, *filter, []int) {})
+	l.filterPairs(e, d, pairs, nil)
 }
 
-// filterPairs is Score, and calls visit while a filter holds the chosen pairs.
+// filterPairs is Score, and calls visit, if it is set, while a filter holds the chosen pairs.
 func (l likelihood) filterPairs(e *Engine, d *model.Dynamics, pairs []Pair, visit func(w *flow.Worker, f *filter, chosen []int)) {
 	e.eachBlock(d, pairs, func(w *flow.Worker, f *filter, chosen []int) {
 		f.read(&d.Arch, l.Noise())
-		f.run(w, d, f.owns)
+		f.run(w, d, f.owns, visit != nil)
 		for lane, i := range chosen {
 			pairs[i].Misfit = f.misfit(lane)
 		}
-		visit(w, f, chosen)
+		if visit != nil {
+			visit(w, f, chosen)
+		}
 	})
 }
 
@@ -102,7 +104,7 @@ func (l likelihood) Tabulate(e *Engine, d *model.Dynamics, tracks []*Track, tabl
 		f.read(&d.Arch, l.Noise())
 		for env := 0; env < d.Envs && !e.Halted(); env++ {
 			f.owns = append(f.owns[:0], d.OwnPart(env))
-			f.run(w, d, f.owns)
+			f.run(w, d, f.owns, false)
 			for lane, i := range blocks[b] {
 				table[i*d.Envs+env] = f.misfit(lane)
 			}
@@ -163,7 +165,7 @@ func (l likelihood) Smooth(e *Engine, d *model.Dynamics, pairs []Pair, how Smoot
 		var done [lanes.Width]bool
 		for step := 0; step < how.Steps && slices.Contains(done[:len(chosen)], false); step++ {
 			f.read(&d.Arch, l.Noise())
-			f.run(w, d, f.owns)
+			f.run(w, d, f.owns, true)
 			f.Solve(how.Outliers || how.Visit != nil)
 			for lane, i := range chosen {
 				if done[lane] {

@@ -70,10 +70,10 @@ func (c *Calibration) unexplained(misfits []loss.Misfit, count int) bool {
 	return !slices.ContainsFunc(misfits, func(m loss.Misfit) bool { return c.level(m, count) <= limit })
 }
 
-// ordinary reports whether a misfit is within a deviation of the usual, and far
-// below the limit.
-func (c *Calibration) ordinary(m loss.Misfit, count int) bool {
-	return c.level(m, count) < max(math.Sqrt(math.Sqrt(c.Limit)), 1+math.Sqrt(2/float64(count)))
+// within reports whether a misfit is at most so many deviations of noise above the usual,
+// or else far below the limit.
+func (c *Calibration) within(deviations float64, m loss.Misfit, count int) bool {
+	return c.level(m, count) < max(math.Sqrt(math.Sqrt(c.Limit)), 1+deviations*math.Sqrt(2/float64(count)))
 }
 
 // boundsOf returns an environment's training range, widened on each side by a multiple

@@ -46,14 +46,20 @@ type (
 	matrix = lanes.Matrix
 )
 
-// factorOf names the parts of one step of the factor. Zeros above the diagonal
+// logarithm adds that of its second bank to its first.
+var logarithm = sync.OnceValue(func() *lanes.Program[float64] {
+	g := lanes.NewGraph()
+	return lanes.Compile[float64](g, vector{g.Add(g.Input(1)[0], g.Log(g.Input(1)[0]))})
+})
+
+// factorOf names the first parts of one step of the factor. Zeros above the diagonal
 // fold away.
-func factorOf(bank vector, d int) (inverse, below matrix, white vector) {
-	inverse, below = lanes.Rows(slices.Clone(bank[:d*d]), d), lanes.Rows(bank[d*d:2*d*d], d)
+func factorOf(bank vector, d int) (inverse matrix, white vector) {
+	inverse = lanes.Rows(slices.Clone(bank[:d*d]), d)
 	for i := range inverse {
 		clear(inverse[i][i+1:])
 	}
-	return inverse, below, bank[2*d*d:]
+	return inverse, bank[d*d:][:d]
 }
 
 // compileForward is one block row of Cholesky's method:
@@ -62,8 +68,8 @@ func factorOf(bank vector, d int) (inverse, below matrix, white vector) {
 func compileForward(d int) *lanes.Program[float64] {
 	g := lanes.NewGraph()
 	transition, knots, step := lanes.Rows(g.Input(d+d*d), d), lanes.Rows(g.Input(4*d), d), lanes.Rows(g.Input(2*d), d)
-	previous, _, previousWhite := factorOf(g.Input(2*d*d+d), d)
-	totals := g.Input(2)
+	previous, previousWhite := factorOf(g.Input(d*d+d), d)
+	totals := g.Input(2) // the squares, and the product of some pivots
 	change, a, fall, q := transition[0], transition[1:], step[0], step[1]
 	m, v, nextM, nextV := knots[0], knots[1], knots[2], knots[3]
 
@@ -77,7 +83,7 @@ func compileForward(d int) *lanes.Program[float64] {
 		}
 		errors[i] = g.Sub(g.Add(change[i], fall[i], g.Dot(a[i], m)), g.Add(nextM[i], g.Dot(below[i], previousWhite)))
 	}
-	l, inverse, determinant := lanes.Zeros(d, d), lanes.Zeros(d, d), g.Const(1)
+	l, inverse, determinant := lanes.Zeros(d, d), lanes.Zeros(d, d), totals[1]
 	for i := range d {
 		rest := func(j int) lanes.Value {
 			return g.Sub(g.Dot(av[i], a[j]), g.Add(g.Dot(below[i], below[j]), g.Dot(l[i][:j], l[j][:j])))
@@ -93,8 +99,8 @@ func compileForward(d int) *lanes.Program[float64] {
 		}
 	}
 	white := g.Apply(inverse, errors)
-	return lanes.Compile[float64](g, slices.Concat(inverse.Flat(), below.Flat(), white),
-		vector{g.Add(totals[0], g.Dot(white, white)), g.Add(totals[1], g.Log(determinant))})
+	return lanes.Compile[float64](g, slices.Concat(inverse.Flat(), white, below.Flat()),
+		vector{g.Add(totals[0], g.Dot(white, white)), determinant})
 }
 
 // compileBackward is one step of solving Lᵀα = w, and of the recurrence for the
@@ -105,7 +111,9 @@ func compileForward(d int) *lanes.Program[float64] {
 func compileBackward(d int, information bool) *lanes.Program[float64] {
 	g := lanes.NewGraph()
 	aT := lanes.Rows(g.Input(d+d*d), d)[1:].T()
-	inverse, below, white := factorOf(g.Input(2*d*d+d), d)
+	factor := g.Input(2*d*d + d)
+	inverse, white := factorOf(factor, d)
+	below := lanes.Rows(factor[d*d+d:], d)
 	later := lanes.Rows(g.Input(3*d+2*d*d), d)
 	aAlpha, aZA, bAlpha, bZB, aZB := later[0], later[1], later[2], later[3:3+d], later[3+d:]
 

@@ -27,12 +27,12 @@ type Smoother struct {
 	steps             num.Lanes[float64] // zₖ − zₖ₊₁, Q
 	transition        *num.Lanes[float32]
 
-	factor  num.Lanes[float64] // the inverse of L's diagonal block, the block to its left, L⁻¹e
-	totals  [2 * lanes.Width]float64
-	byStep  num.Lanes[float64] // S⁻¹e, the diagonal of S⁻¹
-	byKnot  num.Lanes[float64] // see Cell
-	forward *lanes.Machine[float64]
-	solve   [2]*lanes.Machine[float64] // without the information, and with it
+	factor             num.Lanes[float64] // the inverse of L's diagonal block, L⁻¹e, the block to its left
+	totals             [2 * lanes.Width]float64
+	byStep             num.Lanes[float64] // S⁻¹e, the diagonal of S⁻¹
+	byKnot             num.Lanes[float64] // see Cell
+	forward, logarithm *lanes.Machine[float64]
+	solve              [2]*lanes.Machine[float64] // without the information, and with it
 }
 
 // Reset sizes the problem. Measure and Step must follow for every cell.
@@ -68,27 +68,39 @@ func (s *Smoother) End(lane, intervals int) {
 }
 
 // Filter factors S. Each step of transition holds Φ(zₖ) − zₖ and then Aₖ, and must
-// stay as it is until the smoother is done with it.
-func (s *Smoother) Filter(transition *num.Lanes[float32]) {
+// stay as it is until the smoother is done with it. Unless keep is set, only Cost may follow.
+func (s *Smoother) Filter(transition *num.Lanes[float32], keep bool) {
 	d := s.states
 	if s.transition = transition; s.forward == nil {
-		s.forward = programs[d]().forward.New()
+		s.forward, s.logarithm = programs[d]().forward.New(), logarithm().New()
 	}
-	s.factor.Resize(s.intervals, 2*d*d+d, s.knots.Count)
+	if keep {
+		s.factor.Resize(s.intervals, 2*d*d+d, s.knots.Count)
+	}
 	m := s.forward
-	previous, totals := m.In(inPrevious), m.In(inTotals)
+	previous, totals, logDet := m.In(inPrevious), m.In(inTotals), s.logarithm.In(0)
 	clear(previous)
 	clear(totals)
-	for k := range s.intervals {
-		num.LoadWide(m.In(inTransition), transition, k)
-		s.knots.Load(m.In(inKnots), k)
-		s.steps.Load(m.In(inStep), k)
-		m.Run()
-		s.factor.Store(k, m.Out(0))
-		copy(previous, m.Out(0))
-		copy(totals, m.Out(1))
+	clear(logDet)
+	// A logarithm costs as much as a small step, so it takes as many pivots as cannot overflow.
+	for first, atOnce := 0, MaxStates/d; first < s.intervals; first += atOnce {
+		num.Fill(totals[lanes.Width:], 1)
+		for k := first; k < min(first+atOnce, s.intervals); k++ {
+			num.LoadWide(m.In(inTransition), transition, k)
+			s.knots.Load(m.In(inKnots), k)
+			s.steps.Load(m.In(inStep), k)
+			if m.Run(); keep {
+				s.factor.Store(k, m.Out(0))
+			}
+			copy(previous, m.Out(0))
+			copy(totals, m.Out(1))
+		}
+		copy(s.logarithm.In(1), totals[lanes.Width:])
+		s.logarithm.Run()
+		copy(logDet, s.logarithm.Out(0))
 	}
-	copy(s.totals[:], totals)
+	copy(s.totals[:lanes.Width], totals)
+	copy(s.totals[lanes.Width:], logDet)
 }
 
 // Cost returns eᵀS⁻¹e and the logarithm of S's determinant, or +Inf and 0 if the

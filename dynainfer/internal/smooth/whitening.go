@@ -19,10 +19,10 @@ func (s *Smoother) Whitening(w *Whitening, lane, intervals int) {
 	for k := range intervals {
 		at, blocks := k*s.factor.Entries, w.blocks[k*2*d*d:]
 		for i := range d * d {
-			blocks[i], blocks[d*d+i] = float32(s.factor.At(at+i, lane)), -float32(s.factor.At(at+d*d+i, lane))
+			blocks[i], blocks[d*d+i] = float32(s.factor.At(at+i, lane)), -float32(s.factor.At(at+d*d+d+i, lane))
 		}
 		for c := range d {
-			w.Errors[k*d+c] = float32(s.factor.At(at+2*d*d+c, lane))
+			w.Errors[k*d+c] = float32(s.factor.At(at+d*d+c, lane))
 		}
 	}
 }

@@ -207,12 +207,13 @@ var (
 
 // What a sample must have, and what happens after it.
 const (
-	SampledPerEnv   = 4  // trajectories for each environment that was asked for
-	SampledPerLabel = 6  // and for each that is known, however rare
-	ShortestCut     = 50 // intervals that are kept of a long field
-	SampleAttempts  = 4  // each adds rarer environments
-	MissedAtOnce    = 40 // enough to find one, and too few to swamp the sample
-	PolishSample    = 4  // times larger, which halves the error of the weights
+	SampledPerEnv   = 4    // trajectories for each environment that was asked for
+	SampledPerLabel = 6    // and for each that is known, however rare
+	ShortestCut     = 50   // intervals that are kept of a long field
+	SampleAttempts  = 4    // each adds rarer environments
+	MissedAtOnce    = 40   // enough to find one, and too few to swamp the sample
+	FalselyMissed   = 5e-5 // of the trajectories, which noise alone leaves unexplained
+	PolishSample    = 4    // times larger, which halves the error of the weights
 )
 
 // Using a model.
@@ -227,6 +228,11 @@ const (
 	SmoothingRounds = 3  // of choosing the environment again
 	DecisiveMargin  = 20 // in log odds, which no better estimate of the states overturns
 
+	PlainDeviations = 3 // of noise, within which a misfit hides no outlier that could do so
+	RaceOneIn       = 3 // of a track's intervals, after which most rivals are decisively behind,
+	ShortestRace    = 3 // unless that is fewer than these
+
+	SwitchDeviations  = 1    // of noise: a lower misfit leaves a second environment too little to gain
 	ShortestSwitching = 8    // intervals, which leave each part a few
 	SwitchEvidence    = 8    // in deviance: the charge for a second label and a cut
 	SwitchPasses      = 3    // a cleaner model shows more of them

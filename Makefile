@@ -1,6 +1,7 @@
 # Only Go is needed for build, test, generate, bench, accuracy and the test-* targets
 # other than test-arm64, test-race and test-slurm. ARGS goes to bench, compare and accuracy.
-GO_PACKAGES_WITH_TIERS := ./kernels ./nn ./internal/linalg ./internal/lanes ./internal/dft
+GO_PACKAGES_WITH_TIERS := ./kernels ./nn ./internal/linalg ./internal/lanes ./internal/dft \
+	$(addprefix ./dynainfer/internal/,smooth model flow train)
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 CROSS := darwin/arm64 windows/amd64 linux/riscv64 wasip1/wasm
 VERSION = $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
@@ -29,7 +30,7 @@ generate:
 	go generate ./kernels
 
 bench:
-	go test ./dynainfer ./kernels -run '^$$' -bench . $(ARGS)
+	go test ./dynainfer/internal/train ./kernels -run '^$$' -bench . $(ARGS)
 
 compare:
 	go run ./internal/compare $(ARGS)
@@ -56,7 +57,7 @@ test-tiers: build
 	for tier in generic avx2 avx512 neon; do \
 		export DYNAINFER_ISA=$$tier; \
 		bin/dynainfer --version || continue; \
-		go test -count=1 $(GO_PACKAGES_WITH_TIERS) && go test -count=1 ./dynainfer -run 'Golden|SameBitsAtAny' || exit; \
+		go test -count=1 $(GO_PACKAGES_WITH_TIERS) && go test -count=1 ./dynainfer -run SameBitsAtAny || exit; \
 	done
 
 # Either tag must leave no assembly of ours in the build.
@@ -68,12 +69,11 @@ test-purego:
 
 test-arm64:
 	GOARCH=arm64 go test -trimpath -exec qemu-aarch64-static $(GO_PACKAGES_WITH_TIERS)
-	GOARCH=arm64 go test -trimpath -exec qemu-aarch64-static ./dynainfer -run Golden
 
 test-race:
-	CGO_ENABLED=1 go test -race ./internal/parallel ./internal/sweep
+	CGO_ENABLED=1 go test -race ./internal/parallel ./internal/sweep ./dynainfer/internal/flow
 	CGO_ENABLED=1 go test -race ./internal/cli ./dynainfer/trajio -run 'Shards|Blocked|PackageCSV|FailedWrite|Faulty'
-	CGO_ENABLED=1 go test -race ./dynainfer -run 'SameBitsAtAny|Concurren|Golden|InputsDrive'
+	CGO_ENABLED=1 go test -race ./dynainfer -run 'SameBitsAtAny|Concurren|InputsDrive'
 
 test-kill:
 	go test -count=1 -timeout 1h -v ./internal/cli -run KilledFits -kills 50 -kill-steps 4000

@@ -111,7 +111,7 @@ func (r roundTable) timeOurs(o options, workloads []workload) ([]timing, error) 
 		patterns = append(patterns, benchmark+"/^"+regexp.QuoteMeta(w.Name))
 	}
 	b, err := runBenchmarks([]string{"DYNAINFER_ISA=" + r.tier},
-		"-bench="+strings.Join(patterns, "|"), "-benchtime="+o.budget.String(), "./dynainfer")
+		"-bench="+strings.Join(patterns, "|"), "-benchtime="+o.budget.String(), "./dynainfer/internal/train")
 	if err != nil {
 		return nil, err
 	}

@@ -17,7 +17,9 @@ func onlyError[T any](_ T, err error) error { return err }
 
 func TestEachErrorIsOfOneKind(t *testing.T) {
 	ctx, m, tea := t.Context(), cleanFit().Model, coolingCurves(4, 0.1)
-	fit := func(data *dynainfer.Dataset, s dynainfer.Settings) error { return onlyError(dynainfer.Fit(ctx, data, s)) }
+	fit := func(data *dynainfer.Dataset, s dynainfer.Settings) error {
+		return onlyError(dynainfer.Fit(ctx, data, s))
+	}
 	overflowing := func(int, int, []int) nn.Layer {
 		return nn.Func(nn.FuncConfig{Out: 1, Constants: []nn.Param{nn.Scalar("c", 1)}, Eval: func(y, _, _ []float64) { y[0] = math.Inf(1) }})
 	}

@@ -59,10 +59,19 @@ func (f *fit) count(t *train.Trial, from sample) *train.Trial {
 		c.merge(p, fewest, worseLevels >= 2)
 		codes = c.refit(t, p)
 	}
-	if best = f.rematch(best, from); f.Envs > 0 {
+	if c.doubtful(best.Envs) || f.Envs > 0 {
+		best = f.rematch(best, from)
+	}
+	if f.Envs > 0 {
 		return best
 	}
 	return c.allowScatter(c.unite(c.absorb(best), from))
+}
+
+// doubtful reports whether a better network might do with fewer labels.
+func (c *counting) doubtful(envs int) bool {
+	at := slices.IndexFunc(c.Evidence, func(e Evidence) bool { return e.Envs == envs })
+	return at+1 < len(c.Evidence) && c.Evidence[at+1].Score-c.Evidence[at].Score < tuning.DoubtfulGap
 }
 
 // merge joins labels, many at a time while that is plainly good, or once the best level

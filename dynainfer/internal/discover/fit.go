@@ -74,7 +74,8 @@ type fit struct {
 	known   *series.Labelling
 	// only, if set, is the one architecture to consider.
 	only      *model.Architecture
-	runnersUp []model.Architecture
+	// runnersUp came close to the network that the search chose, and skipped were not tried.
+	runnersUp, skipped []model.Architecture
 }
 
 // Fit learns a model, and labels all the data with it.

@@ -2,6 +2,7 @@ package discover
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/model"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/smooth"
@@ -15,6 +16,7 @@ type search struct {
 	from   sample
 	labels []int // by position in the data
 	envs   int
+	soft bool // each unit has a label of its own
 	// Errors, as shares of a typical change: an exact one rules out other forms and finer
 	// steps, and a good one larger networks.
 	exact, good float64
@@ -25,7 +27,7 @@ type search struct {
 func (f *fit) search(from sample) *train.Trial {
 	s := f.under(from, nil, 0)
 	s.labels, s.envs = f.softLabels(from)
-	f.Trials = nil
+	f.Trials, f.skipped, s.soft = nil, nil, true
 	best := s.best(f.candidates(f.Network.Hidden))
 	// Under labels that ignore the environments, a hidden state would stand in for them.
 	open := f.SearchHidden && f.only == nil && f.Strategy != AllInOne && f.Strategy != Random
@@ -88,6 +90,11 @@ func (s *search) compare(list []model.Architecture, ranked ...*candidate) []*can
 	for _, a := range list {
 		if len(ranked) > 0 && (ranked[0].within(s.exact) || s.Hurried()) {
 			break
+		}
+		// With a code each, a simple network that leaves only noise cannot be beaten.
+		if s.soft && len(ranked) > 0 && a.Degree == 0 && ranked[0].Loss.Noise().OnlyNoise(s.scaling) {
+			s.skipped = append(s.skipped, a)
+			continue
 		}
 		c := s.grow(s.resolve(s.trained(s.begin(a), tuning.Exploring), true), true)
 		if ranked = append(ranked, c); len(ranked) > 1 && s.beats(c, ranked[0]) {
@@ -194,11 +201,12 @@ func (f *fit) under(from sample, labels []int, envs int) *search {
 // rematch compares the close runners-up again, now that environments share their codes.
 // A code for each trajectory can hide a network's faults.
 func (f *fit) rematch(t *train.Trial, from sample) *train.Trial {
-	if len(f.runnersUp) == 0 || f.Hurried() {
+	rivals := slices.DeleteFunc(slices.Concat(f.runnersUp, f.skipped), func(a model.Architecture) bool { return a.Hidden != t.Arch.Hidden })
+	if len(rivals) == 0 || f.Hurried() {
 		return t
 	}
 	f.holdOut(t)
-	t = f.choose(f.under(from, t.Labels, t.Envs).compare(f.runnersUp, f.trained(t, tuning.Growing))[0])
+	t = f.choose(f.under(from, t.Labels, t.Envs).compare(rivals, f.trained(t, tuning.Growing))[0])
 	f.Train(t, tuning.Absorbing)
 	return t
 }

@@ -38,7 +38,9 @@ func (s *search) resolve(best *candidate, isNew bool) *candidate {
 			// A flexible network is rarely done learning, and can absorb the solver's error.
 			best = s.trained(best.Trial, tuning.Growing)
 		}
-		if finer == nil || !finer.forecastsBetter(best, gain) {
+		// A solver's error is largest in fast starts, which are never held out but do show in
+		// the likelihood. A polynomial has converged, so there that can be trusted.
+		if finer == nil || !finer.forecastsBetter(best, gain) && (stiff || a.Degree == 0 || !s.beats(finer, best)) {
 			break
 		}
 		best = finer

@@ -84,6 +84,16 @@ func (n *Noise) Rough(sc *series.Scaling) bool {
 	return false
 }
 
+// OnlyNoise reports whether the model's own error is lost in the noise of every channel.
+func (n *Noise) OnlyNoise(sc *series.Scaling) bool {
+	for c := 0; n != nil && c < sc.Channels; c++ {
+		if n.Model[c] > num.Square(tuning.LostSlack)*n.Measurement[c] {
+			return false
+		}
+	}
+	return n != nil
+}
+
 // Loosen prepares for a model that has yet to learn, whose errors would otherwise be
 // taken for noise or outliers.
 func (n *Noise) Loosen(sc *series.Scaling) {

@@ -26,27 +26,28 @@ func (t *Track) screenSpikes(c int, sigma float64) {
 		if k > 1 && k+2 < knots && (column[k-2] < v) == (column[k-1] < v) && (column[k+1] < v) == (column[k+2] < v) && (column[k-1] < v) != (column[k+1] < v) {
 			continue
 		}
-		median := runningMedian(column, k)
+		median, spread := runningMedian(column, k)
 		off := float64(v - median)
-		if beyond := (math.Abs(off) - least) / tuning.SpikeChanges; beyond > 0 && exceedsChanges(column, float32(beyond)) && !num.IsMissing(t.X[k*d+c]) {
+		if beyond := (math.Abs(off) - least) / tuning.SpikeChanges; beyond > float64(spread) && exceedsChanges(column, float32(beyond)) && !num.IsMissing(t.X[k*d+c]) {
 			t.Z[k*d+c], t.Excess[k*d+c] = median, float32(tuning.OutlierScore*off*off)
 		}
 	}
 }
 
-// runningMedian is that of five values around k, or of three near an end.
-func runningMedian(column []float32, k int) float32 {
-	v := column[k]
-	switch min(k, len(column)-1-k) {
-	case 0: // Tukey's rule: with the neighbour and a steep extrapolation
-		inward := 1 - 2*min(k, 1)
-		next, after := column[k+inward], column[k+2*inward]
-		return median(v, next, 3*next-2*after)
-	case 1:
-		return median(column[k-1], v, column[k+1])
+// runningMedian is that of five values around k, or of three near an end. It also returns
+// the range of the others, which is small beside a spike but not beside a smooth peak.
+func runningMedian(column []float32, k int) (middle, spread float32) {
+	v, last := column[k], len(column)-1
+	switch k {
+	case 0: // Tukey's rule, with room for a start that decays fast
+		return median(v, column[1], column[1]+tuning.SteepestStart*(column[1]-column[2])), 0
+	case last:
+		return median(v, column[k-1], 3*column[k-1]-2*column[k-2]), 0
+	case 1, last - 1:
+		return median(column[k-1], v, column[k+1]), 0
 	}
 	a, b, c, d := column[k-2], column[k-1], column[k+1], column[k+2]
-	return median(v, max(min(a, b), min(c, d)), min(max(a, b), max(c, d)))
+	return median(v, max(min(a, b), min(c, d)), min(max(a, b), max(c, d))), max(a, b, c, d) - min(a, b, c, d)
 }
 
 func median(a, b, c float32) float32 { return max(min(a, b), min(max(a, b), c)) }

@@ -79,11 +79,12 @@ func (s *Session) loop(t *Trial, p plan) (converged bool) {
 		}
 		source.Seed(seed, num.Mix(uint64(r.step)))
 		r.batch = batches.at(r.step)
-		r.drawForcing(t, p.forcing)
 		moved := 0
 		if p.assigner != nil {
+			r.drawForcing(t, p.forcing)
 			moved = p.assigner.assign(s, t, &r)
 		}
+		r.drawForcing(t, p.forcing) // each stage has restarts of its own, as in the paper's code
 		out := p.updater.update(&r)
 		if s.Halted() {
 			s.Hurried()

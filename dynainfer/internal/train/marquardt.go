@@ -14,11 +14,25 @@ import (
 // marquardt updates a trial under a likelihood: one step on the estimates and noise
 // levels, and one of Levenberg-Marquardt on the whitened errors and the prior.
 type marquardt struct {
-	stateless
 	*normalEquations
 	effort  tuning.Effort
 	pairs   []loss.Pair
 	factors []smooth.Whitening
+	// learning says that the last step gained much. Until it does not, a cell that the
+	// model misses says little about the cell.
+	learning bool
+}
+
+func (m *marquardt) state() []float32 {
+	if m.learning {
+		return []float32{1}
+	}
+	return nil
+}
+
+func (m *marquardt) restore(state []float32) error {
+	m.learning = len(state) > 0
+	return nil
 }
 
 func newMarquardt(s *Session, t *Trial, e tuning.Effort) updater {
@@ -29,6 +43,7 @@ func newMarquardt(s *Session, t *Trial, e tuning.Effort) updater {
 
 func (m *marquardt) update(r *round) outcome {
 	t, how, noiseChange := m.t, m.effort.Settling, 0.0
+	how.Outliers = how.Outliers && !m.learning
 	// A step on the estimates is the only part that can raise the objective.
 	if how.Patience -= r.step; r.retreats == 0 {
 		noiseChange = loss.Settle(t.Loss, m.s.Engine, t.Dynamics, t.Pairs(), how)
@@ -38,6 +53,7 @@ func (m *marquardt) update(r *round) outcome {
 	total, count := Total(m.pairs), t.Values()
 	m.setPrior(t.deviancePerError())
 	gain, objective := m.descend(total.Cost())
+	m.learning = gain > tuning.StillLearning*float64(count)
 	// A costly step has to gain more to be worth another.
 	enough := m.effort.Tolerance * max(1, t.marquardtWork()/tuning.CheapStep) * max(float64(count), m.squares())
 	return outcome{t.Loss.Noise().MeanSquare(m.squares(), count), objective, gain < enough && noiseChange < tuning.SettledLevels}

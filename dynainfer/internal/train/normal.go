@@ -94,7 +94,8 @@ func (n *normalEquations) step(start []float32) bool {
 	t, own, shared := n.t, n.t.Own, len(n.shared)
 	n.reduced = num.Matrix(append(n.reduced.Data[:0], n.gram.Data...), n.gram.Rows, n.gram.Cols)
 	n.factors = num.Matrix(append(n.factors.Data[:0], n.cross.Data...), n.cross.Rows, n.cross.Cols)
-	// Damping is relative to the mean curvature of the shared or the own parameters.
+	// Damping is relative to each parameter's own curvature, as Marquardt has it, since terms
+	// that matter only in a spike differ from the rest by orders of magnitude.
 	regularise := func(h kernels.Matrix64, size int, param func(int) int) {
 		trace := 0.0
 		for i := range size {
@@ -102,7 +103,7 @@ func (n *normalEquations) step(start []float32) bool {
 		}
 		for i := range size {
 			row, p := h.Row(i), param(i)
-			row[i] += n.precision[p] + t.Damping*trace/float64(size)
+			row[i] += n.precision[p] + t.Damping*(row[i]+tuning.EvenDamping*trace/float64(size))
 			row[h.Cols-1] += n.precision[p] * float64(start[p])
 		}
 	}

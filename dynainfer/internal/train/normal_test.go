@@ -142,7 +142,7 @@ func checkStep(t *testing.T, n *normalEquations, dense *mat.Dense) {
 			curvature += dense.At(p, p) / float64(len(group))
 		}
 		for _, p := range group {
-			h.Set(p, p, h.At(p, p)+n.precision[p]+trial.Damping*curvature)
+			h.Set(p, p, h.At(p, p)+n.precision[p]+trial.Damping*(h.At(p, p)+tuning.EvenDamping*curvature))
 			h.Set(p, end, h.At(p, end)+n.precision[p]*float64(start[p]))
 		}
 	}

@@ -64,21 +64,24 @@ func (m secondOrder) Train(s *Session, t *Trial, e tuning.Effort, abandon func(i
 	s.loop(t, plan{stage: e.Stage, share: e.Share, steps: e.Steps, updater: m.updater(s, t, e), abandon: abandon})
 }
 
-// Start takes small steps first, since long ones would jump past the best optimum.
+// Start takes small steps first, since long ones would jump past the best optimum. All
+// tracks share one environment meanwhile, which fills the lanes.
 func (secondOrder) Start(s *Session, t *Trial) {
 	if t.Loss.Noise() == nil {
 		return
 	}
-	e := tuning.Warming
+	e, pooled := tuning.Warming, *t
 	if t.Arch.Degree > 0 {
 		e = tuning.WarmingPolynomial
 	}
+	pooled.Dynamics, pooled.Labels = t.WithEnvs([]int{0}), make([]int, len(t.Labels))
 	how := s.descentFor(t, e)
-	how.penalty.Prior = how.penalty.Prior.Plus(1, model.PaperPrior(t.Arch.Model, tuning.WarmingPenalty, tuning.WarmingPenalty))
 	// The first estimates are better targets than the data: they have no spikes, and
 	// they have the hidden states.
 	how.rollouts = func(track *loss.Track) series.Series { return track.WithTargets(track.Z) }
-	s.loop(t, plan{stage: e.Stage, share: e.Share, steps: e.Passes, updater: newDescent(s, t, how)})
+	how.penalty.Prior.Code = tuning.WarmingPenalty
+	s.loop(&pooled, plan{stage: e.Stage, share: e.Share, steps: e.Passes, updater: newDescent(s, &pooled, how)})
+	t.Dynamics = pooled.WithEnvs(make([]int, t.Envs))
 }
 
 // firstOrder is SOAP, for networks that are too large for Levenberg-Marquardt.

@@ -145,9 +145,9 @@ func (m *Model) setTimes(out []Forecast, data *series.Data, q Query) error {
 	}
 	var memory num.Arena[float64]
 	for i, e := range extensions {
-		times := append(memory.Take(len(e.kept) + int(e.extra))[:0], e.kept...)
-		for k := 1.0; k <= e.extra; k++ {
-			times = append(times, e.kept[len(e.kept)-1]+k*e.spacing)
+		times := memory.Take(len(e.kept) + int(e.extra))
+		for k := copy(times, e.kept); k < len(times); k++ {
+			times[k] = e.kept[len(e.kept)-1] + float64(k+1-len(e.kept))*e.spacing
 		}
 		if err := m.core.Scaling.CheckSpan(data, i, times); err != nil {
 			return err

@@ -73,7 +73,7 @@ func TestRateIsTheLawInTheUnitsOfTheData(t *testing.T) {
 			for env, p := range params {
 				got := must(m.Rate(env, time, x, input))
 				for i, want := range c.law(p, time, x, c.input/2) {
-					coretest.Near(t, "a rate in "+env, got[i], want, 0.03)
+					coretest.Near(t, "a rate in "+env, got[i], want, 0.01)
 				}
 			}
 		})

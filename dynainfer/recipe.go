@@ -39,7 +39,7 @@ func (s *Settings) checkUse() error {
 		return fault.Setting(name, "lm has no use for it; choose soap or adam")
 	case s.Model == LEADS && s.SpectralPenalty != 0 && s.OwnPenalty == 0:
 		return fault.Setting("spectral-penalty", "it is a share of own-penalty, which is 0")
-	case s.Forcing != 0 && s.Loss != Rollout:
+	case s.Forcing != 0 && s.Loss != Rollout && s.Start != StartRandom:
 		return fault.Setting("forcing", "only the rollout loss has restarts to draw")
 	}
 	return nil

@@ -63,10 +63,15 @@ const (
 
 // Values of Edges, Start, Optimizer and Schedule.
 const (
-	Periodic, Walls            = "periodic", "walls"
-	StartDiscover, StartRandom = "discover", "random"
-	LM, SOAP, Adam             = "lm", "soap", "adam"
-	Cosine, Flat               = "cosine", "flat"
+	Periodic      = "periodic"
+	Walls         = "walls"
+	StartDiscover = "discover"
+	StartRandom   = "random"
+	LM            = "lm"
+	SOAP          = "soap"
+	Adam          = "adam"
+	Cosine        = "cosine"
+	Flat          = "flat"
 )
 
 // None asks for zero where a setting's own zero means "choose for me".

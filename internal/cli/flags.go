@@ -50,7 +50,7 @@ var settingHelp = map[string]string{
 	"hyper-penalty":    "weigh CoDA's penalty on its hypernetwork by `X`",
 	"code-penalty":     "weigh CoDA's penalty on the codes by `X`",
 	"holdout":          "also fit without this `SHARE` of the trajectories, and score forecasts for them",
-	"max-time":         "stop after `TIME`, such as 90s or 2h, with the best model so far",
+	"max-time":         "cut the fit short to end within `TIME`, such as 90s or 2h",
 }
 
 // defaultHoldout is the share for a bare --holdout.

@@ -73,7 +73,7 @@ type fit struct {
 	scaling *series.Scaling
 	known   *series.Labelling
 	// only, if set, is the one architecture to consider.
-	only      *model.Architecture
+	only *model.Architecture
 	// runnersUp came close to the network that the search chose, and skipped were not tried.
 	runnersUp, skipped []model.Architecture
 }

@@ -16,7 +16,7 @@ type search struct {
 	from   sample
 	labels []int // by position in the data
 	envs   int
-	soft bool // each unit has a label of its own
+	soft   bool // each unit has a label of its own
 	// Errors, as shares of a typical change: an exact one rules out other forms and finer
 	// steps, and a good one larger networks.
 	exact, good float64

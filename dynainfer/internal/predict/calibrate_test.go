@@ -88,14 +88,14 @@ func TestCalibrationRefusesAModelThatDiverges(t *testing.T) {
 	}
 }
 
-func TestNoiseIsUnexplainedAtMostOnceIn30000Times(t *testing.T) {
+func TestNoiseIsUnexplainedAtMostOnceIn100000Times(t *testing.T) {
 	c := Calibration{Variance: 3}
 	for _, n := range []int{1, 2, 5, 20, 100, 10_000} {
 		beyond := func(chance float64) bool {
 			return c.unexplained([]loss.Misfit{{Squares: 1e9}, {Squares: c.Variance * distuv.ChiSquared{K: float64(n)}.Quantile(1-chance)}}, n)
 		}
-		if beyond(1.0/30_000) || !beyond(1e-7) {
-			t.Errorf("with %d values the limit is not between the χ² tails of 1 in 30,000 and 1 in 10 million", n)
+		if beyond(1.0/100_000) || !beyond(1e-7) {
+			t.Errorf("with %d values the limit is not between the χ² tails of 1 in 100,000 and 1 in 10 million", n)
 		}
 	}
 }

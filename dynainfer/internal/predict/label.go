@@ -67,8 +67,8 @@ func (q *Query) race(block []verdict, units []series.Unit, firsts []int, misfits
 		}
 	})
 	m.Loss.Tabulate(q.Engine, m.Dynamics, heads, misfits)
-	early, raced := append(q.pending.early[:0], misfits...), slices.DeleteFunc(num.UpTo(len(block)), func(i int) bool { return heads[i] == &block[i].track })
-	q.pending.early = early
+	q.pending.early = append(q.pending.early[:0], misfits...)
+	early, raced := q.pending.early, slices.DeleteFunc(num.UpTo(len(block)), func(i int) bool { return heads[i] == &block[i].track })
 	leaders := make([]float64, len(block))
 	for _, i := range raced {
 		v := &block[i]

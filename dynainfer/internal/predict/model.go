@@ -62,11 +62,10 @@ func (c *Calibration) cost(m loss.Misfit) float64 {
 }
 
 // unexplained reports whether even the least misfit is beyond both the model's limit
-// and what noise gives count values once in 100,000 times. The second is Wilson and
-// Hilferty's bound on a χ² tail, rounded up.
+// and what noise gives count values once in 100,000 times.
 func (c *Calibration) unexplained(misfits []loss.Misfit, count int) bool {
 	n := float64(count)
-	limit := max(c.Limit, 1+4.5*math.Sqrt(2/n)+10/n)
+	limit := max(c.Limit, 1+4.5*math.Sqrt(2/n)+12.5/n)
 	return !slices.ContainsFunc(misfits, func(m loss.Misfit) bool { return c.level(m, count) <= limit })
 }
 

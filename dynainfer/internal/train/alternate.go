@@ -77,7 +77,7 @@ func (s *Session) planDescent(t *Trial, f Final, p *plan) {
 	if f.FromScratch {
 		p.steps, p.batch = tuning.FromScratch.Passes, f.Batch
 		if f.Epochs > 0 {
-			p.steps = f.Epochs * newBatches(len(t.Units), f.Batch, 0).perEpoch()
+			p.steps = num.CeilDiv(f.Epochs*len(t.Units), newBatches(len(t.Units), f.Batch, 0).size)
 		}
 		if p.updater = newDescent(s, t, how); t.Loss.Noise() != nil {
 			p.updater = &estimating{newDescent(s, t, how)}

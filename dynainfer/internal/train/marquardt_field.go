@@ -99,7 +99,7 @@ func (f *fieldMarquardt) update(*round) outcome {
 	t.Damping = max(damping/2, tuning.LeastDamping)
 	// A step that damping kept short says nothing about convergence.
 	enough := f.tolerance * f.weight * (level + tuning.NegligibleError) * float64(f.values)
-	return outcome{squares / float64(f.values), after, before-after < enough && !(cautious && attempts == 1)}
+	return outcome{squares / float64(f.values), after, before-after < enough && (!cautious || attempts > 1)}
 }
 
 // measure returns the summed squares of the pieces. One that diverges counts as very

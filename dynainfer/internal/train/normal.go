@@ -32,6 +32,8 @@ type normalEquations struct {
 	precision []float64
 	// exact keeps every product in float64.
 	exact bool
+	// promised is what the last step gains if the errors are linear in it.
+	promised float64
 
 	// The last column of both is that of the errors, and so holds the gradient.
 	gram  kernels.Matrix64 // of [shared | error]; the upper triangle
@@ -73,10 +75,14 @@ func (n *normalEquations) descend(cost float64) (gain, after float64) {
 			return false
 		}
 		objective := n.source.cost() + t.charge(n.precision)
-		if objective < before {
+		// Codes and hypernetwork can turn against each other at no cost to first order. Without
+		// damping they swing to and fro, and each step puts back the error that it removes.
+		swings := n.promised > tuning.LongPromise*n.squares() && before-objective < tuning.KeptPromise*n.promised
+		helps := objective < before && !swings
+		if helps {
 			after = objective
 		}
-		return objective < before
+		return helps
 	})
 	return before - after, after
 }
@@ -121,6 +127,10 @@ func (n *normalEquations) step(start []float32) bool {
 	}
 	// The error's column has coefficient 1 in every back-substitution.
 	move := append(make([]float64, shared), 1)
+	n.promised = 0
+	for i := range n.factors.Rows {
+		n.promised += num.Square(n.factors.Row(i)[own+shared])
+	}
 	if shared > 0 {
 		linalg.AddGram(n.s.Pool, n.reduced, -1, n.factors.Slice(0, own, n.factors.Rows, shared+1))
 		h := n.reduced.Slice(0, 0, shared, shared)
@@ -131,6 +141,7 @@ func (n *normalEquations) step(start []float32) bool {
 			move[i] = -n.reduced.Row(i)[shared]
 		}
 		linalg.SolveTransposed(h, num.Matrix(move, shared, 1))
+		n.promised += kernels.Dot64(move[:shared], move[:shared])
 		linalg.Solve(h, move[:shared])
 	}
 	for i, p := range n.shared {

@@ -57,7 +57,7 @@ const (
 	SmallWeight     = 0.01 // below which sparse priors stop pulling harder
 	HyperStart      = 0.02 // near the prior's deviation, so that all environments start alike
 	DescentPrior    = 1.5  // first-order training stops short, so its prior is a little stronger
-	WarmingPenalty  = 1e3 // on the one code that all share while warming up, which keeps it near zero
+	WarmingPenalty  = 1e3  // on the one code that all share while warming up, which keeps it near zero
 )
 
 // Noise and the estimates of the true states.
@@ -80,7 +80,7 @@ const (
 	SettledMove      = 0.02       // its square, the error of the linearisation, is below any noise
 	CleanNoise       = 0.005      // below this, smoothing gains less than it costs
 	RoughError       = 0.03       // of a change; beyond it the model's error shows in a forecast
-	LostSlack = 0.14 // times σ: twice the variance of the slack that the search leaves
+	LostSlack        = 0.14       // times σ: twice the variance of the slack that the search leaves
 	RoughSlack       = 0.3        // times σ: three times the slack that noise alone leaves
 	CodeNudge        = 1.0 / 128  // errors are nearly linear in a code, so rounding sets this
 	WeightNudge      = 1.0 / 2048 // the square root of float32's precision
@@ -95,20 +95,22 @@ const (
 	MostExcess    = 100     // times its square: by then it has no weight at all
 	SpikeQuantile = 0.7     // of a series' changes, which a running median leaves at a peak,
 	SpikeChanges  = 1.5     // and the multiple of it that only a spike passes
-	SteepestStart = 10 // ratio of the first change to the second, in a transient
+	SteepestStart = 10      // ratio of the first change to the second, in a transient
 	SpikeShare    = 1.0 / 3 // of its error, by which a true spike leaves its neighbours' line
 )
 
 // Levenberg-Marquardt. Damping is relative to the curvature.
 const (
 	FirstDamping   = 1e-3  // Marquardt's own
-	EvenDamping = 1e-3 // share of the mean curvature, for parameters that have none yet
+	EvenDamping    = 1e-3  // share of the mean curvature, for parameters that have none yet
 	DampingFall    = 5     // after a step that helps
 	DampingRise    = 6     // after one that does not, doubling each time (Nielsen 1999)
 	LeastDamping   = 1e-13 // the rounding of float64 sums
 	MostDamping    = 1e3   // the step is then too short to matter
 	SingleDamping  = 1e-6  // ten times the rounding of float32 sums
-	StillLearning = 0.02 // of the values, gained in one step
+	StillLearning  = 0.02  // of the values, gained in one step
+	LongPromise    = 0.5   // of the squares: a step that promises more is far from linear,
+	KeptPromise    = 0.1   // and must keep this share of its promise
 	StuckDamping   = 0.1   // a fit that ends this cautious has met a limit of stability
 	CheapStep      = 1.5e8 // multiply-adds; a costlier step must gain more to earn another
 	AffordableStep = 1.5e9 // about where SOAP reaches the same error sooner
@@ -185,7 +187,7 @@ const (
 	CostJump         = 3       // from one merge to the next, which marks a true boundary on clean data
 	FewLabels        = 8       // from here on, each count gets a level of its own
 	Repairs          = 2       // rounds of the paper's loop at each level; a third moves nothing
-	DoubtfulGap = 400 // in the score; a network's own error has bought labels with less
+	DoubtfulGap      = 400     // in the score; a network's own error has bought labels with less
 	MostAbsorbed     = 4       // lone trajectories; more mean that the model is wrong
 	AbsorbTries      = 3       // the cheapest merges; later ones never won
 

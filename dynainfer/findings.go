@@ -7,6 +7,7 @@ import (
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/discover"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/num"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/train"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/tuning"
 )
 
 // findings says what the user should know about a fit.
@@ -29,9 +30,12 @@ func findings(s *train.Session, found *discover.Found, strategy string) (list []
 	note(s.Cut != "", "max-time", nil,
 		"The limit of %v cut the fit short in its %s stage, so the network, the number of environments and the labels may not be those of a full fit.", s.MaxTime, s.Cut)
 	if found.Skill != nil {
-		after, last := found.Skill.After.Value(), found.Skill.LastValue.Value()
-		note(last > 0 && after >= last, "no-skill", nil,
-			"Forecasts from the first third of a trajectory are no better than repeating the last value (mean squared error %.3g against %.3g), so the dynamics were not learned.", after, last)
+		after, naive, name := found.Skill.After.Value(), found.Skill.LastValue.Value(), "repeating the last value"
+		if level := found.Skill.Level.Value(); level < naive {
+			naive, name = level, "the mean of the data"
+		}
+		note(naive > 0 && after >= tuning.LeastSkill*naive, "no-skill", nil,
+			"Forecasts from the first third of a trajectory are no better than %s (mean squared error %.3g against %.3g), so the dynamics were not learned.", name, after, naive)
 	}
 	note(found.Continuum, "continuum", nil,
 		"The trajectories differ by degrees and do not fall into groups. The %d environments are bands of a continuum, and their number means little.", len(found.Names))

@@ -54,7 +54,7 @@ func (s *Settings) penalty() flow.Penalty {
 
 func (s *Settings) recipe() discover.Options {
 	o := discover.Options{
-		Envs: s.Envs, Strategy: s.Strategy, Units: series.Units{Log: s.Log, TimeInput: s.TimeInput, Unscaled: s.Unscaled},
+		Envs: s.Envs, Strategy: s.Strategy, Units: series.Units{Log: s.Log, TimeInput: s.TimeInput, Unscaled: s.Unscaled, AsRecorded: s.Loss != Likelihood},
 		Network: model.Request{Single: s.Start == StartRandom, Periodic: s.Edges == Periodic, Architecture: model.Architecture{
 			Net: string(s.Net), Hidden: max(s.Hidden, 0), Width: s.Width, Degree: s.Degree, Modes: s.Modes, Gain: s.Gain,
 			Walls: s.Edges == Walls, Solver: string(s.Solver), Substeps: s.Substeps, Model: s.Model, Code: s.Code, Custom: s.Network,

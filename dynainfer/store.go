@@ -104,7 +104,7 @@ func (meta *modelMeta) check() error {
 		"channel count": a.States == len(meta.Channels)+a.Hidden && a.Inputs == len(meta.Inputs)+timeInputs && len(meta.Envs) > 0,
 		"scaling": sc.Channels == len(meta.Channels) && sc.Inputs == len(meta.Inputs) && sc.Points == a.Points() &&
 			len(sc.Mean) == sc.Channels+a.Inputs && len(sc.Scale) == len(sc.Mean) && len(sc.Scale) > 0 && slices.Min(sc.Scale) > 0 &&
-			len(sc.Low) == sc.Channels && len(sc.High) == sc.Channels,
+			len(sc.Low) == sc.Channels && len(sc.High) == sc.Channels && (sc.Sensors == nil || len(sc.Sensors) == sc.Channels && sc.Points == 1),
 		"range":      !slices.ContainsFunc(c.Ranges, func(r predict.Range) bool { return len(r.Low) != sc.Channels || len(r.High) != sc.Channels }),
 		"time scale": sc.TimeUnit > 0 && sc.Step > 0 && sc.MaxStep >= sc.Step && sc.Stride > 0,
 		"loss":       meta.Loss.Horizon >= 0 && (meta.Loss.Noise == nil || loss.CanEstimate(a) && !meta.Loss.Derivative),

@@ -173,7 +173,8 @@ func parseUnusual(cell string, mark byte, switches bool) (v float64, problem str
 	} else if v, ok := parseSwitch(cell); ok && switches {
 		return v, ""
 	}
-	v, ok := parseNumber(cell, mark)
+	// A value beyond what a sensor shows is read as that limit, which a fit finds by the pile there.
+	v, ok := parseNumber(strings.TrimLeft(cell, "<>≤≥= "), mark)
 	switch {
 	case ok && math.IsInf(v, 0):
 		return 0, "is infinite; leave a missing value empty or write NA"

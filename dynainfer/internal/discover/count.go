@@ -174,12 +174,12 @@ func (c *counting) amendEvidence(higher, lower int, change float64) {
 // tracks' own codes better than t's do. If a single one does, the trajectories differ by
 // degrees, and t's environments are kept as bands of that continuum.
 func (c *counting) allowScatter(t *train.Trial) *train.Trial {
-	if t.Envs <= max(2, c.pinned) || c.Err() != nil {
+	if t.Envs <= max(1, c.pinned) || c.Err() != nil {
 		return t
 	}
 	codes := t.Residuals(c.Engine, true).Codes
 	levels, best := cluster.NewMixture(codes).Coarsen(t.Labels, t.Envs, c.pinned, t.Units)
-	if c.Scattered, c.Continuum = best < t.Envs, best == 1; c.Continuum {
+	if c.Scattered, c.Continuum = best < t.Envs, best == 1 && t.Envs >= tuning.FewestBands; c.Continuum {
 		best = min(t.Envs, tuning.MostBands)
 	}
 	if best < t.Envs {

@@ -49,23 +49,28 @@ func (f *filter) read(a *model.Architecture, n *Noise) {
 }
 
 func (f *filter) readChannel(lane int, t *Track, c int, hidden bool, n *Noise) {
-	noise, length, process := n.Measurement[c], float32(0), n.Process(c, 0)
+	length, process := float32(0), 0.0
 	for k, cell := 0, c; cell < len(t.Z); k, cell = k+1, cell+t.Size {
 		z := float64(t.Z[cell])
 		switch x := t.X[cell]; {
-		case t.Held(k) || !hidden && num.IsMissing(x):
+		case t.Held(k) || !hidden && (num.IsMissing(x) || t.dismissed(cell)):
 			f.Measure(lane, k, c, 0, tuning.VagueVariance)
 		case hidden:
 			f.Measure(lane, k, c, float64(t.guess[cell])-z, tuning.GuessVariance)
 		default:
-			f.Measure(lane, k, c, float64(x)-z, noise+float64(t.Excess[cell]))
+			f.Measure(lane, k, c, float64(x)-z, t.Factor(n, c, t.Z[cell])*n.Measurement[c]+float64(t.Excess[cell]))
 		}
-		if k < len(t.DT) {
-			if t.DT[k] != length {
-				length, process = t.DT[k], n.Process(c, t.DT[k])
+		if k == len(t.DT) {
+			return
+		}
+		next, variance := t.Z[cell+t.Size], float64(tuning.VagueVariance)
+		if dt := t.DT[k]; dt > 0 {
+			if dt != length {
+				length, process = dt, n.Process(c, dt)
 			}
-			f.Step(lane, k, c, z-float64(t.Z[cell+t.Size]), process)
+			variance = process * t.Factor(n, c, (t.Z[cell]+next)/2)
 		}
+		f.Step(lane, k, c, z-float64(next), variance)
 	}
 }
 

@@ -25,7 +25,7 @@ func (l likelihood) Noise() *Noise { return l.form.Noise }
 // Track starts spikes from a running median, and hidden states from derivatives of
 // the measured ones.
 func (l likelihood) Track(s series.Series, hidden int, memory *num.Arena[float32]) Track {
-	t, measured := Track{Series: s, Excess: memory.Take(len(s.X))}, s.Size-hidden
+	t, measured := Track{Series: s, Excess: memory.Take(len(s.X)), scale: memory.Copy([]float32{1})}, s.Size-hidden
 	t.Z = memory.Copy(s.Z)
 	t.Restart = t.Z
 	clear(t.Excess)

@@ -21,6 +21,10 @@ type Noise struct {
 	Step        float64   `json:"step"`        // that interval
 	// Ceiling bounds Measurement, so that a poor model's error cannot pass for noise.
 	Ceiling []float64 `json:"ceiling"`
+	// Shapes, if set, says for each measured channel how both variances grow with its value.
+	Shapes []Shape `json:"shapes,omitempty"`
+	// Spread is ω², the variance among trajectories of the logarithm of their own scale.
+	Spread float64 `json:"spread,omitempty"`
 }
 
 // Clone returns levels that can change without touching n.
@@ -28,12 +32,13 @@ func (n *Noise) Clone() *Noise {
 	if n == nil {
 		return nil
 	}
-	return &Noise{slices.Clone(n.Measurement), slices.Clone(n.Model), n.Step, n.Ceiling}
+	return &Noise{slices.Clone(n.Measurement), slices.Clone(n.Model), n.Step, n.Ceiling, slices.Clone(n.Shapes), n.Spread}
 }
 
 // Check refuses levels that are not those of so many states.
 func (n *Noise) Check(states int) error {
-	if n != nil && (len(n.Measurement) != states || len(n.Model) != states || !(n.Step > 0) ||
+	if n != nil && (len(n.Measurement) != states || len(n.Model) != states || !(n.Step > 0) || !(n.Spread >= 0) ||
+		len(n.Shapes) > states || slices.ContainsFunc(n.Shapes, func(s Shape) bool { return !(s.Share >= 0 && s.Share < 1) }) ||
 		!(slices.Min(n.Measurement) >= 0) || !(slices.Min(n.Model) > 0)) {
 		return errors.New("its noise levels are impossible")
 	}
@@ -107,7 +112,7 @@ func (n *Noise) Loosen(sc *series.Scaling) {
 func GuessNoise(all []series.Series, sc *series.Scaling) *Noise {
 	const medianOfHalfNormal = 0.6745
 	states := all[0].Size
-	n := &Noise{make([]float64, states), make([]float64, states), sc.Step / sc.TimeUnit, make([]float64, states)}
+	n := &Noise{make([]float64, states), make([]float64, states), sc.Step / sc.TimeUnit, make([]float64, states), nil, 0}
 	for c := range sc.Channels {
 		var sizes []float64
 		for i := range all {
@@ -119,6 +124,7 @@ func GuessNoise(all []series.Series, sc *series.Scaling) *Noise {
 		}
 		n.Measurement[c], n.Ceiling[c] = sigma*sigma, num.Square(tuning.NoiseCeiling*sigma)
 	}
+	n.Shapes = possibleShapes(sc)
 	n.Loosen(sc)
 	return n
 }
@@ -168,14 +174,20 @@ func Settle(l Loss, e *Engine, d *model.Dynamics, pairs []Pair, how tuning.Settl
 	// those of the model's.
 	const perChannel = 4
 	sums := num.Matrix(make([]float64, len(pairs)*perChannel*states), len(pairs), perChannel*states)
+	var shapes *shapeEvidence
+	if smoothing.Outliers && n.Shapes != nil && n.Noisy() {
+		shapes = newShapeEvidence(n, len(pairs))
+	}
 	smoothing.Visit = func(i int, s *smooth.Smoother, lane int) {
 		t := pairs[i].Track
+		shapes.add(i, t, s, lane)
 		for c := range states {
 			var sum [perChannel]float64
 			for k := range t.Sample {
 				if cell := k*states + c; !t.Held(k) && !num.IsMissing(t.X[cell]) && t.Excess[cell] == 0 {
 					u, information := s.Cell(lane, k, c)
-					sum[0], sum[1] = sum[0]+u*u, sum[1]+information
+					factor := t.Factor(n, c, t.Z[cell])
+					sum[0], sum[1] = sum[0]+factor*u*u, sum[1]+factor*information
 				}
 				if k < t.Intervals() && t.DT[k] > 0 {
 					seen, expected := s.Disturbance(lane, k, c)
@@ -190,10 +202,16 @@ func Settle(l Loss, e *Engine, d *model.Dynamics, pairs []Pair, how tuning.Settl
 		kernels.Axpy64(sums.Row(0), 1, sums.Row(i))
 	}
 	before, measured := n.Clone(), states-d.Arch.Hidden
+	if shapes.adopt() { // the sums are of the old shapes
+		return math.Inf(1)
+	}
+	if smoothing.Outliers {
+		n.reviseScales(pairs)
+	}
 	for c := range states {
 		sum := sums.Row(0)[c*perChannel:]
 		if c < measured && !patient {
-			n.Measurement[c] = num.Clamp(n.Measurement[c]*levelStep(sum[0], sum[1]), tuning.LeastVariance/100, n.Ceiling[c])
+			n.Measurement[c] = num.Clamp(n.Measurement[c]*levelStep(sum[0], sum[1]), tuning.LeastVariance/100, n.ceiling(c))
 		}
 		// The smaller of two variances creeps under the plain update, so it takes two at once.
 		step := levelStep(sum[2], sum[3])
@@ -219,4 +237,13 @@ func levelStep(seen, expected float64) float64 {
 		return 1
 	}
 	return num.Clamp(seen/expected, tuning.FastestLevelFall, tuning.FastestLevelRise)
+}
+
+// ceiling bounds σ² in channel c. The median that it came from says little of the mean
+// variance, where that follows the value.
+func (n *Noise) ceiling(c int) float64 {
+	if c < len(n.Shapes) {
+		return min(n.Ceiling[c]/(1-n.Shapes[c].Share), max(n.Ceiling[c], 1))
+	}
+	return n.Ceiling[c]
 }

@@ -29,7 +29,7 @@ func (t *Track) screenSpikes(c int, sigma float64) {
 		median, spread := runningMedian(column, k)
 		off := float64(v - median)
 		if beyond := (math.Abs(off) - least) / tuning.SpikeChanges; beyond > float64(spread) && exceedsChanges(column, float32(beyond)) && !num.IsMissing(t.X[k*d+c]) {
-			t.Z[k*d+c], t.Excess[k*d+c] = median, float32(tuning.OutlierScore*off*off)
+			t.Z[k*d+c], t.Excess[k*d+c] = median, float32(min(tuning.OutlierScore*off*off, math.MaxFloat32))
 		}
 	}
 }
@@ -79,11 +79,16 @@ func (f *filter) reviseOutliers(lane int, n *Noise) (changed bool) {
 		for c := range d {
 			cell := k*d + c
 			u, information := f.Cell(lane, k, c)
+			if t.dismissed(cell) {
+				t.Excess[cell] = float32(min(tuning.OutlierScore*num.Square(float64(t.X[cell]-t.Z[cell])), math.MaxFloat32))
+				flagged++
+				continue
+			}
 			if t.Excess[cell] == 0 && u*u <= limit*information || t.Held(k) || num.IsMissing(t.X[cell]) || !(information > 0) {
 				continue
 			}
 			// Less the excess, rounding may leave too little of the variance.
-			off, least := u/information, n.Measurement[c]+t.leastProcess(n, k, c)/2
+			off, least := u/information, t.Factor(n, c, t.Z[cell])*(n.Measurement[c]+t.leastProcess(n, k, c)/2)
 			score := off * off / max(1/information-float64(t.Excess[cell]), least)
 			switch outlier := score > limit && math.Abs(off) > tuning.OutlierSize; {
 			case t.Excess[cell] > 0 && outlier:
@@ -107,6 +112,16 @@ func (f *filter) reviseOutliers(lane int, n *Noise) (changed bool) {
 		}
 	}
 	return changed
+}
+
+// dismissed reports whether a cell is so far off that it counts as missing. Its variance
+// would otherwise swamp the others' in rounding.
+func (t *Track) dismissed(cell int) bool { return t.Excess[cell] > tuning.DismissedVariance }
+
+// Deviations says how far an outlier is from its estimate, which rests on the other cells.
+func (t *Track) Deviations(n *Noise, cell int) float64 {
+	k, c := cell/t.Size, cell%t.Size
+	return math.Abs(float64(t.X[cell]-t.Z[cell])) / math.Sqrt(t.Factor(n, c, t.Z[cell])*(tuning.EstimateDoubt*n.Measurement[c]+t.leastProcess(n, k, c)))
 }
 
 // leastProcess is the variance of the model's error in channel c over the shorter of

@@ -14,6 +14,8 @@ type Track struct {
 	// Excess is the variance that outliers have on top of the noise, laid out as X.
 	// It is nil where Z is not estimated.
 	Excess []float32
+	// scale has one value, which multiplies the track's variances.
+	scale []float32
 	// The intervals from HeldFrom to HeldTo are kept from training.
 	HeldFrom, HeldTo int
 
@@ -26,6 +28,14 @@ type Track struct {
 // Held reports whether the sample at a knot is kept from training.
 func (t *Track) Held(knot int) bool { return knot > t.HeldFrom && knot <= t.HeldTo }
 
+// Scale is how many times the usual variances the track has.
+func (t *Track) Scale() float64 {
+	if t.scale == nil {
+		return 1
+	}
+	return float64(t.scale[0])
+}
+
 // Explained counts the measured values outside the held-out stretch, less those
 // that only fix the start.
 func (t *Track) Explained() int {
@@ -34,7 +44,7 @@ func (t *Track) Explained() int {
 
 // Part returns a view of some intervals, with none of them held out.
 func (t *Track) Part(from, to int) Track {
-	out := Track{Series: t.Series.Part(from, to), Excess: t.Cut(t.Excess, from, to), guess: t.Cut(t.guess, from, to)}
+	out := Track{Series: t.Series.Part(from, to), Excess: t.Cut(t.Excess, from, to), guess: t.Cut(t.guess, from, to), scale: t.scale}
 	if t.rates != nil {
 		out.rates = new(t.rates.Part(from, to))
 	}
@@ -46,14 +56,14 @@ func (t *Track) Estimates() [][]float32 {
 	if t.Excess == nil {
 		return nil
 	}
-	return [][]float32{t.Z, t.Excess}
+	return [][]float32{t.Z, t.Excess, t.scale}
 }
 
 // Clone returns a track whose estimates can change without touching t.
 func (t *Track) Clone() Track {
 	out := *t
 	if t.Excess != nil {
-		out.Z, out.Excess = slices.Clone(t.Z), slices.Clone(t.Excess)
+		out.Z, out.Excess, out.scale = slices.Clone(t.Z), slices.Clone(t.Excess), slices.Clone(t.scale)
 		out.Restart = out.Z
 	}
 	return out

@@ -65,10 +65,10 @@ func (e *ensemble) forecast(w *flow.Worker, b *bands, c *component, line *series
 			w.AdvanceMembers(e.state, line, next-1)
 			for j := range line.Size {
 				// Errors that come in runs add up faster than independent ones.
-				e.draw(j, math.Sqrt(noise.Process(j, line.DT[next-1])/m.Calibration.Discount))
+				e.draw(j, math.Sqrt(c.prefix.Factor(noise, j, c.mean[(next-1)*line.Size+j])*noise.Process(j, line.DT[next-1])/m.Calibration.Discount))
 				b.bounds[c.env].reach.Keep(j, e.state[j*members:][:members], e.before[j*members:])
 				mean, variance := moments(e.state[j*members:][:members])
-				c.set(next*line.Size+j, mean, variance+noise.Measurement[j])
+				c.set(next*line.Size+j, mean, variance+c.prefix.Factor(noise, j, mean)*noise.Measurement[j])
 			}
 		}
 	}
@@ -79,7 +79,7 @@ func (e *ensemble) forecast(w *flow.Worker, b *bands, c *component, line *series
 		advance(knot)
 		e.restart(c, from)
 		for j, z := range c.prefix.Row(c.prefix.Z, from) {
-			c.set(knot*line.Size+j, z, c.doubts[from*line.Size+j]+noise.Measurement[j])
+			c.set(knot*line.Size+j, z, c.doubts[from*line.Size+j]+c.prefix.Factor(noise, j, z)*noise.Measurement[j])
 		}
 		next++
 	}

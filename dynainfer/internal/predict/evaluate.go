@@ -7,6 +7,7 @@ import (
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/flow"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/num"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/series"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/tuning"
 )
 
 // Evaluation compares forecasts with the data.
@@ -31,7 +32,8 @@ type Suspect struct {
 type Errors struct {
 	Squares, Relative Mean   // of rollouts from the start
 	Scaled            []Mean // their squares, by channel
-	After, LastValue  Mean   // squares after the prefix: of forecasts, and of the last value
+	// Squares after the prefix: of forecasts, of the last value and of the training mean.
+	After, LastValue, Level Mean
 }
 
 // Mean is one in the making.
@@ -48,6 +50,7 @@ func (t *Errors) merge(other *Errors) {
 	t.Relative.merge(other.Relative)
 	t.After.merge(other.After)
 	t.LastValue.merge(other.LastValue)
+	t.Level.merge(other.Level)
 	for c := range t.Scaled {
 		t.Scaled[c].merge(other.Scaled[c])
 	}
@@ -61,6 +64,11 @@ func (q *Query) Evaluate(progress func(done int, sofar *Errors)) (*Evaluation, e
 	sc := m.Scaling
 	out := &Evaluation{Assignments: make([]Assignment, n), Errors: Errors{Scaled: make([]Mean, sc.Channels)}, Starts: make([][]float32, min(n, mostStarts))}
 	q.times = func(source int) []float64 { return q.Data.Trajectories[source].Times }
+	values := 0
+	for _, tr := range q.Data.Trajectories {
+		values += len(tr.States)
+	}
+	deviations := math.Sqrt2 * math.Erfcinv(tuning.FalseAlarms/float64(values)) // Bonferroni's bound
 	err := q.each(func(block []verdict) {
 		rollouts := q.project(block, true)
 		forecasts := rollouts
@@ -77,7 +85,7 @@ func (q *Query) Evaluate(progress func(done int, sofar *Errors)) (*Evaluation, e
 			if v.rows == len(q.times(v.source)) {
 				forecast = &rollouts[i]
 			}
-			errors[i].Scaled, leaves[i], suspects[i] = scaled[i*sc.Channels:][:sc.Channels], q.leavesRange(forecast), q.suspectsIn(v)
+			errors[i].Scaled, leaves[i], suspects[i] = scaled[i*sc.Channels:][:sc.Channels], q.leavesRange(forecast), q.suspectsIn(v, deviations)
 			q.compare(&errors[i], &q.builders[w.Index].wide, v, &rollouts[i], forecast)
 		})
 		for i := range block {
@@ -105,11 +113,11 @@ func (q *Query) compare(t *Errors, memory *num.Arena[float64], v *verdict, fromS
 	sc, tr := q.Model.Scaling, q.Data.Trajectories[v.source]
 	size := tr.Size()
 	rollout, last := memory.Take(len(tr.States)), memory.Take(size)
-	q.Model.restore(rollout, fromStart.S, fromStart.Path)
+	q.restore(rollout, v, fromStart.S, fromStart.Path)
 	forecast := rollout
 	if fromPrefix != fromStart {
 		forecast = memory.Take(len(tr.States))
-		q.Model.restore(forecast, fromPrefix.S, fromPrefix.Path)
+		q.restore(forecast, v, fromPrefix.S, fromPrefix.Path)
 	}
 	num.Fill(last, math.NaN())
 	for k := range tr.Times {
@@ -127,17 +135,20 @@ func (q *Query) compare(t *Errors, memory *num.Arena[float64], v *verdict, fromS
 				} else if !math.IsNaN(last[j]) {
 					t.After.add(num.Square(want - forecast[k*size+j]))
 					t.LastValue.add(num.Square(want - last[j]))
+					t.Level.add(num.Square(want - sc.Restore(0, c)))
 				}
 			}
 		}
 	}
 }
 
-func (q *Query) suspectsIn(v *verdict) (found []Suspect) {
+// suspectsIn lists the outliers that lie beyond so many deviations. Training gives little
+// weight to milder ones too, but noise alone makes those.
+func (q *Query) suspectsIn(v *verdict, deviations float64) (found []Suspect) {
 	sc, t := q.Model.Scaling, &v.track
 	for cell, excess := range t.Excess {
-		if excess > 0 {
-			sample, c := int(t.Sample[cell/t.Size]), cell%t.Size
+		if c := cell % t.Size; excess > 0 && t.Deviations(q.Model.Loss.Noise(), cell) > deviations {
+			sample := int(t.Sample[cell/t.Size])
 			found = append(found, Suspect{v.source, sample, c, q.Data.Trajectories[v.source].States[sample*sc.Channels+c], sc.Restore(float64(t.Z[cell]), c)})
 		}
 	}

@@ -27,19 +27,20 @@ func (q *Query) Forecast(times func(source int) []float64, share float64, visit 
 			bands = q.newBands(block, share)
 		}
 		q.Engine.Each(len(block), func(w *flow.Worker, i int) {
-			p, size := &paths[i], len(times(block[i].source))*q.Data.Trajectories[block[i].source].Size()
-			f := Forecast{Assignment: block[i].Assignment, OutOfRange: q.leavesRange(p)}
+			v := &block[i]
+			p, size := &paths[i], len(times(v.source))*q.Data.Trajectories[v.source].Size()
+			f := Forecast{Assignment: v.Assignment, OutOfRange: q.leavesRange(p)}
 			if bands == nil {
 				f.States = make([]float64, size)
 			} else {
 				all := make([]float64, 3*size)
 				f.States, f.Lower, f.Upper = all[:size:size], all[size:][:size:size], all[2*size:]
 				lower, upper := bands.around(w, i, p)
-				q.Model.restore(f.Lower, p.S, lower)
-				q.Model.restore(f.Upper, p.S, upper)
+				q.restore(f.Lower, v, p.S, lower)
+				q.restore(f.Upper, v, p.S, upper)
 			}
-			q.Model.restore(f.States, p.S, p.Path)
-			visit(block[i].source, f)
+			q.restore(f.States, v, p.S, p.Path)
+			visit(v.source, f)
 		})
 	})
 }
@@ -95,14 +96,15 @@ func sharedKnots(line, prefix *series.Series) func(yield func(knot, from int) bo
 	}
 }
 
-// restore writes a path's measured channels at the samples, in the data's units.
-func (m *Model) restore(dst []float64, line *series.Series, path []float32) {
-	sc := m.Scaling
+// restore writes a path's measured channels at the samples, as the sensors would show them.
+func (q *Query) restore(dst []float64, v *verdict, line *series.Series, path []float32) {
+	sc := q.Model.Scaling
+	defer sc.Show(dst, q.Data.Trajectories[v.source], v.rows)
 	for knot, sample := range line.Sample {
 		for c := 0; sample != num.Absent && c < sc.Channels; c++ {
 			to := dst[(int(sample)*sc.Channels+c)*sc.Points:][:sc.Points]
-			for j, v := range path[knot*line.Size+c*sc.Points:][:sc.Points] {
-				to[j] = sc.Restore(float64(v), c)
+			for j, value := range path[knot*line.Size+c*sc.Points:][:sc.Points] {
+				to[j] = sc.Restore(float64(value), c)
 			}
 		}
 	}

@@ -1,6 +1,7 @@
 package predict
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -26,7 +27,12 @@ func (q *Query) label(block []verdict, units []series.Unit, misfits []loss.Misfi
 			}
 		})
 	}
-	q.race(block, units, firsts, misfits)
+	if q.race(block, units, firsts, misfits); m.Loss.Noise().Varies() {
+		q.Engine.Each(len(block), func(_ *flow.Worker, i int) {
+			m.Loss.Noise().Rescale(&block[i].track, slices.MinFunc(block[i].misfits, func(a, b loss.Misfit) int { return cmp.Compare(a.Squares, b.Squares) }))
+		})
+		q.race(block, units, firsts, misfits)
+	}
 	decide()
 	moving := make([]*verdict, 0, len(block))
 	for i := 0; m.Loss.Noise() != nil && i < len(block); i++ {
@@ -173,7 +179,7 @@ func (q *Query) decide(members []verdict, fixed int) {
 		v := &members[i]
 		count, m := v.count(), v.misfits[best]
 		v.odds, v.Assignment = odds, Assignment{
-			Env: best, Loss: q.Model.Loss.Noise().MeanSquare(m.Squares, count), Margin: margin, Probability: probability,
+			Env: best, Loss: q.Model.Loss.Noise().MeanSquare(v.track.Scale()*m.Squares, count), Margin: margin, Probability: probability,
 			Unexplained: c.unexplained(v.misfits, count),
 		}
 		v.settled = (margin > tuning.DecisiveMargin || len(odds) == 1) && c.within(tuning.PlainDeviations, m, count)

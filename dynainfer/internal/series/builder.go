@@ -34,6 +34,7 @@ func (b *Builder) Series(tr *Trajectory, samples int) Series {
 		s.Z = b.Copy(s.X)
 		interpolate(s.Z, b.thinned.times)
 	}
+	b.censor(&s, tr)
 	return s
 }
 
@@ -46,6 +47,22 @@ func (b *Builder) Timeline(tr *Trajectory, times []float64) Series {
 	num.Fill(s.X, num.Missing)
 	s.Restart = s.X
 	return s
+}
+
+// censor makes the cells at a sensor's limit missing. The limit stays as their first guess.
+func (b *Builder) censor(s *Series, tr *Trajectory) {
+	for c := range b.Scaling.Sensors {
+		sensor := &b.Scaling.Sensors[c]
+		for knot := 0; (sensor.Ceiling != nil || sensor.Floor != nil && sensor.Floor.Censored) && knot < len(s.Sample); knot++ {
+			if sample := int(s.Sample[knot]); sample != num.Absent && sensor.Censors(tr.States[sample*b.Scaling.Channels+c]) {
+				if s.Complete() {
+					s.Z = b.Copy(s.X)
+				}
+				s.X[knot*s.Size+c] = num.Missing
+				s.Observed--
+			}
+		}
+	}
 }
 
 func (b *Builder) begin(tr *Trajectory, k *knots) Series {

@@ -3,6 +3,7 @@ package series
 import (
 	"cmp"
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/stat"
 
@@ -12,7 +13,11 @@ import (
 )
 
 // Units says how to scale a data set.
-type Units struct{ Log, TimeInput, Unscaled bool }
+type Units struct {
+	Log, TimeInput, Unscaled bool
+	// AsRecorded looks for no limits of sensors.
+	AsRecorded bool
+}
 
 // Measure chooses the scaling of a data set, and checks all of the data against it.
 func Measure(d *Data, u Units) (*Scaling, error) {
@@ -26,7 +31,12 @@ func Measure(d *Data, u Units) (*Scaling, error) {
 			return nil, fault.New(fault.ErrData, "channel %q has no measured value; leave it out", name)
 		}
 		sc.addChannel(num.Map(values, sc.warp), u.Unscaled)
-		sc.Low, sc.High = append(sc.Low, sc.State(low, c)), append(sc.High, sc.State(high, c))
+		low, high = sc.State(low, c), sc.State(high, c)
+		if !u.Unscaled && max(-low, high) > tuning.WildValue { // a fill value, which says nothing of the range
+			tame := slices.DeleteFunc(num.Map(values, func(v float64) float64 { return sc.State(v, c) }), func(v float64) bool { return math.Abs(v) > tuning.WildValue })
+			low, high = slices.Min(tame), slices.Max(tame)
+		}
+		sc.Low, sc.High = append(sc.Low, low), append(sc.High, high)
 	}
 	for c := range d.Inputs {
 		values, _, _ := sampleChannel(d, func(tr *Trajectory) []float64 { return tr.Inputs }, c, sc.Inputs, sc.Points)
@@ -35,6 +45,9 @@ func Measure(d *Data, u Units) (*Scaling, error) {
 	if sc.Time {
 		values, _, _ := sampleChannel(d, func(tr *Trajectory) []float64 { return tr.Times }, 0, 1, 1)
 		sc.addChannel(values, u.Unscaled)
+	}
+	if len(d.Grid) == 0 && !u.AsRecorded {
+		sc.findSensors(d)
 	}
 	if err := sc.measureTime(d, u.Unscaled); err != nil {
 		return nil, err

@@ -20,6 +20,9 @@ type Scaling struct {
 	Low   []float64 `json:"low"` // range of each channel, scaled
 	High  []float64 `json:"high"`
 
+	// Sensors holds what each channel can show, or is nil if none has a limit.
+	Sensors []Sensor `json:"sensors,omitempty"`
+
 	TimeUnit float64 `json:"time_unit"` // the user's time for one of the model's
 	Stride   int     `json:"stride"`    // typical samples between knots
 	Step     float64 `json:"step"`      // typical time between knots

@@ -134,6 +134,8 @@ func (s *Session) resume(t *Trial, u updater) (step int, converged bool) {
 	if n := t.Loss.Noise(); n != nil {
 		copy(n.Measurement, state.Noise.Measurement)
 		copy(n.Model, state.Noise.Model)
+		copy(n.Shapes, state.Noise.Shapes)
+		n.Spread = state.Noise.Spread
 	}
 	if state.Step == finished {
 		j.next++

@@ -10,6 +10,9 @@ const (
 	WildShare           = 0.02    // of the values at each end, which may be gross errors
 	WildReach           = 2       // times the range of the rest, beyond which they are clipped
 	WildChange          = 3       // a larger change is a spike or a jump, and counts as this
+	WildValue           = 1e4     // deviations, which no dynamics reach
+	PileRatio           = 5       // times the commonest inner value: more than rounding or a plateau gives
+	NearZero            = 0.1     // of the range: data that comes this near and never crosses, cannot
 	LeastChange         = 0.02    // keeps the unit of time finite where nothing moves
 	MostChange          = 2       // beyond this, samples are unrelated and no rate shows
 
@@ -82,21 +85,35 @@ const (
 	RoughError       = 0.03       // of a change; beyond it the model's error shows in a forecast
 	LostSlack        = 0.14       // times σ: twice the variance of the slack that the search leaves
 	RoughSlack       = 0.3        // times σ: three times the slack that noise alone leaves
+	ShapeCells       = 32         // of a track are enough to tell how noise grows with the value
+	ShapeCharge      = 12         // in deviance, which chance passes less than once in a thousand times,
+	ShapeGain        = 0.03       // and for each value, or a model's own error would pass for a shape
+	FewestScales     = 8          // tracks, whose quartiles then mean something
+	LeastSpread      = 0.25       // of log variances: sensors within a quarter of each other are alike
+	SpreadOverChance = 3          // times what sampling gives, which the quartiles of eight seldom pass
+	WidestScale      = 7          // log variance: thirty times noisier or quieter than usual
 	CodeNudge        = 1.0 / 128  // errors are nearly linear in a code, so rounding sets this
 	WeightNudge      = 1.0 / 2048 // the square root of float32's precision
 )
 
+// Shares are those of a variance that may be in proportion to the squared value. Each leaves
+// the constant part about a fifth of the one before.
+var Shares = [...]float64{0, 0.8, 0.96, 0.992, 0.9985, 0.9997}
+
 // Outliers.
 const (
-	OutlierScore  = 4.0     // deviations; Gaussian noise passes it once in 16,000 values
-	OutlierSize   = 0.05    // smaller ones do no harm, however clean the data
-	OutlierKnots  = 6       // in a shorter series, one cannot be told from other dynamics
-	MostOutliers  = 0.1     // of a series; with more it is unexplained, not spiky
-	MostExcess    = 100     // times its square: by then it has no weight at all
-	SpikeQuantile = 0.7     // of a series' changes, which a running median leaves at a peak,
-	SpikeChanges  = 1.5     // and the multiple of it that only a spike passes
-	SteepestStart = 10      // ratio of the first change to the second, in a transient
-	SpikeShare    = 1.0 / 3 // of its error, by which a true spike leaves its neighbours' line
+	OutlierScore      = 4.0     // deviations; Gaussian noise passes it once in 16,000 values
+	OutlierSize       = 0.05    // smaller ones do no harm, however clean the data
+	OutlierKnots      = 6       // in a shorter series, one cannot be told from other dynamics
+	FalseAlarms       = 0.01    // share of clean fits that list any; the other findings need their part of 5%
+	MostOutliers      = 0.1     // of a series; with more it is unexplained, not spiky
+	DismissedVariance = 1e4     // fifty deviations of the data itself
+	EstimateDoubt     = 1.15    // an estimate from its neighbours adds about this to a cell's variance
+	MostExcess        = 100     // times its square: by then it has no weight at all
+	SpikeQuantile     = 0.7     // of a series' changes, which a running median leaves at a peak,
+	SpikeChanges      = 1.5     // and the multiple of it that only a spike passes
+	SteepestStart     = 10      // ratio of the first change to the second, in a transient
+	SpikeShare        = 1.0 / 3 // of its error, by which a true spike leaves its neighbours' line
 )
 
 // Levenberg-Marquardt. Damping is relative to the curvature.
@@ -195,6 +212,7 @@ const (
 	MixtureIterations  = 25    // the score has settled to a few hundredths by then
 	DistinctSize       = 3.5   // mean members of groups that are not slices of a continuum,
 	DistinctDistance   = 6     // and their distance in deviations; slices lie about four apart
+	FewestBands        = 4     // a spread that fewer labels cover is scatter within one environment
 	MostBands          = 10    // into which a continuum is cut; more are no use to a reader
 	NeighbourAgreement = 0.8   // of the way from chance to always
 
@@ -248,6 +266,7 @@ const (
 	CleanPrefix     = 3    // samples: the paper's longest, whose forecasts start at the first
 	PrefixTracks    = 64   // on which the default prefix is chosen,
 	PrefixAgreement = 0.95 // and the share of them whose label it must find
+	LeastSkill      = 0.97 // of a naive error; a fit gains about this much on its own data from noise
 	SkillUnits      = 128  // on which forecasts are compared with the last value
 
 	FarReach       = 10   // training ranges beyond it, for a model that is nearly exact,

@@ -1,7 +1,11 @@
 package dynainfer
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
 
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/cluster"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/discover"
@@ -10,8 +14,8 @@ import (
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/tuning"
 )
 
-// findings says what the user should know about a fit.
-func findings(s *train.Session, found *discover.Found, strategy string) (list []Finding) {
+// findings says what the user should know about a fit, which may have chosen its own count.
+func findings(s *train.Session, found *discover.Found, strategy string, counted bool) (list []Finding) {
 	e, hidden := found.Evaluation, found.Model.Arch.Hidden
 	var envs, switching, unexplained []int
 	for i, a := range e.Assignments {
@@ -36,6 +40,11 @@ func findings(s *train.Session, found *discover.Found, strategy string) (list []
 		}
 		note(naive > 0 && after >= tuning.LeastSkill*naive, "no-skill", nil,
 			"Forecasts from the first third of a trajectory are no better than %s (mean squared error %.3g against %.3g), so the dynamics were not learned.", name, after, naive)
+	}
+	if shares := found.Counts; counted && !found.Continuum && shares != nil {
+		counts := slices.SortedFunc(maps.Keys(shares), func(a, b int) int { return cmp.Or(cmp.Compare(shares[b], shares[a]), a-b) })
+		note(shares[counts[0]] < tuning.StableShare, "unstable", nil, "The number of environments is in doubt. Resamples of the trajectories prefer %s.",
+			strings.Join(num.Map(counts, func(n int) string { return fmt.Sprintf("%d (%.0f%%)", n, 100*shares[n]) }), ", "))
 	}
 	note(found.Continuum, "continuum", nil,
 		"The trajectories differ by degrees and do not fall into groups. The %d environments are bands of a continuum, and their number means little.", len(found.Names))

@@ -39,7 +39,7 @@ func Fit(ctx context.Context, data *Dataset, s Settings) (*Result, error) {
 	}
 	m := &Model{Notes: map[string]string{}, core: found.Model, names: found.Names, channels: slices.Clone(data.Channels), inputs: slices.Clone(data.Inputs)}
 	m.settings = s.resolved(found.Model.Dynamics)
-	r := newResult(session, found, m, data)
+	r := newResult(session, found, m, data, s.Envs == 0)
 	r.Holdout = (*Holdout)(holdout)
 	return r, nil
 }
@@ -73,7 +73,7 @@ func (m *Model) Adapt(ctx context.Context, data *Dataset, given Settings) (*Resu
 	}
 	out := *m
 	out.Notes, out.core, out.names, out.adapted, out.settings = maps.Clone(m.Notes), found.Model, found.Names, true, s.resolved(found.Model.Dynamics)
-	r := newResult(session, found, &out, data)
+	r := newResult(session, found, &out, data, s.Envs == 0)
 	for i := 0; order != nil && i < len(r.Suspects); i++ {
 		r.Suspects[i].Channel = order[r.Suspects[i].Channel]
 	}
@@ -100,11 +100,11 @@ func (s Settings) session(ctx context.Context, hooks Settings, data *Dataset, ad
 	return train.NewSession(ctx, o)
 }
 
-func newResult(s *train.Session, found *discover.Found, m *Model, data *Dataset) *Result {
+func newResult(s *train.Session, found *discover.Found, m *Model, data *Dataset, counted bool) *Result {
 	e := found.Evaluation
 	r := &Result{
 		Model: m, Assignments: assignments(e.Assignments), TrainMSE: e.Squares.Value(), ARI: data.agreement(e.Assignments),
-		Stopped: StoppedBySteps, Codes: found.Codes, Findings: findings(s, found, m.settings.Strategy),
+		Stopped: StoppedBySteps, Codes: found.Codes, Counts: found.Counts, Findings: findings(s, found, m.settings.Strategy, counted),
 		Trials:   num.Map(found.Trials, func(t discover.Trial) Trial { return Trial(t) }),
 		Evidence: num.Map(found.Evidence, func(e discover.Evidence) Evidence { return Evidence(e) }),
 		History:  num.Map(s.History, func(line train.Step) Step { return Step(line) }),

@@ -14,8 +14,11 @@ type Result struct {
 
 	Trials   []Trial    // the networks that were compared
 	Evidence []Evidence // by falling count; empty if no count was searched for
-	History  []Step
-	Moves    []Snapshot
+	// Counts holds, for each number of environments, the share of resampled data sets that
+	// prefer it. That of the number found is the result's stability.
+	Counts  map[int]float64
+	History []Step
+	Moves   []Snapshot
 	// Codes places each trajectory in the model's code space. It is nil under LEADS
 	// and the paper's start, and a row is nil outside the sample that was trained on.
 	Codes    [][]float64
@@ -93,7 +96,7 @@ type Suspect struct {
 
 // Finding is a plain sentence that the user should read before trusting a fit.
 type Finding struct {
-	// Kind is "max-time", "continuum", "scatter", "outliers", "hidden-state", "no-skill",
+	// Kind is "max-time", "unstable", "continuum", "scatter", "outliers", "hidden-state", "no-skill",
 	// "starts-predict-labels", "switching", "out-of-range" or "unexplained".
 	Kind         string `json:"kind"`
 	Text         string `json:"text"`

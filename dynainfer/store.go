@@ -108,8 +108,10 @@ func (meta *modelMeta) check() error {
 		"range":      !slices.ContainsFunc(c.Ranges, func(r predict.Range) bool { return len(r.Low) != sc.Channels || len(r.High) != sc.Channels }),
 		"time scale": sc.TimeUnit > 0 && sc.Step > 0 && sc.MaxStep >= sc.Step && sc.Stride > 0,
 		"loss":       meta.Loss.Horizon >= 0 && (meta.Loss.Noise == nil || loss.CanEstimate(a) && !meta.Loss.Derivative),
-		"calibration": c.Variance > 0 && c.Discount > 0 && c.Prefix > 0 && c.Reach > 0 &&
-			(c.Scatter == nil || a.Model != LEADS && len(c.Scatter) == a.Code*a.Code),
+		"own loss": c.Own == nil || c.Own.Variance > 0 && c.Own.Discount > 0 && c.Own.Loss.Horizon >= 0 && c.Own.Loss.Noise.Check(a.States) == nil &&
+			(c.Own.Loss.Noise == nil) == (meta.Loss.Noise == nil) && c.Own.Loss.Derivative == meta.Loss.Derivative,
+		"calibration": c.Variance > 0 && c.Discount > 0 && c.Prefix > 0 && c.Reach > 0 && c.Widen >= 0 &&
+			(c.Scatter == nil && c.Own == nil || a.Model != LEADS && len(c.Scatter) == a.Code*a.Code),
 	} {
 		if !sound {
 			return fmt.Errorf("its %s is impossible", what)

@@ -41,7 +41,7 @@ func TestBandsCoverTheShareAskedFor(t *testing.T) {
 		{"the measurements", noisyFit(), noisySpirals.unseen(90), dynainfer.Query{Prefix: 15, Band: 0.5}},
 		{"the start", noisyFit(), slowest.unseen(150), dynainfer.Query{Prefix: 1, Band: 0.9, Env: "0"}},
 		{"the environment", closeFit(), closeSpirals.unseen(200), dynainfer.Query{Prefix: 2, Band: 0.9}},
-		{"the scatter", scatteredFit(), scattered(scatteredSpirals.unseen(300)), dynainfer.Query{Prefix: 3, Band: 0.9}},
+		{"the scatter", scatteredFit(), scattered(spirals{speeds: slowest.speeds}.unseen(300)), dynainfer.Query{Prefix: 1, Band: 0.9, Env: "0"}},
 	} {
 		if got := coverage(t, c.fit.Model, c.test.data(), c.query); math.Abs(got-c.query.Band) > 0.08 {
 			t.Errorf("with doubt about %s, a band of %v covers %.3f", c.doubt, c.query.Band, got)

@@ -49,17 +49,18 @@ func NewMixture(codes []Quadratic) *Mixture {
 
 // Fit estimates Σ for some labels by expectation-maximisation. Its score is −2 log
 // of the points' marginal likelihood and the labels' probability.
-func (m *Mixture) Fit(labels []int, count int) (scatter Square, score float64) {
+func (m *Mixture) Fit(labels []int, count int) (scatter Square, score Score) {
 	share := 1 / float64(len(m.points))
 	// Centres are drawn from the points' own spread.
 	centrePrior, spreadLogDet := m.spread.Inverse()
 	scatter = slices.Clone(m.spread)
 	weighted := make([]Quadratic, len(m.points))
+	score.Each = make([]float64, len(m.points))
 	for range tuning.MixtureIterations {
-		score = 0
+		score.Charge = 0
 		for i, point := range m.points {
 			weight, logDet := plus(m.doubts[i], 1, scatter).Inverse()
-			weighted[i], score = Centred(weight, point), score+logDet
+			weighted[i], score.Each[i] = Centred(weight, point), logDet
 		}
 		groups := NewPartition(labels, count, 0, weighted)
 		centres, centreDoubts := make([][]float64, count), make([]Square, count)
@@ -68,15 +69,15 @@ func (m *Mixture) Fit(labels []int, count int) (scatter Square, score float64) {
 			var logDet float64
 			centreDoubts[label], logDet = sum.H.Inverse()
 			centres[label] = centreDoubts[label].Apply(sum.B)
-			score += logDet + spreadLogDet + centrePrior.Form(plus(centres[label], -1, m.mean))
+			score.Charge += logDet + spreadLogDet + centrePrior.Form(plus(centres[label], -1, m.mean))
 		}
 		orderings, _ := math.Lgamma(float64(count) + 1)
-		score += Entropy(groups.Sizes, len(labels)) + float64(count-1)*math.Log(float64(len(labels))) - 2*orderings
+		score.Charge += Entropy(groups.Sizes, len(labels)) + float64(count-1)*math.Log(float64(len(labels))) - 2*orderings
 
 		slope := make(Square, len(scatter))
 		for i, point := range m.points {
 			weight, off := weighted[i].H, plus(point, -1, centres[labels[i]])
-			score += weight.Form(off)
+			score.Each[i] += weight.Form(off)
 			slope.addOuter(share, weight.Apply(off))
 			kernels.Axpy64(slope, share, plus(weight.around(centreDoubts[labels[i]]), -1, weight))
 		}
@@ -85,33 +86,32 @@ func (m *Mixture) Fit(labels []int, count int) (scatter Square, score float64) {
 	return scatter, score
 }
 
-// Coarsen merges the labels further, with scatter allowed for. It returns the labels
-// at each count that it tried, and the count that explains the codes best.
-func (m *Mixture) Coarsen(labels []int, count, pinned int, units []series.Unit) (levels map[int][]int, best int) {
+// Coarsen merges the labels further, with scatter allowed for. It returns the labels and the
+// score at each count that it tried.
+func (m *Mixture) Coarsen(labels []int, count, pinned int, units []series.Unit) (levels map[int][]int, scores Evidence) {
 	alike := num.Map(m.points, func(point []float64) Quadratic { return Centred(m.metric, point) })
-	p, bestScore := NewPartition(labels, count, pinned, alike), math.Inf(1)
-	for levels, best = map[int][]int{}, count; ; {
-		levels[p.Count()] = slices.Clone(p.Labels)
+	levels, scores = map[int][]int{}, Evidence{}
+	for p := NewPartition(labels, count, pinned, alike); ; p.Reassign(units) {
 		// Equal slices of a continuum score as well as the whole, so groups have to win
 		// by a margin. It grows with their number, unless they have no scatter at all.
 		scatter, score := m.Fit(p.Labels, p.Count())
-		margin := Entropy(p.Sizes, len(labels)) / 2
-		if kernels.Dot64(scatter, m.sharpness) < float64(len(m.mean)) {
-			if p.Count() == count && m.distinct(p) {
-				return levels, count
-			}
+		margin, tight := Entropy(p.Sizes, len(labels))/2, !m.Shows(scatter)
+		if tight {
 			margin = min(margin, math.Ln2*float64(len(labels)))
 		}
-		if score+margin < bestScore {
-			best, bestScore = p.Count(), score+margin
-		}
-		if p.Count() <= max(1, pinned) {
-			return levels, best
+		score.Charge += margin
+		levels[p.Count()], scores[p.Count()] = slices.Clone(p.Labels), score
+		if p.Count() <= max(1, pinned) || p.Count() == count && tight && m.distinct(p) {
+			return levels, scores
 		}
 		a, b, _ := p.Cheapest()
 		p.Join(a, b)
-		p.Reassign(units)
 	}
+}
+
+// Shows reports whether a scatter is wider than the doubt in a series' own code.
+func (m *Mixture) Shows(scatter Square) bool {
+	return kernels.Dot64(scatter, m.sharpness) >= float64(len(m.mean))
 }
 
 // distinct reports whether groups without scatter are too well filled and too far

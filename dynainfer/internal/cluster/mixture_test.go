@@ -64,7 +64,7 @@ func TestTheMixturesScoreIsTheMarginalLikelihood(t *testing.T) {
 	}
 	logDet, _ := mat.LogDet(covariance)
 	ofLabels := 2*n*math.Log(groups) + (groups-1)*math.Log(n) - 2*math.Log(3*2*1)
-	coretest.Near(t, "the score", score, mat.Inner(off, inverse(t, covariance), off)+logDet+ofLabels, 1e-6)
+	coretest.Near(t, "the score", score.Total(), mat.Inner(off, inverse(t, covariance), off)+logDet+ofLabels, 1e-6)
 }
 
 func TestCoarseningKeepsGroupsAndJoinsSlicesOfOne(t *testing.T) {
@@ -76,7 +76,8 @@ func TestCoarseningKeepsGroupsAndJoinsSlicesOfOne(t *testing.T) {
 				halves[i] += groups
 			}
 		}
-		if levels, best := NewMixture(codes).Coarsen(halves, 2*groups, 0, coretest.Singles(len(codes))); best != groups || !slices.Equal(levels[best], truth) {
+		levels, scores := NewMixture(codes).Coarsen(halves, 2*groups, 0, coretest.Singles(len(codes)))
+		if best := scores.Best(); best != groups || !slices.Equal(levels[best], truth) {
 			t.Errorf("%d groups give %d: %v", groups, best, levels[best])
 		}
 	}

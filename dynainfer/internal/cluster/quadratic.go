@@ -5,6 +5,7 @@ package cluster
 import (
 	"slices"
 
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/num"
 	"github.com/dynainfer-go/dynainfer/kernels"
 )
 
@@ -36,3 +37,21 @@ func (q Quadratic) Minimiser() []float64 {
 }
 
 func (q Quadratic) minimum() float64 { return -kernels.Dot64(q.B, q.Minimiser()) }
+
+// GaussNewton returns ‖errors + slopesᵀ(c − code)‖², or nothing if that is not finite.
+func GaussNewton(code []float64, errors []float32, slopes kernels.Matrix) Quadratic {
+	n := len(code)
+	h, gradient := make(Square, n*n), make([]float64, n)
+	for i := range n {
+		gradient[i] = kernels.Dot(slopes.Row(i), errors)
+		for j := range n {
+			h[i*n+j] = kernels.Dot(slopes.Row(i), slopes.Row(j))
+		}
+	}
+	if !num.Finite(kernels.Dot64(h, h) + kernels.Dot64(gradient, gradient)) {
+		return Quadratic{}
+	}
+	q := Centred(h, code)
+	kernels.Axpy64(q.B, -1, gradient)
+	return q
+}

@@ -40,7 +40,7 @@ func Adapt(s *train.Session, old *predict.Model, names []string, meaningful bool
 		return nil, s.Err()
 	}
 	t.NumberByAppearance(len(f.known.Names))
-	all.Found = Found{Model: extended(old, t, f.data), Evidence: f.Evidence, Scattered: f.Scattered, Continuum: f.Continuum, Converged: f.Converged}
+	all.Found = Found{Model: extended(old, t, f.data), Evidence: f.Evidence, Counts: f.Counts, Scattered: f.Scattered, Continuum: f.Continuum, Converged: f.Converged}
 	if f.Strategy == Infer {
 		names = slices.Concat(names, f.known.Names)
 	}

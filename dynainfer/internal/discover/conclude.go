@@ -22,17 +22,26 @@ func (f *fit) finish(t *train.Trial) {
 	}
 	t.NumberByAppearance(len(f.known.Names))
 	f.Model, f.Names = f.calibrate(t), series.NumberNames(f.known.Names, t.Envs)
-	c := &f.Model.Calibration
-	if inDoubt := f.Scattered || t.Loss.Noise().Noisy(); t.Code > 0 && (inDoubt || !f.Network.Single) {
+	c, forecasting := &f.Model.Calibration, t
+	if t.Code > 0 && !f.Network.Single {
 		codes := t.Residuals(f.Engine, true).Codes
-		if inDoubt {
-			c.Scatter = f.codeDoubt(t, codes)
+		f.Codes = make([][]float64, len(f.data.Trajectories))
+		for i, q := range codes {
+			f.Codes[t.Tracks[i].Source] = q.Minimiser()
 		}
-		if !f.Network.Single {
-			f.Codes = make([][]float64, len(f.data.Trajectories))
-			for i, q := range codes {
-				f.Codes[t.Tracks[i].Source] = q.Minimiser()
-			}
+		if t.Loss.Noise().Noisy() {
+			c.Scatter = codeDoubt(t, codes)
+		}
+		if f.Scattered || t.Rough() {
+			forecasting = f.tryOwnCodes(t, codes)
+		}
+	}
+	// The noise levels of a rough model are those of one step, and say little of a forecast.
+	// The doubt in an own code leaves out that in the shared weights, so it can only be too small.
+	if (forecasting.Rough() || c.Own != nil) && !f.Hurried() {
+		widen, err := f.fromFirstThird(f.Model).Widening()
+		if f.Fail(err); forecasting.Rough() || widen > 1 {
+			c.Widen = widen
 		}
 	}
 	if c.Prefix = f.Prefix; c.Prefix == 0 {
@@ -40,13 +49,44 @@ func (f *fit) finish(t *train.Trial) {
 	}
 }
 
-// codeDoubt returns the covariance of a new trajectory's code about its environment's:
-// the scatter, or else how little the noise lets that code be known.
-func (f *fit) codeDoubt(t *train.Trial, codes []cluster.Quadratic) cluster.Square {
-	if f.Scattered {
-		scatter, _ := cluster.NewMixture(codes).Fit(t.Labels, t.Envs)
-		return scatter
+// tryOwnCodes lets forecasts infer a code of their own, if that makes them better. It returns
+// the trial whose errors are then those of a forecast.
+func (f *fit) tryOwnCodes(t *train.Trial, codes []cluster.Quadratic) *train.Trial {
+	mixture, m := cluster.NewMixture(codes), *f.Model
+	if m.Calibration.Scatter, _ = mixture.Fit(t.Labels, t.Envs); f.Scattered {
+		*f.Model = m
 	}
+	if !mixture.Shows(m.Calibration.Scatter) || !t.Trainer.Converges() || f.Hurried() {
+		return t
+	}
+	each := t.Clone()
+	each.Frozen = true
+	each.Adopt(cluster.NewPartition(num.UpTo(len(codes)), len(codes), 0, codes))
+	f.Within(0.1, true, func() { f.Train(each, tuning.Absorbing) })
+	own := f.calibrate(each)
+	m.Calibration.Own = &predict.Own{Loss: own.Loss.Form(), Variance: own.Calibration.Variance, Discount: own.Calibration.Discount}
+	if f.skill(&m).After.Value() >= f.skill(f.Model).After.Value() {
+		return t
+	}
+	*f.Model = m
+	return each
+}
+
+// fromFirstThird asks for forecasts of some of the training trajectories.
+func (f *fit) fromFirstThird(m *predict.Model) *predict.Query {
+	q := f.query(m, series.FirstThird)
+	q.Known = f.known.Ordered(f.data.Order()).Few(tuning.SkillUnits)
+	return q
+}
+
+func (f *fit) skill(m *predict.Model) *predict.Evaluation {
+	e, err := f.fromFirstThird(m).Evaluate(nil)
+	f.Fail(err)
+	return e
+}
+
+// codeDoubt returns how little the noise lets an environment's code be known.
+func codeDoubt(t *train.Trial, codes []cluster.Quadratic) cluster.Square {
 	doubt := make(cluster.Square, t.Code*t.Code)
 	for _, sum := range cluster.NewPartition(t.Labels, t.Envs, 0, codes).Sums {
 		if own, _ := sum.H.Inverse(); sum.H[0] > 0 {
@@ -108,11 +148,10 @@ func (f *fit) conclude(kept int) (*Found, error) {
 	if c := &f.Model.Calibration; c.Spread == nil {
 		c.Spread = num.Map(f.Evaluation.Scaled, func(m predict.Mean) float64 { return math.Sqrt(m.Value()) })
 	}
-	q := f.query(f.Model, series.FirstThird)
-	if q.Known = f.known.Few(tuning.SkillUnits); f.Cut == "" {
-		f.Skill, err = q.Evaluate(nil)
+	if f.Cut == "" {
+		f.Skill = f.skill(f.Model)
 	}
-	return &f.Found, err
+	return &f.Found, f.Err()
 }
 
 // dropEmpty reports whether there were empty environments from first on.

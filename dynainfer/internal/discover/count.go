@@ -9,6 +9,7 @@ import (
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/num"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/train"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/tuning"
+	"github.com/dynainfer-go/dynainfer/kernels"
 )
 
 // counting scores labellings of one sample. For N tracks, M labels of sizes Nₑ, codes
@@ -19,59 +20,81 @@ type counting struct {
 	*fit
 	pinned, tracks int
 	discount       float64
+	values         float64 // that count as independent
 	perLabel       float64
 	// perDirection is the noise that a forcing field absorbs with each further direction
 	// that the codes span.
 	perDirection float64
+	evidence     cluster.Evidence
 }
 
 func (c *counting) charge(sizes ...int) float64 {
 	return tuning.CountCharge * (c.perLabel*float64(len(sizes)) + cluster.Entropy(sizes, c.tracks))
 }
 
-func (c *counting) score(t *train.Trial) float64 {
-	return c.discount*t.Deviance(c.Engine) + c.charge(t.Sizes()...) + tuning.CountCharge*c.perDirection*float64(min(t.Envs-1, t.Code))
+func (c *counting) score(t *train.Trial) cluster.Score {
+	each := t.Deviances(c.Engine)
+	kernels.Scale64(each, c.discount, each)
+	return cluster.Score{Each: each, Charge: c.charge(t.Sizes()...) + tuning.CountCharge*c.perDirection*float64(min(t.Envs-1, t.Code))}
 }
 
-// count merges the soft start's labels from the bottom up, refitting at each level, and
-// returns the level with the best evidence, or the one asked for.
-func (f *fit) count(t *train.Trial, from sample) *train.Trial {
-	if f.Evidence, f.Scattered, f.Continuum = nil, false, false; t.Envs == len(f.known.Names) {
-		return t
+// count merges the soft start's labels into environments: as many as the evidence is best
+// for, or as were asked for. Where the two agree, so do the results.
+func (f *fit) count(soft *train.Trial, from sample) *train.Trial {
+	if f.Evidence, f.Counts, f.Scattered, f.Continuum = nil, nil, false, false; soft.Envs == len(f.known.Names) {
+		return soft
 	}
-	free := t.Residuals(f.Engine, true)
-	c := &counting{fit: f, pinned: len(f.known.Names), tracks: len(t.Tracks), discount: free.Discount}
-	if c.perLabel = float64(t.Code) * math.Log1p(free.Discount*float64(t.Values())); t.Arch.Forced {
-		c.perDirection = free.Discount * float64(t.Arch.StateSize())
+	free := soft.Residuals(f.Engine, true)
+	c := &counting{fit: f, pinned: len(f.known.Names), tracks: len(soft.Tracks), discount: free.Discount, values: free.Discount * float64(soft.Values())}
+	if c.perLabel = float64(soft.Code) * math.Log1p(c.values); soft.Arch.Forced {
+		c.perDirection = free.Discount * float64(soft.Arch.StateSize())
 	}
-	var best *train.Trial
-	bestScore, worseLevels, fewest, codes := math.Inf(1), 0, max(1, c.pinned, f.Envs), free.Codes
-	for {
-		score := c.score(t)
-		f.Evidence = append(f.Evidence, Evidence{t.Envs, score})
-		if worseLevels++; score < bestScore || f.Envs > 0 || best == nil {
-			best, bestScore, worseLevels = t.Clone(), score, 0
+	var t *train.Trial
+	if f.Envs == 0 || soft.Trainer.Converges() && f.Envs < soft.Envs {
+		t = c.descend(soft.Clone(), free.Codes, 0)
+		if c.doubtful(t.Envs) {
+			t = f.rematch(t, from)
 		}
-		if t.Envs <= fewest || f.Err() != nil {
-			break
+		t = c.allowScatter(c.unite(c.absorb(t), from))
+		f.Counts = c.evidence.Resample(num.Stream(f.Seed, num.ForResamples))
+	}
+	if f.Envs > 0 && (t == nil || t.Envs != f.Envs || f.Continuum) {
+		evidence := c.evidence
+		if t, f.Scattered, f.Continuum = f.rematch(c.descend(soft, free.Codes, f.Envs), from), false, false; evidence != nil {
+			c.evidence = evidence
+		}
+	}
+	for _, envs := range c.evidence.Counts() {
+		f.Evidence = append(f.Evidence, Evidence{envs, c.evidence[envs].Total()})
+	}
+	return t
+}
+
+// descend merges labels from the bottom up, and refits at each level. It returns the level
+// that is wanted, or else the best.
+func (c *counting) descend(t *train.Trial, codes []cluster.Quadratic, wanted int) (best *train.Trial) {
+	c.evidence = cluster.Evidence{}
+	for worseLevels, fewest := 0, max(1, c.pinned, wanted); ; {
+		c.evidence[t.Envs] = c.score(t)
+		if worseLevels++; wanted > 0 || c.evidence.Best() == t.Envs {
+			best, worseLevels = t.Clone(), 0
+		}
+		if t.Envs <= fewest || c.Err() != nil {
+			return best
 		}
 		p := cluster.NewPartition(t.Labels, t.Envs, c.pinned, codes)
 		c.merge(p, fewest, worseLevels >= 2)
 		codes = c.refit(t, p)
 	}
-	if c.doubtful(best.Envs) || f.Envs > 0 {
-		best = f.rematch(best, from)
-	}
-	if f.Envs > 0 {
-		return best
-	}
-	return c.allowScatter(c.unite(c.absorb(best), from))
 }
 
 // doubtful reports whether a better network might do with fewer labels.
 func (c *counting) doubtful(envs int) bool {
-	at := slices.IndexFunc(c.Evidence, func(e Evidence) bool { return e.Envs == envs })
-	return at+1 < len(c.Evidence) && c.Evidence[at+1].Score-c.Evidence[at].Score < tuning.DoubtfulGap
+	counts := c.evidence.Counts()
+	next := slices.Index(counts, envs) + 1
+	// Where a track is worth few values, so is all that a network can change.
+	gap := min(tuning.DoubtfulGap, tuning.DoubtfulShare*c.values)
+	return next < len(counts) && c.evidence[counts[next]].Total()-c.evidence[envs].Total() < gap
 }
 
 // merge joins labels, many at a time while that is plainly good, or once the best level
@@ -112,7 +135,7 @@ func (c *counting) refit(t *train.Trial, p *cluster.Partition) (codes []cluster.
 // they have had time to bend back.
 func (c *counting) absorb(t *train.Trial) *train.Trial {
 	for range tuning.MostAbsorbed {
-		if t.Envs <= max(1, c.pinned) || c.Hurried() {
+		if t.Envs <= max(1, c.pinned) || c.Hurried() || !c.doubtful(t.Envs) && slices.Min(t.Sizes()) > tuning.LoneTracks {
 			break
 		}
 		p, before := cluster.NewPartition(t.Labels, t.Envs, c.pinned, t.Residuals(c.Engine, true).Codes), t
@@ -125,8 +148,8 @@ func (c *counting) absorb(t *train.Trial) *train.Trial {
 			merged := before.Clone()
 			merged.Dissolve(pair[0], pair[1])
 			c.Train(merged, tuning.Absorbing)
-			if after := c.score(merged); after < toBeat {
-				c.amendEvidence(before.Envs, merged.Envs, after-toBeat)
+			if after := c.score(merged); after.Total() < toBeat.Total() {
+				c.evidence.Relate(merged.Envs, after, before.Envs, toBeat)
 				t = merged
 				break
 			}
@@ -148,26 +171,12 @@ func (c *counting) unite(t *train.Trial, from sample) *train.Trial {
 	trials := slices.Clone(c.Trials)
 	one := c.choose(c.under(from, nil, 1).compare(c.candidates(t.Arch.Hidden))[0])
 	c.Train(one, tuning.Widening)
-	if change := c.score(one) - c.score(t); change < 0 {
-		c.amendEvidence(t.Envs, 1, change)
+	if united, apart := c.score(one), c.score(t); united.Total() < apart.Total() {
+		c.evidence.Relate(1, united, t.Envs, apart)
 		return one
 	}
 	c.Trials = trials
 	return t
-}
-
-// amendEvidence sets the score of a lower count, relative to that of a higher one.
-// Further training on the way leaves only such differences comparable.
-func (c *counting) amendEvidence(higher, lower int, change float64) {
-	find := func(envs int) (int, bool) {
-		return slices.BinarySearchFunc(c.Evidence, envs, func(e Evidence, envs int) int { return envs - e.Envs })
-	}
-	from, _ := find(higher)
-	at, found := find(lower)
-	if !found {
-		c.Evidence = slices.Insert(c.Evidence, at, Evidence{Envs: lower})
-	}
-	c.Evidence[at].Score = c.Evidence[from].Score + change
 }
 
 // allowScatter asks whether fewer environments, each with some scatter, explain the
@@ -178,43 +187,22 @@ func (c *counting) allowScatter(t *train.Trial) *train.Trial {
 		return t
 	}
 	codes := t.Residuals(c.Engine, true).Codes
-	levels, best := cluster.NewMixture(codes).Coarsen(t.Labels, t.Envs, c.pinned, t.Units)
+	levels, scores := cluster.NewMixture(codes).Coarsen(t.Labels, t.Envs, c.pinned, t.Units)
+	// A lower count has the better of its two scores: without scatter, and with it.
+	for envs, score := range scores {
+		if plain, tried := c.evidence[envs]; envs < t.Envs {
+			if c.evidence.Relate(envs, score, t.Envs, scores[t.Envs]); tried && plain.Total() < c.evidence[envs].Total() {
+				c.evidence[envs] = plain
+			}
+		}
+	}
+	best := scores.Best()
 	if c.Scattered, c.Continuum = best < t.Envs, best == 1 && t.Envs >= tuning.FewestBands; c.Continuum {
 		best = min(t.Envs, tuning.MostBands)
 	}
 	if best < t.Envs {
 		t.Adopt(cluster.NewPartition(levels[best], best, c.pinned, codes))
 		c.Train(t, tuning.Merging)
-	}
-	return t
-}
-
-// dropSwitching takes the tracks that change environment out of training, where they
-// would bend the dynamics, raise the noise or keep an environment to themselves.
-func (f *fit) dropSwitching(t *train.Trial) *train.Trial {
-	for pass := 0; pass < tuning.SwitchPasses && f.Strategy == Infer && t.Trainer.Converges() && !f.Hurried(); pass++ {
-		m, sizes, kept := f.calibrate(t), t.Sizes(), num.UpTo(len(t.Tracks))
-		m.Calibration.Limit = 0
-		segments := m.Segments(f.Engine, t.Score(f.Engine))
-		for _, u := range t.Units {
-			i, label := u.Members[0], t.LabelOf(u)
-			if needed := u.Pinned || len(u.Members) > 1 || f.Envs > 0 && sizes[label] == 1; !needed && segments[i] != nil {
-				sizes[label]--
-				kept[i] = num.Absent
-			}
-		}
-		kept = slices.DeleteFunc(kept, func(i int) bool { return i == num.Absent })
-		// Where many seem to switch, it is the model that is wrong.
-		if dropped := len(t.Tracks) - len(kept); dropped == 0 || float64(dropped) > tuning.MostSwitching*float64(len(t.Tracks)) {
-			break
-		}
-		t = t.Keep(kept)
-		for env := t.Envs - 1; env >= 0; env-- {
-			if sizes[env] == 0 {
-				t.Dissolve(env, 0)
-			}
-		}
-		f.Train(t, tuning.Absorbing)
 	}
 	return t
 }

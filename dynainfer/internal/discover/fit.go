@@ -41,7 +41,9 @@ type Found struct {
 
 	Trials   []Trial
 	Evidence []Evidence
-	Codes    [][]float64 // by position in the data
+	// Counts holds the share of resamples that prefer each number of environments.
+	Counts map[int]float64
+	Codes  [][]float64 // by position in the data
 	// Scattered says that trajectories differ within an environment, and Continuum that
 	// they do not fall into groups at all.
 	Scattered, Continuum bool
@@ -69,9 +71,10 @@ type fit struct {
 	*train.Session
 	Options
 	Found
-	data    *series.Data
-	scaling *series.Scaling
-	known   *series.Labelling
+	data               *series.Data
+	scaling            *series.Scaling
+	known              *series.Labelling
+	ordered, orderedOf *series.Labelling // see units
 	// only, if set, is the one architecture to consider.
 	only *model.Architecture
 	// runnersUp came close to the network that the search chose, and skipped were not tried.

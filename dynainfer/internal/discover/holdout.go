@@ -45,7 +45,7 @@ func FitWithHoldout(s *train.Session, data *series.Data, o Options, share float6
 }
 
 func (f *fit) split(share float64) (seen, held *series.Data, err error) {
-	units := f.known.Units
+	units := f.units()
 	count := max(1, int(share*float64(len(units))+0.5))
 	if len(units)-count < max(1, f.Envs) {
 		return nil, nil, fault.Setting("holdout", "it would leave %d of %d trajectories to train on", max(0, len(units)-count), len(units))

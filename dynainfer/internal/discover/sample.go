@@ -16,7 +16,7 @@ import (
 
 // sample is the part of the data that a trial trains on.
 type sample struct {
-	members   []int // positions in the data, rising
+	members   []int // positions in the data, in series.Data.Order
 	intervals int   // each series is cut to this many
 }
 
@@ -85,33 +85,48 @@ func (f *fit) labelAll(t *train.Trial) (labels, missed []int) {
 	return labels, missed
 }
 
+// units returns the known ones in an order that does not depend on the data's. The paper's
+// start takes them as they come.
+func (f *fit) units() []series.Unit {
+	if f.Network.Single {
+		return f.known.Units
+	}
+	if f.ordered == nil || f.orderedOf != f.known {
+		f.ordered, f.orderedOf = f.known.Ordered(f.data.Order()), f.known
+	}
+	return f.ordered.Units
+}
+
 // draw samples the data at random, but has a few trajectories of each label that is
 // not absent, and all of wanted.
 func (f *fit) draw(b tuning.Budget, labels, wanted []int) (out sample) {
 	sc, n, knots := f.scaling, len(f.data.Trajectories), 0.0
 	size := sc.Channels * sc.Points
-	for _, tr := range f.data.Trajectories {
+	for _, i := range f.data.Order() {
+		tr := f.data.Trajectories[i]
 		knots += min(float64(len(tr.Times)), 1+(tr.Times[len(tr.Times)-1]-tr.Times[0])/max(sc.MinStep, sc.Step/1e9))
 	}
 	count := num.Clamp(int(float64(b.Values)/(knots/float64(n)*float64(size))), b.Fewest, b.Most)
-	out.members = slices.Clone(wanted)
+	chosen, units := make([]bool, n), f.units()
+	for _, i := range wanted {
+		chosen[i] = true
+	}
 	// Dealing the first member of every unit first keeps large groups from crowding
 	// out the rest.
-	ofLabel, order, dealt := make([]int, slices.Max(labels)+1), num.Stream(f.Seed, num.ForSample).Perm(len(f.known.Units)), 0
+	ofLabel, order, dealt := make([]int, slices.Max(labels)+1), num.Stream(f.Seed, num.ForSample).Perm(len(units)), 0
 	for rank := 0; len(order) > 0; rank++ {
 		for _, u := range order {
-			i := f.known.Units[u].Members[rank]
+			i := units[u].Members[rank]
 			if labels[i] != num.Absent {
 				ofLabel[labels[i]]++
 			}
 			if dealt++; dealt <= count || labels[i] != num.Absent && ofLabel[labels[i]] <= tuning.SampledPerLabel {
-				out.members = append(out.members, i)
+				chosen[i] = true
 			}
 		}
-		order = slices.DeleteFunc(order, func(u int) bool { return len(f.known.Units[u].Members) == rank+1 })
+		order = slices.DeleteFunc(order, func(u int) bool { return len(units[u].Members) == rank+1 })
 	}
-	slices.Sort(out.members)
-	out.members = slices.Compact(out.members)
+	out.members = slices.DeleteFunc(slices.Clone(f.data.Order()), func(i int) bool { return !chosen[i] })
 	// Twice the budget lets series of ordinary length stay whole.
 	if out.intervals = max(tuning.ShortestCut, 2*b.Values/size/len(out.members)); sc.Points == 1 {
 		out.intervals = max(out.intervals, tuning.DenseSamples)
@@ -133,7 +148,7 @@ func (f *fit) newTrial(d *model.Dynamics, from sample, labels []int) *train.Tria
 	if loss.CanEstimate(&d.Arch) {
 		form.Noise = loss.GuessNoise(all, f.scaling)
 	}
-	t := &train.Trial{Loss: form.New(), Scaling: f.scaling, Units: series.Restrict(f.known.Units, from.members)}
+	t := &train.Trial{Loss: form.New(), Scaling: f.scaling, Units: series.Restrict(f.units(), from.members)}
 	for i, source := range from.members {
 		// A label is out of range only once the fit has failed.
 		t.Tracks, t.Labels = append(t.Tracks, t.Loss.Track(all[i], d.Arch.Hidden, &builders[0].Arena)), append(t.Labels, min(labels[source], d.Envs-1))
@@ -145,7 +160,7 @@ func (f *fit) newTrial(d *model.Dynamics, from sample, labels []int) *train.Tria
 // softLabels gives every unit of a sample that is not pinned a label of its own.
 func (f *fit) softLabels(from sample) (labels []int, envs int) {
 	labels, envs = slices.Clone(f.known.Fixed), len(f.known.Names)
-	for _, u := range series.Restrict(f.known.Units, from.members) {
+	for _, u := range series.Restrict(f.units(), from.members) {
 		if !u.Pinned {
 			for _, at := range u.Members {
 				labels[from.members[at]] = envs

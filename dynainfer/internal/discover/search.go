@@ -72,16 +72,28 @@ func (s *search) best(list []model.Architecture) *candidate {
 			s.runnersUp = append(s.runnersUp, a)
 		}
 	}
-	// Training and size can make a large network look better than it is, so the simplest
-	// family gets its own chance to grow, unless it is far behind.
+	// A large network is never done learning, and a small one may lack only a term. So the best
+	// of the kind that lost also grows, unless it is far behind.
+	var other *candidate
 	for _, c := range ranked[1:] {
-		if mean, _ := c.logRatio(best); c.Arch.Net == list[0].Net && best.large() && !c.large() && mean < tuning.Hopeless {
-			if c = s.grow(c, false); !s.beats(best, c) {
-				best = c
-			}
+		if c.large() != best.large() && (other == nil || s.beats(c, other)) {
+			other = c
 		}
 	}
-	return best
+	if other == nil || best.within(s.good) {
+		return best
+	}
+	if mean, _ := other.logRatio(best); mean > tuning.Hopeless {
+		return best
+	}
+	small, large := best, s.grow(other, false)
+	if best.large() {
+		small, large = large, small
+	}
+	if s.beats(large, small) {
+		return large
+	}
+	return small
 }
 
 // compare trains each form afresh, until one is exact, and adds it to those that are

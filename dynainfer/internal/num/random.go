@@ -11,6 +11,8 @@ const (
 	ForHoldout
 	ForBands
 	ForLoops // and upwards, by loop
+
+	ForResamples = -1
 )
 
 // Stream returns the random numbers of one purpose. No generator outlives its

@@ -21,14 +21,14 @@ type bands struct {
 	score      float64 // its normal score
 	components []component
 	firsts     []int // of each verdict's components
-	codeRoot   kernels.Matrix64
+	under      *individuals
 	ensembles  []*ensemble // by worker
 }
 
 // component is a forecast under one environment.
 type component struct {
-	env    int
-	weight float64
+	env, own int // of the model, and of the individuals
+	weight   float64
 	// The prefix's states under env, with the variance of each, and the covariance of
 	// the last. Without these the band has the width of the training error.
 	prefix     loss.Track
@@ -38,20 +38,18 @@ type component struct {
 	mean, deviation []float32
 }
 
-func (q *Query) newBands(block []verdict, share float64) *bands {
-	m := q.Model
-	b := &bands{Query: q, block: block, tail: (1 - share) / 2, score: math.Sqrt2 * math.Erfinv(share), firsts: []int{0}}
+func (q *Query) newBands(block []verdict, under *individuals, share float64) *bands {
+	b := &bands{Query: q, block: block, under: under, tail: (1 - share) / 2, score: math.Sqrt2 * math.Erfinv(share), firsts: []int{0}}
 	for range q.builders {
 		b.ensembles = append(b.ensembles, &ensemble{owns: map[int][][]float32{}})
-	}
-	if m.Calibration.Scatter != nil {
-		b.codeRoot = m.Calibration.Scatter.Root()
 	}
 	for i := range block {
 		v := &block[i]
 		for env, odds := range v.odds {
-			if env == v.Env || odds > tuning.PlausibleOdds && len(b.components)-b.firsts[i] < tuning.MostComponents {
-				b.components = append(b.components, component{env: env, weight: odds, prefix: v.track})
+			if env == v.Env {
+				b.components = append(b.components, component{env: env, own: under.of(block, i), weight: odds, prefix: v.track})
+			} else if under.doubts == nil && odds > tuning.PlausibleOdds && len(b.components)-b.firsts[i] < tuning.MostComponents {
+				b.components = append(b.components, component{env: env, own: env, weight: odds, prefix: v.track})
 			}
 		}
 		b.firsts = append(b.firsts, len(b.components))
@@ -60,9 +58,9 @@ func (q *Query) newBands(block []verdict, share float64) *bands {
 	q.Engine.Each(len(pairs), func(_ *flow.Worker, i int) {
 		c := &b.components[i]
 		c.prefix = c.prefix.Clone()
-		pairs[i] = loss.Pair{Track: &c.prefix, Env: c.env}
+		pairs[i] = loss.Pair{Track: &c.prefix, Env: c.own}
 	})
-	m.Loss.Smooth(q.Engine, m.Dynamics, pairs, loss.Smoothing{Steps: tuning.SmoothingSteps, Visit: func(i int, s *smooth.Smoother, lane int) {
+	under.Loss.Smooth(q.Engine, under.Dynamics, pairs, loss.Smoothing{Steps: tuning.SmoothingSteps, Visit: func(i int, s *smooth.Smoother, lane int) {
 		c := &b.components[i]
 		d, cells := c.prefix.Size, len(c.prefix.X)
 		all := num.Resized(c.doubts, cells+d*d)
@@ -86,6 +84,9 @@ func (b *bands) around(w *flow.Worker, i int, forecast *flow.Stretch) (lower, up
 			b.ensembles[w.Index].forecast(w, b, c, forecast.S, b.Model.followsPrefix(&b.block[i]))
 		} else {
 			b.single(w, c, forecast)
+		}
+		if widen := b.Model.Calibration.Widen; widen > 0 {
+			kernels.Scale(c.deviation, float32(widen), c.deviation)
 		}
 	}
 	lower, upper = memory.Copy(forecast.Path), memory.Copy(forecast.Path)

@@ -2,6 +2,7 @@ package predict
 
 import (
 	"math"
+	"slices"
 
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/fault"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/loss"
@@ -63,4 +64,24 @@ func (c *Calibration) setLimit(own, rival []float64, noisy bool, negligible floa
 		limit = min(limit, usual/c.Discount)
 	}
 	c.Limit = max(limit, tuning.LeastLeeway*usual, negligible) / c.Variance
+}
+
+// Widening returns the factor by which the bands of the query's forecasts must widen, or may
+// narrow, to cover their share of the values after the prefix.
+func (q *Query) Widening() (float64, error) {
+	ratios := make([][]float64, len(q.Data.Trajectories))
+	err := q.Forecast(func(i int) []float64 { return q.Data.Trajectories[i].Times }, tuning.CalibratedBand, func(i int, f Forecast) {
+		tr := q.Data.Trajectories[i]
+		for j := q.Prefix(tr) * tr.Size(); j < len(tr.States); j++ {
+			off := tr.States[j] - f.States[j]
+			if ratio := max(off/(f.Upper[j]-f.States[j]), -off/(f.States[j]-f.Lower[j])); !math.IsNaN(off) {
+				ratios[i] = append(ratios[i], ratio)
+			}
+		}
+	})
+	all := slices.DeleteFunc(slices.Concat(ratios...), math.IsNaN)
+	if len(all) == 0 {
+		return 1, err
+	}
+	return num.Clamp(num.Quantile(all, tuning.CalibratedBand), 1/tuning.MostWidening, tuning.MostWidening), err
 }

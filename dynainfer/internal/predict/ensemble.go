@@ -51,13 +51,13 @@ func (e *ensemble) draw(c int, deviation float64) {
 
 // forecast sets a component's mean and deviation along a timeline.
 func (e *ensemble) forecast(w *flow.Worker, b *bands, c *component, line *series.Series, follows bool) {
-	m, noise := b.Model, b.Model.Loss.Noise()
+	m, noise := b.under, b.under.Loss.Noise()
 	e.draws, e.codes = draws(), m.Code
 	e.state, e.before = num.Resized(e.state, line.Size*members), num.Resized(e.before, line.Size*members)
-	if e.owns[c.env] == nil {
-		e.owns[c.env] = e.drawCodes(b, c.env)
+	if e.owns[c.own] == nil {
+		e.owns[c.own] = e.drawCodes(b, c.own)
 	}
-	w.LoadMembers(m.Dynamics, e.owns[c.env])
+	w.LoadMembers(m.Dynamics, e.owns[c.own])
 	next := 0 // knot of the timeline
 	advance := func(until int) {
 		for ; next < until; next++ {
@@ -126,13 +126,18 @@ func (e *ensemble) restart(c *component, knot int) {
 
 // drawCodes returns the parameters of each member, or of all alike.
 func (e *ensemble) drawCodes(b *bands, env int) [][]float32 {
-	if b.codeRoot.Rows == 0 {
-		return [][]float32{b.Model.OwnPart(env)}
+	doubt := b.Model.Calibration.Scatter
+	if b.under.doubts != nil {
+		doubt = b.under.doubts[env]
 	}
+	if doubt == nil {
+		return [][]float32{b.under.OwnPart(env)}
+	}
+	root := doubt.Root()
 	return num.Map(num.UpTo(members), func(member int) []float32 {
-		own := append([]float32(nil), b.Model.OwnPart(env)...)
-		for i := range b.codeRoot.Rows {
-			for j, entry := range b.codeRoot.Row(i) {
+		own := append([]float32(nil), b.under.OwnPart(env)...)
+		for i := range root.Rows {
+			for j, entry := range root.Row(i) {
 				own[j] += e.draws[i][member] * float32(entry)
 			}
 		}

@@ -70,11 +70,11 @@ func (q *Query) Evaluate(progress func(done int, sofar *Errors)) (*Evaluation, e
 	}
 	deviations := math.Sqrt2 * math.Erfcinv(tuning.FalseAlarms/float64(values)) // Bonferroni's bound
 	err := q.each(func(block []verdict) {
-		rollouts := q.project(block, true)
+		rollouts := q.project(block, &individuals{Model: m}, true)
 		forecasts := rollouts
 		for i := range block {
-			if v := &block[i]; m.followsPrefix(v) && v.rows < len(q.times(v.source)) {
-				forecasts = q.project(block, false)
+			if v := &block[i]; (m.followsPrefix(v) || m.Calibration.Own != nil) && v.rows < len(q.times(v.source)) {
+				forecasts = q.project(block, q.individualise(block), false)
 				break
 			}
 		}

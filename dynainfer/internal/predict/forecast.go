@@ -21,10 +21,11 @@ type Forecast struct {
 func (q *Query) Forecast(times func(source int) []float64, share float64, visit func(source int, f Forecast)) error {
 	q.times = times
 	return q.each(func(block []verdict) {
-		paths := q.project(block, false)
+		under := q.individualise(block)
+		paths := q.project(block, under, false)
 		var bands *bands
 		if share > 0 {
-			bands = q.newBands(block, share)
+			bands = q.newBands(block, under, share)
 		}
 		q.Engine.Each(len(block), func(w *flow.Worker, i int) {
 			v := &block[i]
@@ -53,7 +54,7 @@ func (m *Model) followsPrefix(v *verdict) bool {
 }
 
 // project rolls each verdict's environment out, and returns stretches that hold the paths.
-func (q *Query) project(block []verdict, fromStart bool) []flow.Stretch {
+func (q *Query) project(block []verdict, under *individuals, fromStart bool) []flow.Stretch {
 	m, paths, lines := q.Model, make([]flow.Stretch, len(block)), make([]series.Series, len(block))
 	q.Engine.Each(len(block), func(w *flow.Worker, i int) {
 		v, line, b := &block[i], &lines[i], &q.builders[w.Index]
@@ -70,11 +71,14 @@ func (q *Query) project(block []verdict, fromStart bool) []flow.Stretch {
 				line.Z = slices.Repeat(line.Z, knot+1)
 			}
 		}
-		paths[i] = flow.Whole(line, v.Env)
+		paths[i] = flow.Whole(line, under.of(block, i))
 		paths[i].Path, paths[i].Bounds = b.Take(len(line.X)), q.bounds[v.Env].reach
 	})
-	q.Engine.Roll(m.Dynamics, flow.Rules{Horizon: 1}, paths)
-	q.Engine.Each(len(paths), func(_ *flow.Worker, i int) { q.tame(&paths[i]) })
+	q.Engine.Roll(under.Dynamics, flow.Rules{Horizon: 1}, paths)
+	q.Engine.Each(len(paths), func(_ *flow.Worker, i int) {
+		paths[i].Env = block[i].Env
+		q.tame(&paths[i])
+	})
 	return paths
 }
 

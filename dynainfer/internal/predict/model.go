@@ -40,6 +40,17 @@ type Calibration struct {
 	Spread []float64 `json:"spread"`
 	// Scatter, if set, is the covariance of a trajectory's code about its environment's.
 	Scatter cluster.Square `json:"scatter"`
+	// Widen, if positive, multiplies the deviations that make a band.
+	Widen float64 `json:"widen,omitempty"`
+	// Own, if set, makes a forecast infer that code from its prefix.
+	Own *Own `json:"own,omitempty"`
+}
+
+// Own describes the errors that remain when each trajectory has a code of its own.
+type Own struct {
+	Loss     loss.Form `json:"loss"`
+	Variance float64   `json:"variance"`
+	Discount float64   `json:"discount"`
 }
 
 // Range is that of each channel, scaled, in the data that the environments from

@@ -3,6 +3,7 @@
 package series
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"strconv"
@@ -32,6 +33,7 @@ type Data struct {
 	Channels, Inputs []string
 	Grid             []int
 	Trajectories     []*Trajectory
+	order            []int
 }
 
 // Name identifies trajectory i in messages.
@@ -48,7 +50,7 @@ func Name(id string, position int) string {
 // Subset returns a view of the chosen trajectories.
 func (d *Data) Subset(chosen []int) *Data {
 	out := *d
-	out.Trajectories = num.Map(chosen, func(i int) *Trajectory { return d.Trajectories[i] })
+	out.order, out.Trajectories = nil, num.Map(chosen, func(i int) *Trajectory { return d.Trajectories[i] })
 	return &out
 }
 
@@ -125,4 +127,32 @@ func (tr *Trajectory) rowsUntil(values, perRow int) (rows int) {
 		}
 	}
 	return rows
+}
+
+// Order returns the positions of the trajectories, sorted by what they hold. Whatever is
+// drawn or summed in that order does not depend on the order of the data.
+func (d *Data) Order() []int {
+	if d.order != nil {
+		return d.order
+	}
+	type keyed struct {
+		first    float64
+		position int
+	}
+	keys := make([]keyed, len(d.Trajectories))
+	for i, tr := range d.Trajectories {
+		keys[i] = keyed{tr.States[0], i}
+	}
+	slices.SortFunc(keys, func(x, y keyed) int {
+		if c := cmp.Compare(x.first, y.first); c != 0 {
+			return c
+		}
+		a, b := d.Trajectories[x.position], d.Trajectories[y.position]
+		if c := slices.Compare(a.States, b.States); c != 0 {
+			return c
+		}
+		return cmp.Or(slices.Compare(a.Times, b.Times), slices.Compare(a.Inputs, b.Inputs), x.position-y.position)
+	})
+	d.order = num.Map(keys, func(k keyed) int { return k.position })
+	return d.order
 }

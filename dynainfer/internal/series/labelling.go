@@ -124,14 +124,18 @@ func NumberNames(names []string, count int) []string {
 	return names
 }
 
-// Restrict returns the units that have some of the chosen members, which are in
-// rising order, with those members numbered as they are there.
+// Restrict returns the units that have some of the chosen members, with those members
+// numbered as they are there.
 func Restrict(units []Unit, chosen []int) (out []Unit) {
+	positions := num.Filled(slices.Max(chosen)+1, num.Absent)
+	for at, i := range chosen {
+		positions[i] = at
+	}
 	for _, u := range units {
 		own := Unit{Pinned: u.Pinned}
 		for _, i := range u.Members {
-			if at, found := slices.BinarySearch(chosen, i); found {
-				own.Members = append(own.Members, at)
+			if i < len(positions) && positions[i] != num.Absent {
+				own.Members = append(own.Members, positions[i])
 			}
 		}
 		if own.Members != nil {
@@ -139,4 +143,23 @@ func Restrict(units []Unit, chosen []int) (out []Unit) {
 		}
 	}
 	return out
+}
+
+// Ordered returns a view with the units, and the members of each, in the given order.
+func (l *Labelling) Ordered(order []int) *Labelling {
+	out, unitOf, placed := *l, make([]int, len(order)), num.Filled(len(l.Units), num.Absent)
+	for u, unit := range l.Units {
+		for _, i := range unit.Members {
+			unitOf[i] = u
+		}
+	}
+	out.Units = make([]Unit, 0, len(l.Units))
+	for at, i := range order {
+		if u := unitOf[i]; placed[u] == num.Absent {
+			placed[u], out.Units = len(out.Units), append(out.Units, Unit{order[at : at+1 : at+1], l.Units[u].Pinned})
+		} else {
+			out.Units[placed[u]].Members = append(out.Units[placed[u]].Members, i)
+		}
+	}
+	return &out
 }

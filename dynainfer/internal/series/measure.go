@@ -25,10 +25,17 @@ func Measure(d *Data, u Units) (*Scaling, error) {
 	if err := sc.CheckValues(d); err != nil {
 		return nil, err
 	}
+	if err := sc.measure(d.Subset(d.Order()), u); err != nil {
+		return nil, err
+	}
+	return sc, sc.CheckSpans(d)
+}
+
+func (sc *Scaling) measure(d *Data, u Units) error {
 	for c, name := range d.Channels {
 		values, low, high := sampleChannel(d, statesOf, c, sc.Channels, sc.Points)
 		if len(values) == 0 {
-			return nil, fault.New(fault.ErrData, "channel %q has no measured value; leave it out", name)
+			return fault.New(fault.ErrData, "channel %q has no measured value; leave it out", name)
 		}
 		sc.addChannel(num.Map(values, sc.warp), u.Unscaled)
 		low, high = sc.State(low, c), sc.State(high, c)
@@ -49,10 +56,7 @@ func Measure(d *Data, u Units) (*Scaling, error) {
 	if len(d.Grid) == 0 && !u.AsRecorded {
 		sc.findSensors(d)
 	}
-	if err := sc.measureTime(d, u.Unscaled); err != nil {
-		return nil, err
-	}
-	return sc, sc.CheckSpans(d)
+	return sc.measureTime(d, u.Unscaled)
 }
 
 func statesOf(tr *Trajectory) []float64 { return tr.States }

@@ -43,16 +43,17 @@ func newFieldMarquardt(s *Session, t *Trial, e tuning.Effort) updater {
 	}
 	f.normalEquations = newNormalEquations(s, t, f)
 	f.exact = true
-	f.cut()
+	// A looser tolerance needs fewer values.
+	f.cut(int(tuning.SlopesPerStep * min(1, tuning.Widening.Tolerance/e.Tolerance)))
 	return f
 }
 
 // cut divides each track into stretches as long as the loss's horizon, and keeps an
 // even spread of them.
-func (f *fieldMarquardt) cut() {
+func (f *fieldMarquardt) cut(slopes int) {
 	t := f.t
 	length := cmp.Or(t.Loss.Form().Horizon, series.MaxSamples)
-	allowed := num.CeilDiv(max(2, tuning.SlopesPerStep/t.Weights/len(t.Tracks)/t.Arch.StateSize()), length)
+	allowed := num.CeilDiv(max(2, slopes/t.Weights/len(t.Tracks)/t.Arch.StateSize()), length)
 	for i := range t.Tracks {
 		var all []flow.Stretch
 		for _, p := range appendPieces(nil, &t.Tracks[i].Series, &t.Tracks[i], i, length) {

@@ -36,7 +36,7 @@ func (t *Trial) Residuals(e *loss.Engine, codes bool) Residuals {
 			moments.Row(i)[j] = kernels.Dot(errors[lag:], errors[:len(errors)-lag])
 		}
 		if codes {
-			curvatures[i] = gaussNewton(t.CodeOf(t.Labels[i]), errors, slopes)
+			curvatures[i] = cluster.GaussNewton(t.CodeOf(t.Labels[i]), errors, slopes)
 		}
 	})
 	total := moments.Row(0)
@@ -60,24 +60,6 @@ func (t *Trial) Residuals(e *loss.Engine, codes bool) Residuals {
 	return out
 }
 
-// gaussNewton returns ‖errors + slopesᵀ(c − code)‖², or nothing if that is not finite.
-func gaussNewton(code []float64, errors []float32, slopes kernels.Matrix) cluster.Quadratic {
-	n := len(code)
-	h, gradient := make(cluster.Square, n*n), make([]float64, n)
-	for i := range n {
-		gradient[i] = kernels.Dot(slopes.Row(i), errors)
-		for j := range n {
-			h[i*n+j] = kernels.Dot(slopes.Row(i), slopes.Row(j))
-		}
-	}
-	if !num.Finite(kernels.Dot64(h, h) + kernels.Dot64(gradient, gradient)) {
-		return cluster.Quadratic{}
-	}
-	q := cluster.Centred(h, code)
-	kernels.Axpy64(q.B, -1, gradient)
-	return q
-}
-
 // discount takes the summed squares, and their products at one step in time and
 // along each axis. An autoregression of correlation ρ keeps (1−ρ)/(1+ρ) of its values.
 func (t *Trial) discount(squares float64, lagged []float64) (out Residuals) {
@@ -97,7 +79,10 @@ func (t *Trial) discount(squares float64, lagged []float64) (out Residuals) {
 
 // Deviance is −2 log-likelihood, up to a constant, with a level of error for each
 // track: one that the network finds hard must not outvote the others.
-func (t *Trial) Deviance(e *loss.Engine) (sum float64) {
+func (t *Trial) Deviance(e *loss.Engine) float64 { return cluster.Score{Each: t.Deviances(e)}.Total() }
+
+// Deviances returns each track's share of it.
+func (t *Trial) Deviances(e *loss.Engine) []float64 {
 	floor, blurred := num.Square(tuning.Resolution*t.Scaling.Change)+tuning.LeastVariance, *t
 	blurred.Loss = t.Loss.Form().New()
 	if n, measured := blurred.Loss.Noise(), t.Scaling.Channels; n != nil {
@@ -108,10 +93,10 @@ func (t *Trial) Deviance(e *loss.Engine) (sum float64) {
 		}
 		floor = whitened
 	}
-	for _, p := range blurred.Score(e) {
+	return num.Map(blurred.Score(e), func(p loss.Pair) float64 {
 		if n := float64(p.Track.Explained()); n > 0 {
-			sum += n*math.Log(p.Capped().Squares/n+floor) + p.LogDet
+			return n*math.Log(p.Capped().Squares/n+floor) + p.LogDet
 		}
-	}
-	return sum
+		return 0
+	})
 }

@@ -107,23 +107,56 @@ func (f firstOrder) Train(s *Session, t *Trial, e tuning.Effort, _ func(int) boo
 // that leaves the error higher than it found it is undone.
 func (f firstOrder) inCycles(s *Session, t *Trial, e tuning.Effort) {
 	if e.Cycles == 0 {
-		f.descend(s, t, e)
+		f.descend(s, t, e, t.Unseen)
 		return
 	}
-	share, before := e.Share, t.meanError(s.Engine)
+	share, before, out := e.Share, t.meanError(s.Engine), []int(nil)
 	for left := e.Cycles; left > 0 && !s.Hurried(); left, e.Passes = left-1, 2*e.Passes {
 		saved := slices.Clone(t.Params)
 		e.Share = share / float64(int(1)<<left-1)
-		f.descend(s, t, e)
+		f.descend(s, t, e, func(track int) bool { return slices.Contains(out, track) })
 		after := t.meanError(s.Engine)
-		if after > before {
+		if after > before && out == nil {
 			copy(t.Params, saved)
 		}
-		if math.Abs(math.Log(after/before)) < tuning.CycleGain {
+		// A large network learns a wrong label by heart, by making the environments alike along
+		// that track. So such tracks sit out the second cycle, and then all are assigned again.
+		revised := out != nil
+		if out = nil; revised {
+			(&LeastLoss{}).assign(s, t, &round{batch: num.UpTo(len(t.Units))})
+			after, before = t.meanError(s.Engine), math.Inf(1)
+		} else if left == e.Cycles {
+			out = t.undecided(s.Engine)
+		}
+		if out == nil && math.Abs(math.Log(after/before)) < tuning.CycleGain {
 			return
 		}
 		before = min(before, after)
 	}
+}
+
+// undecided lists the few free tracks that another environment fits nearly as well.
+func (t *Trial) undecided(e *loss.Engine) (tracks []int) {
+	if t.Envs == 1 || !slices.ContainsFunc(t.Units, func(u series.Unit) bool { return !u.Pinned }) {
+		return nil
+	}
+	table, ratios := make([]loss.Misfit, len(t.Tracks)*t.Envs), make([]float64, len(t.Tracks))
+	t.Loss.Tabulate(e, t.Dynamics, num.Map(t.Pairs(), func(p loss.Pair) *loss.Track { return p.Track }), table)
+	for _, u := range t.Units {
+		i, label := u.Members[0], t.LabelOf(u)
+		for env, m := range table[i*t.Envs:][:t.Envs] {
+			if env != label && !u.Pinned && len(u.Members) == 1 {
+				ratios[i] = max(ratios[i], table[i*t.Envs+label].Squares/m.Squares)
+			}
+		}
+		if ratios[i] > tuning.UndecidedRatio {
+			tracks = append(tracks, i)
+		}
+	}
+	if len(tracks) > len(t.Tracks)/tuning.SittingOutOneIn { // it is noise that makes them alike
+		return nil
+	}
+	return tracks
 }
 
 // meanError is the mean squared error of t's loss, or of single steps if that is a
@@ -135,13 +168,13 @@ func (t *Trial) meanError(e *loss.Engine) float64 {
 	return Total(plain.Score(e)).Squares/float64(t.Values()) + num.Square(tuning.ExactForForecasts*t.Scaling.Change) + tuning.LeastVariance
 }
 
-func (firstOrder) descend(s *Session, t *Trial, e tuning.Effort) {
+func (firstOrder) descend(s *Session, t *Trial, e tuning.Effort, skip func(track int) bool) {
 	how, prior := s.descentFor(t, e), t.defaultPrior()
 	if t.Arch.Degree > 0 && len(t.Arch.Grid) == 0 {
 		// A polynomial in many variables has more terms than the data can fix, and few are real.
 		prior = prior.HeavyTailed()
 	}
-	how.penalty.Scaled, how.skip = model.Prior{}.Plus(tuning.DescentPrior/float64(t.Values()), prior), t.Unseen
+	how.penalty.Scaled, how.skip = model.Prior{}.Plus(tuning.DescentPrior/float64(t.Values()), prior), skip
 	s.loop(t, plan{stage: e.Stage, share: e.Share, steps: e.Passes, updater: newDescent(s, t, how)})
 }
 

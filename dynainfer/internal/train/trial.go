@@ -53,7 +53,7 @@ func (t *Trial) TakeAsMeasured(form loss.Form) {
 	t.Use(t.Dynamics)
 }
 
-// Keep returns a view with only the chosen tracks, which are in rising order.
+// Keep returns a view with only the chosen tracks.
 func (t *Trial) Keep(chosen []int) *Trial {
 	out := *t
 	out.Tracks = num.Map(chosen, func(i int) loss.Track { return t.Tracks[i] })
@@ -81,7 +81,9 @@ func (t *Trial) Adopt(p *cluster.Partition) {
 func (t *Trial) NumberByAppearance(fixed int) {
 	order, renamed := num.UpTo(fixed), num.Filled(t.Envs, num.Absent)
 	copy(renamed, order)
-	for _, label := range slices.Concat(t.Labels, num.UpTo(t.Envs)) {
+	tracks := num.UpTo(len(t.Tracks))
+	slices.SortStableFunc(tracks, func(a, b int) int { return t.Tracks[a].Source - t.Tracks[b].Source })
+	for _, label := range slices.Concat(num.Map(tracks, func(i int) int { return t.Labels[i] }), num.UpTo(t.Envs)) {
 		if renamed[label] == num.Absent {
 			renamed[label], order = len(order), append(order, label)
 		}

@@ -52,7 +52,7 @@ var (
 	Absorbing = Effort{Stage: "merge", Share: 0.02, Steps: 20, Tolerance: 3e-3, Settling: merging, Passes: 600, Rate: 1e-2, Length: 1}
 	// Widening readies the merged model to be compared with larger ones.
 	Widening  = Effort{Stage: "polish", Share: 0.1, Steps: 25, Tolerance: 1e-3, Settling: searching, Passes: 500, Rate: 3e-3, Length: 1}
-	Polishing = Effort{Stage: "polish", Share: 0.8, Steps: 60, Tolerance: 5e-4, Settling: final, Passes: 2000, Rate: 2e-2, Length: 1, Cycles: 3}
+	Polishing = Effort{Stage: "polish", Share: 0.8, Steps: 60, Tolerance: 5e-4, Settling: final, Passes: 1400, Rate: 2e-2, Length: 1, Cycles: 3}
 	Adapting  = Effort{Stage: "adapt", Share: 0.6, Steps: 30, Tolerance: 5e-4, Settling: final, Passes: 1000, Rate: 3e-3, Length: 2}
 	// Alternating is the paper's loop on a trained network. Its levels stay fixed, so that its
 	// objective does, and Passes is the length of one burst.

@@ -152,6 +152,8 @@ const (
 	FewestFieldPieces = 4    // within what gives each step some variety,
 	MostFieldPieces   = 32   // and keeps it short
 	CycleGain         = 0.2  // log ratio of errors, below which a doubled cycle is not worth it
+	UndecidedRatio    = 0.3  // of a track's squares under its label to those under another
+	SittingOutOneIn   = 10   // of the tracks at most, which the network hardly misses
 	SettlingSteps     = 6    // on the noise levels after such training
 	CodeSteps         = 3    // of Gauss-Newton, for a code alone
 	FinalRate         = 1e-3 // the paper's
@@ -205,8 +207,13 @@ const (
 	FewLabels        = 8       // from here on, each count gets a level of its own
 	Repairs          = 2       // rounds of the paper's loop at each level; a third moves nothing
 	DoubtfulGap      = 400     // in the score; a network's own error has bought labels with less
+	DoubtfulShare    = 1.5     // of the independent values: more would take a fivefold error
+	LoneTracks       = 2       // so few can bend the shared weights to themselves, whatever the gap
 	MostAbsorbed     = 4       // lone trajectories; more mean that the model is wrong
 	AbsorbTries      = 3       // the cheapest merges; later ones never won
+
+	Resamples   = 200 // which give a share to within 0.03
+	StableShare = 0.8 // of them must find the count, or a finding says so
 
 	CodeResolution     = 0.005 // of the codes' whole spread, since the network's error shows in them
 	MixtureIterations  = 25    // the score has settled to a few hundredths by then
@@ -273,6 +280,8 @@ const (
 	NearReach      = 0.25 // and for a rough one, or after running away
 	RangeTolerance = 0.1  // of the range, which new starts often pass
 
+	CalibratedBand   = 0.9  // the usual one, and little in the tail for a hundred trajectories
+	MostWidening     = 4.0  // beyond which the bands have the wrong shape, not the wrong size
 	PlausibleOdds    = 0.01 // a rarer environment moves no usual band
 	MostComponents   = 12   // bounds the cost where the prefix says nothing
 	CodeDoubt        = 3    // times a code's own variance, to stand in for the shared weights' too

@@ -104,6 +104,32 @@ def convolve(w: Weights, name: str, x: Array) -> Array:
     return y
 
 
+def formula(e: dict, variables: Array | list, parameters: list) -> float:
+    op, args = e["op"], [formula(arg, variables, parameters) for arg in e.get("args", [])]
+    if not args:
+        leaves = {"number": [e.get("value", 0)], "variable": variables, "parameter": parameters}
+        return leaves[op][e.get("index", 0)]
+    if op in "+*":
+        return (np.sum if op == "+" else np.prod)(args)
+    return getattr(np, {"-": "negative", "/": "divide", "^": "float_power"}.get(op, op))(*args)
+
+
+def parameter(p: dict, w: float) -> float:
+    centre, low, high = p["centre"], p.get("low"), p.get("high")
+    if low is not None and high is not None:
+        return low + (high - low) / (1 + np.exp(-w) * (high - centre) / (centre - low))
+    if low is not None:
+        return low + (centre - low) * np.exp(w)
+    return centre + p["scale"] * w if high is None else high + (centre - high) * np.exp(-w)
+
+
+def equation(eq: dict, w: Weights, x: Array) -> Array:
+    values = [formula(value, x, []) for value in eq["values"]]
+    parameters = [parameter(p, w[p["name"]].item()) for p in eq["parameters"]]
+    pairs = zip(eq["gains"], eq["rates"], strict=True)
+    return np.array([formula(gain, x, []) * formula(rate, values, parameters) for gain, rate in pairs])
+
+
 def network(arch: dict, w: Weights, x: Array) -> Array:
     net = arch["net"]
     if net in ("paper-mlp", "paper-conv"):
@@ -114,6 +140,8 @@ def network(arch: dict, w: Weights, x: Array) -> Array:
     if net == "paper-fno":
         grid = np.meshgrid(*(np.linspace(0, 1, n) for n in x.shape[1:]), indexing="ij")
         return fno(w, np.concatenate([x, grid]))
+    if net == "equation":
+        return equation(arch["equation"], w, x)
     if net == "fno":
         return fno(w, x)
     y = pointwise(w, arch["degree"], x)

@@ -41,6 +41,11 @@ func Fit(ctx context.Context, data *Dataset, s Settings) (*Result, error) {
 	m.settings = s.resolved(found.Model.Dynamics)
 	r := newResult(session, found, m, data, s.Envs == 0)
 	r.Holdout = (*Holdout)(holdout)
+	if asked := s.Net == Poly || s.Degree > 0; !asked || !m.core.CanExpand(m.core.Scaling) {
+		if err := m.measureCurves(ctx, data, r.Assignments, s.Threads); err != nil {
+			return nil, err
+		}
+	}
 	return r, nil
 }
 
@@ -77,6 +82,11 @@ func (m *Model) Adapt(ctx context.Context, data *Dataset, given Settings) (*Resu
 	for i := 0; order != nil && i < len(r.Suspects); i++ {
 		r.Suspects[i].Channel = order[r.Suspects[i].Channel]
 	}
+	if m.measures != nil {
+		if err := out.measureCurves(ctx, data, r.Assignments, given.Threads); err != nil {
+			return nil, err
+		}
+	}
 	return r, nil
 }
 
@@ -104,7 +114,7 @@ func newResult(s *train.Session, found *discover.Found, m *Model, data *Dataset,
 	e := found.Evaluation
 	r := &Result{
 		Model: m, Assignments: assignments(e.Assignments), TrainMSE: e.Squares.Value(), ARI: data.agreement(e.Assignments),
-		Stopped: StoppedBySteps, Codes: found.Codes, Counts: found.Counts, Findings: findings(s, found, m.settings.Strategy, counted),
+		Stopped: StoppedBySteps, Codes: found.Codes, Parameters: individuals(found), Counts: found.Counts, Findings: findings(s, found, m.settings.Strategy, counted),
 		Trials:   num.Map(found.Trials, func(t discover.Trial) Trial { return Trial(t) }),
 		Evidence: num.Map(found.Evidence, func(e discover.Evidence) Evidence { return Evidence(e) }),
 		History:  num.Map(s.History, func(line train.Step) Step { return Step(line) }),

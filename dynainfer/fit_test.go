@@ -48,7 +48,7 @@ func TestDefaultsFindLotkaVolterra(t *testing.T) {
 }
 
 func TestTheSearchKeepsTheNetworkThatTheDataNeeds(t *testing.T) {
-	r := must(dynainfer.Fit(t.Context(), smallLV(t, systems.Train, 0.02), dynainfer.Settings{}))
+	r := must(dynainfer.Fit(t.Context(), smallLV(t, systems.Train, 0.02), dynainfer.Settings{Terms: dynainfer.NoTerms}))
 	wantTrueLabels(t, r, 3)
 	chosen := positions(r.Trials, func(trial dynainfer.Trial) bool { return trial.Chosen })
 	if s := r.Model.Info().Settings; s.Degree < 2 || s.Hidden > 0 || len(r.Trials) < 2 || len(chosen) != 1 {

@@ -21,6 +21,7 @@ type Model struct {
 	channels, inputs []string
 	settings         Settings
 	adapted          bool
+	measures         [][]measure // of each environment
 }
 
 var errNoModel = errors.New("the model was neither fitted nor loaded")
@@ -106,13 +107,20 @@ func (m *Model) Rate(env string, time float64, state, input []float64) ([]float6
 // Constants returns an environment's values of the named numbers in the network, such as
 // those of [nn.Scalar]. They are in the network's units, which are the data's under
 // Settings.Unscaled. Under LEADS a name has the value in the shared network, and with
-// "own/" before it that in the environment's own.
+// "own/" before it that in the environment's own. An equation's parameters are always in the
+// data's units.
 func (m *Model) Constants(env string) (map[string]float64, error) {
 	index, err := m.env(env)
 	if err != nil {
 		return nil, err
 	}
 	constants, weights := map[string]float64{}, m.core.WeightsOf(index)
+	if eq := m.core.Arch.Equation; eq != nil {
+		for i, value := range m.core.ValuesOf(index) {
+			constants[eq.Parameters[i].Name] = value
+		}
+		return constants, nil
+	}
 	for prefix := ""; len(weights) > 0; prefix = "own/" {
 		for _, p := range m.core.Single.Params() {
 			if p.Role == nn.Constant && p.FanIn == 0 && p.Size() == 1 {

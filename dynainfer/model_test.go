@@ -118,7 +118,7 @@ func TestNewerOrDamagedModelsAreRefused(t *testing.T) {
 		}
 	}
 	for cause, spoil := range map[string]func(dynainfer.Arrays){
-		"format version 2":            func(a dynainfer.Arrays) { a["format_version"].Data.([]int64)[0] = 2 },
+		"format version 3":            func(a dynainfer.Arrays) { a["format_version"].Data.([]int64)[0] = 3 },
 		"not a model":                 func(a dynainfer.Arrays) { delete(a, "format_version") },
 		"codes is not":                func(a dynainfer.Arrays) { delete(a, "codes") },
 		"not finite":                  func(a dynainfer.Arrays) { a["shared/l1.w"].Data.([]float32)[3] = float32(math.NaN()) },

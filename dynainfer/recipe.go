@@ -2,6 +2,8 @@ package dynainfer
 
 import (
 	"cmp"
+	"slices"
+	"strings"
 
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/discover"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/fault"
@@ -9,6 +11,7 @@ import (
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/loss"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/model"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/series"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/terms"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/train"
 	"github.com/dynainfer-go/dynainfer/nn"
 )
@@ -74,7 +77,18 @@ func (s *Settings) recipe() discover.Options {
 	case s.Optimizer == SOAP, s.Optimizer == "" && s.firstOrder() != "":
 		o.Final.Optimizer = nn.NewSOAP
 	}
+	ownNetwork := s.Net != "" || s.Width > 0 || s.Degree > 0 || s.Gain > 0 || s.Network != nil || s.Model == LEADS
+	if kinds := s.termKinds(); !ownNetwork && o.Final.Loss == nil && o.Final.Optimizer == nil && !slices.Contains(kinds, NoTerms) {
+		o.Terms.Kinds = kinds
+	}
 	return o
+}
+
+func (s *Settings) termKinds() []string {
+	if kinds := strings.Fields(strings.ReplaceAll(strings.ToLower(s.Terms), ",", " ")); len(kinds) > 0 {
+		return kinds
+	}
+	return terms.Kinds
 }
 
 // resolved returns the settings that a model keeps: with what was chosen filled in, and
@@ -82,7 +96,7 @@ func (s *Settings) recipe() discover.Options {
 func (s Settings) resolved(d *model.Dynamics) Settings {
 	a := &d.Arch
 	s.Envs, s.Width, s.Degree, s.Modes, s.Code, s.Solver, s.Substeps = d.Envs, a.Width, a.Degree, a.Modes, a.Code, Solver(a.Solver), a.Substeps
-	if s.Hidden = cmp.Or(a.Hidden, None); !a.IsCustom() {
+	if s.Hidden = cmp.Or(a.Hidden, None); !a.IsCustom() && a.Equation == nil {
 		s.Net = Net(a.Net)
 	}
 	if a.Walls {

@@ -21,10 +21,13 @@ type Result struct {
 	Moves   []Snapshot
 	// Codes places each trajectory in the model's code space. It is nil under LEADS
 	// and the paper's start, and a row is nil outside the sample that was trained on.
-	Codes    [][]float64
-	Suspects []Suspect
-	Findings []Finding
-	Holdout  *Holdout
+	Codes [][]float64
+	// Parameters holds, by position in the data, what single trajectories say of the
+	// parameters in which an equation's environments differ. Like Codes, it covers a sample.
+	Parameters map[int]Table[Estimate]
+	Suspects   []Suspect
+	Findings   []Finding
+	Holdout    *Holdout
 }
 
 // Stop says why a fit ended.

@@ -8,6 +8,7 @@ import (
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/fault"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/model"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/num"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/terms"
 	"github.com/dynainfer-go/dynainfer/nn"
 	"github.com/dynainfer-go/dynainfer/ode"
 )
@@ -74,6 +75,9 @@ const (
 	Flat          = "flat"
 )
 
+// NoTerms is the value of Settings.Terms that keeps the network.
+const NoTerms = "none"
+
 // None asks for zero where a setting's own zero means "choose for me".
 const None = -1
 
@@ -97,6 +101,11 @@ type Settings struct {
 	Solver   Solver  `json:"solver,omitempty"`   // Runge-Kutta method
 	Substeps int     `json:"substeps,omitempty"` // solver steps between two samples
 	Edges    string  `json:"edges,omitempty"`    // of a field's grid
+
+	// Terms lists, with commas, the kinds of term that a law may have; see Choices. By default
+	// it may have all, and under NoTerms the fit looks for no law. Nor does it under Net, Width,
+	// Degree, Gain, Network, LEADS, the paper's start, or another loss or optimiser.
+	Terms string `json:"terms,omitempty"`
 
 	Hidden    int  `json:"hidden,omitempty"`     // unmeasured states, or None
 	TimeInput bool `json:"time-input,omitempty"` // the dynamics depend on time
@@ -172,6 +181,7 @@ func Choices(setting string) []string {
 		"model":     {CoDAL2, CoDAL1, LEADS},
 		"assign":    {Infer, AllInOne, OnePerEnv, Random, Oracle},
 		"net":       model.Names(),
+		"terms":     append(slices.Clone(terms.Kinds), NoTerms),
 		"solver":    num.Map(model.Solvers, func(m *ode.Tableau) string { return m.Name }),
 		"edges":     {Periodic, Walls},
 		"start":     {StartDiscover, StartRandom},
@@ -213,6 +223,11 @@ func (s *Settings) Validate() error {
 	} {
 		if !(n.value >= n.low && n.value <= n.high) {
 			return fault.Setting(n.name, "%v is outside %v to %v", n.value, max(n.low, 0), n.high)
+		}
+	}
+	for _, kind := range s.termKinds() {
+		if err := checkChoice("terms", kind); err != nil {
+			return err
 		}
 	}
 	if s.Optimizer == LM && s.Loss != "" && s.Loss != Likelihood {

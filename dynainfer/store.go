@@ -14,7 +14,7 @@ import (
 
 // formatVersion is that of the arrays which Model.Arrays returns. Every later
 // release must read every earlier version.
-const formatVersion = 1
+const formatVersion = 2
 
 // modelMeta is stored as JSON.
 type modelMeta struct {
@@ -28,6 +28,7 @@ type modelMeta struct {
 	Settings     Settings            `json:"settings"`
 	Adapted      bool                `json:"adapted"`
 	Notes        map[string]string   `json:"notes"`
+	Measures     [][]measure         `json:"measures,omitempty"`
 }
 
 // Arrays returns a copy of the model as named arrays, which FromArrays reads.
@@ -36,7 +37,7 @@ func (m *Model) Arrays() Arrays {
 		return nil
 	}
 	core := m.core
-	meta, err := json.Marshal(modelMeta{core.Arch, m.names, m.channels, m.inputs, *core.Scaling, core.Loss.Form(), core.Calibration, m.settings, m.adapted, m.Notes})
+	meta, err := json.Marshal(modelMeta{core.Arch, m.names, m.channels, m.inputs, *core.Scaling, core.Loss.Form(), core.Calibration, m.settings, m.adapted, m.Notes, m.measures})
 	if err != nil {
 		panic("dynainfer: a model holds a value that is not finite: " + err.Error())
 	}
@@ -82,7 +83,7 @@ func FromArrays(arrays Arrays, custom Network) (*Model, error) {
 	if meta.Notes == nil {
 		meta.Notes = map[string]string{}
 	}
-	return &Model{meta.Notes, core, meta.Envs, meta.Channels, meta.Inputs, meta.Settings, meta.Adapted}, nil
+	return &Model{meta.Notes, core, meta.Envs, meta.Channels, meta.Inputs, meta.Settings, meta.Adapted, meta.Measures}, nil
 }
 
 // check holds every number that sizes or indexes anything to its limits.
@@ -105,7 +106,9 @@ func (meta *modelMeta) check() error {
 		"scaling": sc.Channels == len(meta.Channels) && sc.Inputs == len(meta.Inputs) && sc.Points == a.Points() &&
 			len(sc.Mean) == sc.Channels+a.Inputs && len(sc.Scale) == len(sc.Mean) && len(sc.Scale) > 0 && slices.Min(sc.Scale) > 0 &&
 			len(sc.Low) == sc.Channels && len(sc.High) == sc.Channels && (sc.Sensors == nil || len(sc.Sensors) == sc.Channels && sc.Points == 1),
-		"range":      !slices.ContainsFunc(c.Ranges, func(r predict.Range) bool { return len(r.Low) != sc.Channels || len(r.High) != sc.Channels }),
+		"range": !slices.ContainsFunc(c.Ranges, func(r predict.Range) bool { return len(r.Low) != sc.Channels || len(r.High) != sc.Channels }),
+		"explanation": len(meta.Measures) <= len(meta.Envs) && (c.Margins == nil || a.Equation != nil && len(c.Margins) == len(meta.Envs) &&
+			!slices.ContainsFunc(c.Margins, func(own []float64) bool { return len(own) != len(a.Equation.Parameters) })),
 		"time scale": sc.TimeUnit > 0 && sc.Step > 0 && sc.MaxStep >= sc.Step && sc.Stride > 0,
 		"loss":       meta.Loss.Horizon >= 0 && (meta.Loss.Noise == nil || loss.CanEstimate(a) && !meta.Loss.Derivative),
 		"own loss": c.Own == nil || c.Own.Variance > 0 && c.Own.Discount > 0 && c.Own.Loss.Horizon >= 0 && c.Own.Loss.Noise.Check(a.States) == nil &&

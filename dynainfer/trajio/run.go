@@ -19,6 +19,7 @@ const (
 	ModelFile      = "model.npz"
 	LabelsFile     = "labels.csv"
 	HistoryFile    = "history.csv"
+	ParametersFile = "parameters.csv"
 	ReportFile     = "report.html"
 	SummaryFile    = "summary.json" // written last
 	CheckpointFile = "checkpoint.npz"
@@ -31,7 +32,7 @@ const (
 
 // ResultFiles lists the files of a finished run.
 func ResultFiles() []string {
-	return []string{ModelFile, LabelsFile, HistoryFile, ReportFile, SummaryFile}
+	return []string{ModelFile, LabelsFile, HistoryFile, ParametersFile, ReportFile, SummaryFile}
 }
 
 // Reasons why [OpenRun] refuses a folder, besides those of a [Guard].
@@ -165,6 +166,7 @@ func (r *Run) Finish(d *dynainfer.Dataset, l *Layout, result *dynainfer.Result, 
 		{ModelFile, func(w io.Writer) error { return writeArrays(w, result.Model.Arrays()) }},
 		{LabelsFile, func(w io.Writer) error { return WriteAssignments(w, d, result.Model.Envs(), result.Assignments) }},
 		{HistoryFile, func(w io.Writer) error { return writeHistory(w, result.History) }},
+		{ParametersFile, func(w io.Writer) error { return writeParameters(w, d, result) }},
 		{ReportFile, report},
 		{SummaryFile, func(w io.Writer) error { return WriteJSON(w, Summarise(d, l, result)) }},
 	})

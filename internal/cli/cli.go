@@ -106,7 +106,7 @@ func (a *app) root() *cobra.Command {
 	root.SetIn(a.stdin)
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
-	root.AddCommand(a.demo(), a.simulate(), a.fit(), a.assign(), a.predict(), a.eval(), a.adapt(), a.sweep())
+	root.AddCommand(a.demo(), a.simulate(), a.fit(), a.explain(), a.assign(), a.predict(), a.eval(), a.adapt(), a.sweep())
 	for _, command := range root.Commands() {
 		flags := command.Flags()
 		flags.SortFlags = false

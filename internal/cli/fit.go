@@ -84,6 +84,9 @@ func (a *app) learning(command *cobra.Command, adapts bool, settings ...string) 
 			return trajio.WriteJSON(a.stdout, summary)
 		}
 		printSummary(a.stdout, summary)
+		if err := printFound(a.stdout, f.Dir); err != nil {
+			return err
+		}
 		return a.printNext(&f, paths, flagsToRepeat(columns)...)
 	}
 }

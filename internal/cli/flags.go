@@ -22,6 +22,7 @@ var settingHelp = map[string]string{
 	"assign":           "take labels from strategy `NAME`, the first by default",
 	"seed":             "seed the random numbers with `N`; one seed gives one result",
 	"net":              "use network `NAME`",
+	"terms":            "look for equations with these `KINDS` of term, comma-separated (default all)",
 	"width":            "give a hidden layer `N` units or channels",
 	"degree":           "give a polynomial network degree `N`",
 	"modes":            "keep `N` Fourier modes along an axis",

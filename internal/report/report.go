@@ -75,7 +75,7 @@ func Write(ctx context.Context, w io.Writer, title string, d *dynainfer.Dataset,
 	p := page{
 		Title: title, Headline: count(len(b.names), "environment") + " in " + count(len(d.Trajectories), "trajectory"),
 		Opening: b.opening(followed), Style: template.CSS(pageStyle), Facts: b.facts(), Findings: b.findings(),
-		Environments: b.environments(), Comparisons: filled(append([]table{b.confusion()}, attributes...)),
+		Environments: b.environments(), Comparisons: filled(slices.Concat(b.explanation(), []table{b.confusion()}, attributes)),
 		CardsCaption: b.cardsCaption(len(cards)), Cards: cards,
 		Figures: slices.DeleteFunc([]figure{b.codes(), b.evidence(), b.loss(), b.moves()}, func(f figure) bool { return f.SVG == "" }),
 		Checks:  filled([]table{b.leastSure(), b.holdout(), b.trials(), b.suspects()}), Settings: settings.String(),

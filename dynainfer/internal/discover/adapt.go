@@ -32,7 +32,12 @@ func Adapt(s *train.Session, old *predict.Model, names []string, meaningful bool
 	if err != nil {
 		return nil, err
 	}
-	t := f.learnNew(old)
+	var t *train.Trial
+	if old.Arch.Equation != nil {
+		old, t = f.learnParameters(old)
+	} else {
+		t = f.learnNew(old)
+	}
 	if old.Envs+t.Envs > series.MaxEnvs {
 		s.Fail(fault.Setting("envs", "the model would have %d environments; the limit is %d", old.Envs+t.Envs, series.MaxEnvs))
 	}
@@ -41,6 +46,11 @@ func Adapt(s *train.Session, old *predict.Model, names []string, meaningful bool
 	}
 	t.NumberByAppearance(len(f.known.Names))
 	all.Found = Found{Model: extended(old, t, f.data), Evidence: f.Evidence, Counts: f.Counts, Scattered: f.Scattered, Continuum: f.Continuum, Converged: f.Converged}
+	f.addMargins(all.Model, t)
+	all.Individuals = map[int]Individual{}
+	for at, own := range f.Individuals {
+		all.Individuals[novel[at]] = own
+	}
 	if f.Strategy == Infer {
 		names = slices.Concat(names, f.known.Names)
 	}

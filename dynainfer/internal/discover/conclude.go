@@ -23,6 +23,7 @@ func (f *fit) finish(t *train.Trial) {
 	t.NumberByAppearance(len(f.known.Names))
 	f.Model, f.Names = f.calibrate(t), series.NumberNames(f.known.Names, t.Envs)
 	c, forecasting := &f.Model.Calibration, t
+	c.Margins = f.margins(t)
 	if t.Code > 0 && !f.Network.Single {
 		codes := t.Residuals(f.Engine, true).Codes
 		f.Codes = make([][]float64, len(f.data.Trajectories))
@@ -166,6 +167,9 @@ func (f *fit) dropEmpty(first int) bool {
 	}
 	m := *f.Model
 	m.Dynamics = m.WithEnvs(kept)
+	if margins := m.Calibration.Margins; margins != nil {
+		m.Calibration.Margins = num.Map(kept, func(env int) []float64 { return margins[env] })
+	}
 	f.Model, f.Names = &m, series.NumberNames(f.Names[:first], len(kept))
 	return true
 }

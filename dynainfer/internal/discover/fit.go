@@ -25,6 +25,7 @@ type Options struct {
 	Network model.Request
 	// SearchHidden lets the search add hidden states.
 	SearchHidden bool
+	Terms        Terms
 	InitScale    float64 // LEADS s
 	Final        train.Final
 	Rule         func(current int, losses []float64) int
@@ -44,6 +45,8 @@ type Found struct {
 	// Counts holds the share of resamples that prefer each number of environments.
 	Counts map[int]float64
 	Codes  [][]float64 // by position in the data
+	// Individuals is by position too, where the model is an equation.
+	Individuals map[int]Individual
 	// Scattered says that trajectories differ within an environment, and Continuum that
 	// they do not fall into groups at all.
 	Scattered, Continuum bool
@@ -144,7 +147,7 @@ func (f *fit) discover() *train.Trial {
 		t.Loss = form.New()
 	}
 	f.Train(t, tuning.Polishing)
-	return t
+	return f.legislate(t)
 }
 
 // failed records an error, and reports whether there is one.

@@ -45,6 +45,8 @@ type Architecture struct {
 	// Offsets gives each CoDA environment weights of its own, added to what its
 	// code gives. Adaptation needs them beyond the span of the codes.
 	Offsets bool `json:"offsets"`
+	// Equation holds the formulas of that family.
+	Equation *Equation `json:"equation,omitempty"`
 
 	Custom func(in, out int, grid []int) nn.Layer `json:"-"`
 }
@@ -81,6 +83,8 @@ func (a *Architecture) Check() error {
 		return fault.Setting("net", "there is no network %q with the solver %q", a.Net, a.Solver)
 	case a.Hidden > 0 && len(a.Grid) > 0:
 		return fault.Setting("hidden", "fields cannot have hidden states")
+	case a.Equation != nil && a.Net != EquationName:
+		return fault.Setting("net", "%s has no formulas", a.Net)
 	case a.Walls && a.Net != reactionName:
 		return fault.Setting("edges", "only the reaction network has walls")
 	}

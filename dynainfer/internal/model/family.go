@@ -21,6 +21,7 @@ var families = []Family{
 	paperMLP{},
 	paperConv{},
 	paperFNO{},
+	equation{},
 	custom{},
 }
 
@@ -98,7 +99,7 @@ func (r *Request) Candidates() (list []Architecture, err error) {
 
 // Names lists the families that a user can ask for.
 func Names() []string {
-	return slices.DeleteFunc(num.Map(families, Family.Name), func(name string) bool { return name == customName })
+	return slices.DeleteFunc(num.Map(families, Family.Name), func(name string) bool { return name == customName || name == EquationName })
 }
 
 // fixed is embedded by a Family that no search changes.

@@ -34,6 +34,8 @@ type Calibration struct {
 	Prefix int     `json:"prefix"`
 	// Reach is how many times the training range a forecast may go beyond it.
 	Reach float64 `json:"reach"`
+	// Margins holds, for an equation, the half-width of each weight's 95% interval in each environment.
+	Margins [][]float64 `json:"margins,omitempty"`
 	// Ranges holds the wider range of each adaptation's environments.
 	Ranges []Range `json:"ranges"`
 	// Spread is the root mean square error of a forecast in each channel.

@@ -18,6 +18,8 @@ type Residuals struct {
 	Discount float64
 	// Whiteness is near 1 if the errors are noise, and near 0 if they are the model's.
 	Whiteness float64
+	// Independence is the part of it that their correlation decides, however small they are.
+	Independence float64
 	// Codes holds each track's deviance in a code of its own, if that was asked for.
 	Codes []cluster.Quadratic
 }
@@ -64,10 +66,12 @@ func (t *Trial) Residuals(e *loss.Engine, codes bool) Residuals {
 // along each axis. An autoregression of correlation ρ keeps (1−ρ)/(1+ρ) of its values.
 func (t *Trial) discount(squares float64, lagged []float64) (out Residuals) {
 	out.Whiteness = min(1, t.Loss.Noise().MeanSquare(squares, t.Values())/num.Square(tuning.LeastNoise*max(t.Scaling.Change, 1e-9)))
+	out.Independence = 1
 	for _, product := range lagged {
 		correlation := num.Clamp(product/max(squares, 1e-300), 0, 1)
-		out.Whiteness *= (1 - correlation) / (1 + correlation)
+		out.Independence *= (1 - correlation) / (1 + correlation)
 	}
+	out.Whiteness *= out.Independence
 	if out.Discount = out.Whiteness; !t.Trainer.Converges() {
 		// A large network can buy back far more of its own error. Noise stays as it is.
 		out.Discount *= out.Whiteness
@@ -82,8 +86,15 @@ func (t *Trial) discount(squares float64, lagged []float64) (out Residuals) {
 func (t *Trial) Deviance(e *loss.Engine) float64 { return cluster.Score{Each: t.Deviances(e)}.Total() }
 
 // Deviances returns each track's share of it.
-func (t *Trial) Deviances(e *loss.Engine) []float64 {
-	floor, blurred := num.Square(tuning.Resolution*t.Scaling.Change)+tuning.LeastVariance, *t
+func (t *Trial) Deviances(e *loss.Engine) []float64 { return t.deviances(e, tuning.Resolution) }
+
+// DevianceAbove is Deviance in which errors below a share of a typical change count as none.
+func (t *Trial) DevianceAbove(e *loss.Engine, resolution float64) float64 {
+	return cluster.Score{Each: t.deviances(e, resolution)}.Total()
+}
+
+func (t *Trial) deviances(e *loss.Engine, resolution float64) []float64 {
+	floor, blurred := num.Square(resolution*t.Scaling.Change)+tuning.LeastVariance, *t
 	blurred.Loss = t.Loss.Form().New()
 	if n, measured := blurred.Loss.Noise(), t.Scaling.Channels; n != nil {
 		whitened := 0.0

@@ -193,7 +193,7 @@ func (t *Trial) piecesPerStep() int {
 }
 
 func (t *Trial) defaultPrior() model.Prior {
-	return model.DefaultPrior(t.Arch.Model, float64(len(t.Tracks))/float64(t.Envs))
+	return model.DefaultPrior(t.Arch.Model, float64(len(t.Tracks))/float64(t.Envs)).For(&t.Arch)
 }
 
 // fitUnseen fits the codes that only unseen tracks have, by Gauss-Newton steps.

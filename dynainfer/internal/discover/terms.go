@@ -1,0 +1,207 @@
+package discover
+
+import (
+	"math"
+	"slices"
+
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/flow"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/model"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/terms"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/train"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/tuning"
+)
+
+// Terms says which terms a law may have. With none, no law is looked for.
+type Terms struct {
+	Kinds []string
+	Extra []terms.Term
+}
+
+// lawful is a trial whose model is a law.
+type lawful struct {
+	*train.Trial
+	law terms.Law
+}
+
+// lawSearch is the search for a law, from one network. Its fit is a copy, so that what it
+// finds of the count can be dropped with the law.
+type lawSearch struct {
+	fit
+	library []*terms.Term
+	tried   map[string]bool // forms that were refitted under the present labels
+}
+
+// legislate returns a sparse law in place of a polished network, if it finds one that fits
+// and forecasts as well.
+func (f *fit) legislate(network *train.Trial) *train.Trial {
+	a := &network.Arch
+	if f.Terms.Kinds == nil && f.Terms.Extra == nil || f.only != nil || f.Strategy == Random || network.Loss.Noise() == nil ||
+		a.Hidden > 0 || a.Variables() > tuning.MostLawVariables || !flow.OnLanes(network.Base) || f.Hurried() {
+		return network
+	}
+	s := &lawSearch{fit: *f, library: terms.Library(network, f.Terms.Kinds, f.Terms.Extra), tried: map[string]bool{}}
+	var best *lawful
+	f.Within(tuning.Widening.Share, true, func() { best = s.find(network) })
+	if best == nil || !best.law.Sparse() || f.Hurried() {
+		return network
+	}
+	law, kept := f.judge(best.Trial, network)
+	if !kept {
+		return network
+	}
+	f.Evidence, f.Counts, f.Scattered, f.Continuum = s.Evidence, s.Counts, s.Scattered, s.Continuum
+	f.choose(law)
+	f.Train(best.Trial, tuning.Polishing)
+	return best.Trial
+}
+
+// find linearises, refits the proposals, and goes on from the best for as long as that
+// gains. The first law that explains the data also takes over the labels.
+func (s *lawSearch) find(network *train.Trial) (best *lawful) {
+	from, counted := &lawful{Trial: s.refined(network)}, ""
+	hopeful := s.explains(network) || !network.Rough() || s.Scattered
+	var rivals []model.Rival
+	for round := 0; round < tuning.LawRounds && len(s.library) > 0 && !s.Hurried(); round++ {
+		var shortest *lawful
+		rivals = nil
+		promised := math.Inf(1)
+		for p := range terms.Proposals(s.Engine, from.Trial, s.library, from.law) {
+			if hopeful = hopeful || p.Ratio < tuning.HopefulRatio; !hopeful {
+				return nil
+			}
+			if p.Ratio > tuning.PlainRatio*promised && s.explains(best.Trial) {
+				break
+			}
+			c := s.try(from.Trial, p.Law)
+			if c != nil && (best == nil || s.prefers(c, best)) {
+				best = c
+			}
+			if c != nil && (shortest == nil || c.Weights < shortest.Weights) {
+				shortest = c
+			}
+			if best != nil && best.law.Form() == p.Law.Form() {
+				rivals = p.Rivals
+			}
+			if best == nil {
+				continue
+			}
+			if promised = p.Ratio; s.explains(best.Trial) && (best == from || !best.Loss.Noise().Noisy()) {
+				break
+			}
+		}
+		switch {
+		case best == nil:
+			return nil
+		case s.explains(best.Trial) && best.law.Form() != counted:
+			counted, best = best.law.Form(), s.recount(best, best)
+		case !s.explains(best.Trial) && shortest != nil && round < tuning.LawRecounts:
+			// Wrong labels would look like this, and longer laws only make up for them.
+			best = s.recount(shortest, best)
+		}
+		if best == from {
+			break
+		}
+		from = best
+	}
+	if best != nil {
+		best.Arch.Equation.Rivals = rivals
+	}
+	return best
+}
+
+// try refits a proposal on a trial's labels and estimates. It returns nil for one that was
+// tried, or that no model can hold.
+func (s *lawSearch) try(from *train.Trial, law terms.Law) *lawful {
+	if s.tried[law.Form()] || s.Hurried() {
+		return nil
+	}
+	s.tried[law.Form()] = true
+	eq, weights := law.Equation(model.UnitsOf(s.scaling), slices.Concat(s.data.Channels, s.data.Inputs))
+	t := s.withEquation(from, eq, weights)
+	if t == nil {
+		return nil
+	}
+	t = s.reoptimise(t)
+	return &lawful{t, law.As(t.Dynamics)}
+}
+
+// prefers compares two laws under the same labels.
+func (s *lawSearch) prefers(c, leader *lawful) bool {
+	values := float64(c.Values())
+	evidence := max(min(terms.Weigh(s.Engine, c.Trial).Discount, terms.Weigh(s.Engine, leader.Trial).Discount)*values, tuning.LawEvidence)
+	score := func(l *lawful) float64 {
+		return evidence/values*l.DevianceAbove(s.Engine, tuning.LawResolution) + l.law.Charge(evidence)
+	}
+	return score(c) < score(leader)
+}
+
+// explains reports whether what an equation leaves is noise, or next to nothing.
+func (f *fit) explains(t *train.Trial) bool {
+	n := t.Loss.Noise()
+	for c, variance := range n.Model {
+		if !(math.Sqrt(variance) <= max(tuning.ExactLaw*f.scaling.Change, tuning.LawSlack*n.Sigma(c))) {
+			return false
+		}
+	}
+	return true
+}
+
+// recount finds the labels afresh under a law, which has none of the errors that make a
+// network see environments. It returns the best so far if they stay, or if they do not let
+// another law fit better than that.
+func (s *lawSearch) recount(l, best *lawful) *lawful {
+	if s.Strategy != Infer || len(l.Tracks) > s.budget().Most || s.Hurried() {
+		return best
+	}
+	eq, side := l.Arch.Equation, s.fit
+	if len(eq.Differing()) == 0 {
+		eq = eq.Freeing(func(int) bool { return true })
+	}
+	t := side.countUnder(l.Trial, eq)
+	if t == nil {
+		return best
+	}
+	if !sameGroups(t, l.Trial) {
+		if s.Train(t, tuning.Refitting); !s.explains(t) && t.Loss.Noise().Typical() > tuning.HopefulRatio*best.Loss.Noise().Typical() {
+			return best
+		}
+		best = &lawful{t, l.law.As(t.Dynamics)}
+		clear(s.tried)
+	}
+	s.Found = side.Found
+	return best
+}
+
+func sameGroups(a, b *train.Trial) bool {
+	a, b = new(*a), new(*b)
+	a.NumberByAppearance(0)
+	b.NumberByAppearance(0)
+	return slices.Equal(a.Labels, b.Labels)
+}
+
+// judge reports whether a law should replace the network. Both forecast the stretches that
+// were held out before, and have since seen them, which helps the network more.
+func (f *fit) judge(law, network *train.Trial) (*candidate, bool) {
+	validated := func(t *train.Trial) *candidate {
+		t = t.Clone()
+		f.holdOut(t)
+		return f.validate(t)
+	}
+	rival := validated(network)
+	f.Trials = f.Trials[:rival.entry]
+	c := validated(law)
+	shortfall := law.DevianceAbove(f.Engine, tuning.ExactLaw) - network.DevianceAbove(f.Engine, tuning.ExactLaw)
+	exact := c.within(tuning.ExactLaw)
+	allowed := min(tuning.LawShortfall*float64(law.Arch.States+max(0, network.Envs-law.Envs)), tuning.ParameterCharge*float64(len(network.Params)))
+	asWell := shortfall < allowed && !rival.forecastsBetter(c, tuning.NetworkGain)
+	return c, f.explains(law) && (exact || asWell) && !hidesOutliers(law, network)
+}
+
+// hidesOutliers reports whether a law fits only by dismissing values that a network explains.
+func hidesOutliers(law, network *train.Trial) bool {
+	extra := 0
+	for i := range law.Tracks {
+		extra += network.Tracks[i].WithoutOutliers().Observed - law.Tracks[i].WithoutOutliers().Observed
+	}
+	return float64(extra) > tuning.LawOutliers*float64(law.Values())
+}

@@ -1,0 +1,162 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dynainfer-go/dynainfer/dynainfer"
+	"github.com/dynainfer-go/dynainfer/dynainfer/trajio"
+	"github.com/dynainfer-go/dynainfer/internal/report"
+)
+
+func (a *app) explain() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "explain RUN",
+		Short: "Print each environment's equations, and how they differ",
+		Long: `Print the equations of the model in RUN in the data's names and units, with 95% intervals and
+fixed points. Where no short equation fits as well as a network, print measures of the
+fitted curves instead.`,
+		Example: `  dynainfer explain run
+  dynainfer explain run --latex > equations.tex`,
+		Args: arguments("RUN"),
+	}
+	asJSON := command.Flags().Bool("json", false, "print one JSON object, whose equations SymPy parses")
+	asLaTeX := command.Flags().Bool("latex", false, "print the equations and a table of the parameters for LaTeX, with amsmath")
+	command.MarkFlagsMutuallyExclusive("json", "latex")
+	command.RunE = func(_ *cobra.Command, args []string) error {
+		model, err := trajio.LoadModel(args[0])
+		if err != nil {
+			return err
+		}
+		x, err := model.Explain()
+		if err != nil {
+			return err
+		}
+		return trajio.WriteWhole(a.stdout, func(w io.Writer) error {
+			switch {
+			case *asJSON:
+				return trajio.WriteJSON(w, x)
+			case *asLaTeX:
+				printLaTeX(w, x)
+			default:
+				printExplanation(w, x)
+			}
+			return nil
+		})
+	}
+	return command
+}
+
+func printEquations(w io.Writer, rates dynainfer.Table[dynainfer.Formula]) {
+	for _, rate := range rates {
+		fmt.Fprintf(w, "  %s' = %s\n", dynainfer.Spell(rate.Name).Text, rate.Value.Text)
+	}
+}
+
+// printLaw prints the form of a law, and its parameters in the first few environments.
+func printLaw(w io.Writer, x *dynainfer.Explanation, mostEnvs int) {
+	printEquations(w, x.Form)
+	table := newTable(w)
+	fmt.Fprintln(table, "\nparameter\tenv\tvalue\t95% interval")
+	row := func(name, env string, e dynainfer.Estimate) {
+		value, interval := report.Estimate(e)
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", oneLine(name), oneLine(env), value, interval)
+	}
+	for _, name := range x.Differing {
+		for _, e := range x.Environments[:min(len(x.Environments), mostEnvs)] {
+			row(name, e.Name, e.Parameters.Get(name))
+		}
+	}
+	for _, name := range x.Common {
+		row(name, "all", x.Environments[0].Parameters.Get(name))
+	}
+	table.Flush()
+}
+
+// printFound adds a law, if there is one, to the summary of a fit.
+func printFound(w io.Writer, run string) error {
+	const mostEnvs = 10
+	model, err := trajio.LoadModel(run)
+	if err != nil {
+		return err
+	}
+	x, err := model.Explain()
+	if err == nil && x.Kind == dynainfer.ByLaw {
+		fmt.Fprintln(w, "\nEquations (dynainfer explain has more):")
+		printLaw(w, x, mostEnvs)
+	}
+	return err
+}
+
+func printExplanation(w io.Writer, x *dynainfer.Explanation) {
+	fmt.Fprintln(w, report.Preamble(x))
+	if x.Kind == dynainfer.ByLaw {
+		fmt.Fprintln(w)
+		printLaw(w, x, math.MaxInt)
+	}
+	for _, e := range x.Environments {
+		if len(e.Equations)+len(e.Measures) > 0 {
+			fmt.Fprintf(w, "\nEnvironment %s\n", oneLine(e.Name))
+		}
+		printEquations(w, e.Equations)
+		for _, p := range e.FixedPoints {
+			fmt.Fprintf(w, "  Fixed point at %s\n", report.FixedPoint(p))
+		}
+		table := newTable(w)
+		for _, m := range e.Measures {
+			value, interval := report.Estimate(m.Value)
+			fmt.Fprintf(table, "  %s\t%s\t%s\n", oneLine(m.Name), value, interval)
+		}
+		table.Flush()
+	}
+	if x.Kind != dynainfer.ByMeasures {
+		fmt.Fprintf(w, "\n%s\n", report.Support(x))
+	}
+	if x.Rivals != nil {
+		fmt.Fprintln(w, "It cannot tell them from these, given here for an average environment:")
+	}
+	for _, r := range x.Rivals {
+		printEquations(w, dynainfer.Table[dynainfer.Formula]{{Name: r.State, Value: r.Rate}})
+	}
+}
+
+func printLaTeX(w io.Writer, x *dynainfer.Explanation) {
+	inMath := func(name string) string { return "$" + dynainfer.Spell(name).LaTeX + "$" }
+	align := func(rates dynainfer.Table[dynainfer.Formula]) {
+		var lines []string
+		for _, rate := range rates {
+			lines = append(lines, fmt.Sprintf(`  \frac{d%s}{dt} &= %s`, dynainfer.Spell(rate.Name).LaTeX, rate.Value.LaTeX))
+		}
+		fmt.Fprintf(w, "\\begin{align}\n%s\n\\end{align}\n", strings.Join(lines, " \\\\\n"))
+	}
+	fmt.Fprintln(w, "%", report.Preamble(x))
+	if x.Kind == dynainfer.ByPolynomial {
+		for _, e := range x.Environments {
+			fmt.Fprintf(w, "Environment %s:\n", inMath(e.Name))
+			align(e.Equations)
+		}
+		return
+	}
+	if x.Form != nil {
+		align(x.Form)
+	}
+	fmt.Fprint(w, "\\begin{tabular}{llrl}\n  & Environment & Value & 95\\% interval \\\\ \\hline\n")
+	for i, e := range x.Environments {
+		for _, p := range slices.Concat(e.Parameters, e.Measures) {
+			env := inMath(e.Name)
+			if slices.Contains(x.Common, p.Name) {
+				if env = "all"; i > 0 {
+					continue
+				}
+			}
+			value, interval := report.Estimate(p.Value)
+			fmt.Fprintf(w, "  %s & %s & %s & %s \\\\\n", inMath(p.Name), env, value, interval)
+		}
+	}
+	fmt.Fprintln(w, `\end{tabular}`)
+}

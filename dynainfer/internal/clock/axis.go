@@ -228,12 +228,12 @@ func (w Warp) apply(v float64) float64 {
 	return num.Clamp((w.bend(v)-w.Mean)/w.Scale, -tuning.ClockWild, tuning.ClockWild)
 }
 
-// undo returns the mean of the values whose warp has this mean and variance. A doubt of
-// more than a factor e counts as that, since the far tail is not to be trusted.
-func (w Warp) undo(z, variance float64) float64 {
+// undo inverts apply. It turns a mean into a median, which forecasts better than the
+// mean of a tail that is only assumed; the blend with no warp makes up for the skew.
+func (w Warp) undo(z float64) float64 {
 	if z = z*w.Scale + w.Mean; w.Knee > 0 {
 		const largest = 230 // whose exponential is series.MaxMagnitude
-		return w.Knee * math.Sinh(num.Clamp(z, -largest, largest)) * math.Exp(min(variance*w.Scale*w.Scale, 1)/2)
+		return w.Knee * math.Sinh(num.Clamp(z, -largest, largest))
 	}
 	return z
 }

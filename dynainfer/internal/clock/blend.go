@@ -71,8 +71,8 @@ func (f *fitting) candidates(m *Model) (out []Member) {
 	for p := range m.Populations {
 		for _, shrink := range tuning.ClockShrinks {
 			for _, ridge := range tuning.ClockRidges {
-				for _, nugget := range tuning.ClockNuggets {
-					out = append(out, Member{Prior: Prior{p, shrink, ridge}, Nugget: nugget})
+				for _, how := range []Neighbours{{}, {tuning.ClockNugget, false}, {tuning.ClockShapeNugget, true}} {
+					out = append(out, Member{Prior: Prior{p, shrink, ridge}, Neighbours: how})
 				}
 			}
 		}

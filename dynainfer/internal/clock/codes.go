@@ -70,11 +70,33 @@ func centred(vectors [][]float64) [][]float64 {
 	return num.Map(vectors, func(v []float64) []float64 { return plus(v, -1, mean) })
 }
 
-// spaces measures shapes by their mean square difference at the times of the data, once
-// each channel's offset is taken away, in units of its mean over the population.
-func (l *learner) spaces() (out [parts]Space) {
+// spaces measures shapes by their mean square difference at the times of the data, in units
+// of its mean over the population. Offsets count for nothing, or if asked for no more than the rest.
+func (l *learner) spaces(offsets bool) (out [parts]Space) {
+	textures := make([][]float64, len(l.data))
+	l.infer(func(s *system, v cluster.Square, members []int) {
+		freedom := s.freedom(v)
+		for _, i := range members {
+			textures[i] = s.texture(l.data[i], plus(l.Mean, 1, l.Exemplars[i]), freedom)
+		}
+	})
+	metric, total := l.metric(0)
+	if offsets {
+		_, whole := l.metric(1)
+		metric, total = l.metric(total / max(whole-total, total, 1e-6))
+	}
+	root := metric.Root()
+	kernels.Scale64(root.Data, 1/math.Sqrt(total+1e-6), root.Data)
+	out[shape] = newSpace(num.Map(l.Exemplars, cluster.Square(root.Data).Apply), tuning.ClockShapeCodes, tuning.ClockShapeFloor)
+	out[shape].Axes = num.Map(out[shape].Axes, cluster.Square(transposed(root).Data).Apply)
+	out[noise] = newSpace(textures, tuning.ClockNoiseCodes, tuning.ClockNoiseFloor)
+	return out
+}
+
+// metric gives squared differences of curves, in which offsets have some weight, and the exemplars' variance in it.
+func (l *learner) metric(offsets float64) (metric cluster.Square, total float64) {
 	n, size := len(l.Mean), l.axis.size()
-	metric, textures := make([]float64, n*n), make([][]float64, len(l.data))
+	metric = make([]float64, n*n)
 	for c := range l.Channels {
 		block, sum, values := metric[c*size*(n+1):], make([]float64, size), 0.0
 		for _, s := range l.data {
@@ -85,25 +107,14 @@ func (l *learner) spaces() (out [parts]Space) {
 			}
 		}
 		for k := range size {
-			kernels.Axpy64(block[k*n:][:size], -sum[k]/max(values, 1), sum)
+			kernels.Axpy64(block[k*n:][:size], -sum[k]/max(values, 1)*(1-offsets), sum)
 			block[k*n+k] += 1e-9 * (values + 1)
 		}
 	}
-	l.infer(func(s *system, v cluster.Square, members []int) {
-		freedom := s.freedom(v)
-		for _, i := range members {
-			textures[i] = s.texture(l.data[i], plus(l.Mean, 1, l.Exemplars[i]), freedom)
-		}
-	})
-	root, total := cluster.Square(metric).Root(), 0.0
 	for _, own := range centred(l.Exemplars) {
-		total += cluster.Square(metric).Form(own) / float64(len(l.data))
+		total += metric.Form(own) / float64(len(l.data))
 	}
-	kernels.Scale64(root.Data, 1/math.Sqrt(total+1e-6), root.Data)
-	out[shape] = newSpace(num.Map(l.Exemplars, cluster.Square(root.Data).Apply), tuning.ClockShapeCodes, tuning.ClockShapeFloor)
-	out[shape].Axes = num.Map(out[shape].Axes, cluster.Square(transposed(root).Data).Apply)
-	out[noise] = newSpace(textures, tuning.ClockNoiseCodes, tuning.ClockNoiseFloor)
-	return out
+	return metric, total
 }
 
 // freedom is the expected sum of squares of each channel's innovations about its own curve.

@@ -28,7 +28,8 @@
 // of the log strength and the correlation of its noise. Codes are a mixture of Student
 // distributions with one covariance, a scale for each environment, and each trajectory's own
 // error of measurement. Schwarz's criterion chooses the count. A given count has the same
-// groups as a found one. Stability repeats the search without each eighth of the data.
+// groups as a found one; if it is more than the criterion bears out, offsets count too.
+// Stability repeats the search without each eighth of the data.
 //
 // # Limits
 //

@@ -67,6 +67,8 @@ type fitting struct {
 	folds  []int
 	plain  []Warp // by channel, the units of errors
 	report *Report
+	// withOffsets, if not nil, gives spaces in which offsets count.
+	withOffsets func() [parts]Space
 }
 
 func newFitting(d *series.Data, known *series.Labelling, o Options) *fitting {
@@ -117,7 +119,7 @@ func Fit(d *series.Data, known *series.Labelling, o Options) (*Model, *Report) {
 		shorten(l.Scatter)
 		l.infer(nil)
 	}
-	m.Spaces = learners[0].spaces()
+	m.Spaces, f.withOffsets = learners[0].spaces(false), func() [parts]Space { return learners[0].spaces(true) }
 	f.group(m, trials, num.Map(learners, func(l *learner) [][]float64 { return l.Exemplars }))
 	return m, f.report
 }
@@ -174,15 +176,26 @@ func (f *fitting) learn(m *Model) []*learner {
 	return all
 }
 
+// encode returns a mixture that has the data's codes, and no environment yet.
+func (f *fitting) encode(m *Model) mixture {
+	w := m.NewWorker()
+	points := num.Map(f.trs, func(tr *series.Trajectory) point { return w.point(w.query(tr, len(tr.Times), nil)) })
+	return mixture{spaces: m.Spaces, frozen: m.Envs() > 0, points: points, units: f.units}
+}
+
 // group appends the environments of the data to the model, with some of the trajectories'
 // coefficients under each population as their exemplars.
 func (f *fitting) group(m *Model, trials []trial, coefficients [][][]float64) {
-	w, old := m.NewWorker(), len(m.Environments)
-	base := mixture{spaces: m.Spaces, frozen: old > 0, units: f.units}
-	base.points = num.Map(f.trs, func(tr *series.Trajectory) point { return w.point(w.query(tr, len(tr.Times), nil)) })
+	old, base := len(m.Environments), f.encode(m)
 	tried, best := f.search(base, tuning.ClockStarts)
-	f.resample(base, best)
 	f.report.Evidence = num.Map(tried, func(t *mixture) Evidence { return Evidence{len(t.envs), t.score} })
+	// Offsets never raise the count, but break the ties in a given one that the rest does not bear out.
+	if f.withOffsets != nil && slices.ContainsFunc(tried, func(t *mixture) bool { return t.score < best.score }) {
+		m.Spaces = f.withOffsets()
+		base = f.encode(m)
+		tried, best = f.search(base, tuning.ClockStarts)
+	}
+	f.resample(base, best)
 	f.report.Continuum = len(best.envs) > 1 && (best.gapless() || len(tried[0].envs) == 1 && tried[0].score <= best.score)
 
 	for u, label := range best.labels() {

@@ -6,6 +6,8 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/cluster"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/num"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/series"
@@ -17,8 +19,14 @@ import (
 // Member is one way to forecast, and its weight in the blend.
 type Member struct {
 	Prior
-	Nugget float64 `json:"nugget"` // of the kriging among the exemplars; 0 for none
+	Neighbours
 	Weight float64 `json:"weight"`
+}
+
+// Neighbours says how to krige among the exemplars.
+type Neighbours struct {
+	Nugget float64 `json:"nugget"` // 0 for not at all
+	Shapes bool    `json:"shapes"` // curves that differ by an offset are alike
 }
 
 // Prior says how far to trust a population and a prefix.
@@ -51,19 +59,19 @@ type view struct {
 	wanted     []design
 	recall     [][]float64 // by population and cell: the share of the last residual that lasts
 	posteriors map[Prior]*posterior
+	deviations []float64 // by cell
 	doubt      *doubt
 	spread     *spread
 }
 
 type posterior struct {
 	v        cluster.Square
-	variance []float64 // by cell
 	krigings map[krigingKey]*kriging
 }
 
 type krigingKey struct {
-	env    int
-	nugget float64
+	env int
+	Neighbours
 }
 
 // query is a trajectory under every population.
@@ -130,12 +138,6 @@ func (w *Worker) posterior(v *view, prior Prior) *posterior {
 	// With the ridge on this side, v·b is the posterior mean.
 	out := &posterior{krigings: map[krigingKey]*kriging{}}
 	out.v, _ = invert(plus(v.systems[prior.Population].h, prior.Ridge, w.precisions[key]))
-	n, channels := len(p.Mean), len(p.Channels)
-	for cell, recall := range v.recall[prior.Population] {
-		k, c := cell/channels, cell%channels
-		own := prior.Ridge * v.wanted[prior.Population].form(k, k, out.v[c*n/channels*(n+1):], n)
-		out.variance = append(out.variance, max(own, 0)+num.Square(p.Channels[c].Noise)*(1-recall*recall))
-	}
 	v.posteriors[prior] = out
 	return out
 }
@@ -143,6 +145,7 @@ func (w *Worker) posterior(v *view, prior Prior) *posterior {
 // kriging predicts what the linear forecast misses, from what it misses of exemplars
 // that it forecasts alike. The kernel is a constant plus Brownian motion.
 type kriging struct {
+	axis         *Axis       // nil unless offsets are taken away
 	guesses      [][]float64 // the linear forecasts of the exemplars, about their centre
 	norms        []float64
 	centre       []float64
@@ -154,9 +157,24 @@ func (k *kriging) kernel(norm, otherNorm, product float64) float64 {
 	return 1 + (norm+otherNorm-math.Sqrt(max(norm*norm+otherNorm*otherNorm-2*product, 0)))/k.unit
 }
 
-func newKriging(exemplars [][]float64, h, v []float64, nugget float64) *kriging {
+// place turns a linear forecast into the point that the kernel sees.
+func (k *kriging) place(guess []float64) []float64 {
+	kernels.Axpy64(guess, -1, k.centre)
+	if k.axis != nil {
+		for channel := range slices.Chunk(guess, k.axis.size()) {
+			knots := channel[:len(k.axis.Knots)]
+			floats.AddConst(-floats.Sum(knots)/float64(len(knots)), knots)
+		}
+	}
+	return guess
+}
+
+func newKriging(a *Axis, exemplars [][]float64, h, v []float64, how Neighbours) *kriging {
 	count, n := len(exemplars), len(exemplars[0])
 	k := &kriging{centre: make([]float64, n), unit: 1e-9}
+	if how.Shapes {
+		k.axis = a
+	}
 	gain, guesses := square(make([]float64, n*n), n), num.Matrix(make([]float64, count*n), count, n)
 	kernels.MulTransAAdd64(gain, 1, square(h, n), square(v, n))
 	k.misses = stack(exemplars, n)
@@ -166,8 +184,7 @@ func newKriging(exemplars [][]float64, h, v []float64, nugget float64) *kriging 
 		kernels.Axpy64(k.centre, 1/float64(count), guesses.Row(j))
 	}
 	for j := range count {
-		row := guesses.Row(j)
-		kernels.Axpy64(row, -1, k.centre)
+		row := k.place(guesses.Row(j))
 		k.guesses, k.norms = append(k.guesses, row), append(k.norms, math.Sqrt(kernels.Dot64(row, row)))
 		k.unit += 2 * k.norms[j] / float64(count)
 	}
@@ -178,7 +195,7 @@ func newKriging(exemplars [][]float64, h, v []float64, nugget float64) *kriging 
 		for l := j; l < count; l++ {
 			row[l] = k.kernel(k.norms[j], k.norms[l], row[l])
 		}
-		row[j] += nugget
+		row[j] += cmp.Or(how.Nugget, 1)
 	}
 	k.root = cluster.Square(gram.Data).Root()
 	return k
@@ -196,7 +213,7 @@ func transposed(m kernels.Matrix64) kernels.Matrix64 {
 
 // correct adds the predicted miss to a linear forecast.
 func (k *kriging) correct(guess []float64) {
-	own, weights := plus(guess, -1, k.centre), make([]float64, len(k.guesses))
+	own, weights := k.place(slices.Clone(guess)), make([]float64, len(k.guesses))
 	norm := math.Sqrt(kernels.Dot64(own, own))
 	for j, other := range k.guesses {
 		weights[j] = k.kernel(norm, k.norms[j], kernels.Dot64(own, other))
@@ -226,10 +243,10 @@ func (w *Worker) predict(q *query, member Member, env int, out []float64) {
 	i, post := member.Population, w.posterior(q.view, member.Prior)
 	p, own := w.m.Populations[i], post.v.Apply(q.b[i])
 	if member.Nugget > 0 || env != num.Absent {
-		key := krigingKey{env, member.Nugget}
+		key := krigingKey{env, member.Neighbours}
 		if post.krigings[key] == nil {
-			// A linear member learns of an environment through a kriging that is all but level.
-			post.krigings[key] = newKriging(w.m.exemplars(p, env), q.systems[i].h, post.v, cmp.Or(member.Nugget, 1))
+			// A linear member learns of an environment through a cautious kriging, of nugget 1.
+			post.krigings[key] = newKriging(&w.m.Axis, w.m.exemplars(p, env), q.systems[i].h, post.v, member.Neighbours)
 		}
 		post.krigings[key].correct(own)
 	}
@@ -239,12 +256,12 @@ func (w *Worker) predict(q *query, member Member, env int, out []float64) {
 		low, high := w.m.Ranges[c][0], w.m.Ranges[c][1]
 		if n := len(s.y[c]); n > 0 {
 			last = s.y[c][n-1] - s.dot(s.rows[c][n-1], coefficients)
-			low, high = min(low, ch.undo(slices.Min(s.y[c]), 0)), max(high, ch.undo(slices.Max(s.y[c]), 0))
+			low, high = min(low, ch.undo(slices.Min(s.y[c]))), max(high, ch.undo(slices.Max(s.y[c])))
 		}
 		reach := tuning.ClockReach * (high - low)
 		low, high = max(low-reach, q.floors[c]), high+reach
 		for k, cell := 0, c; cell < len(out); k, cell = k+1, cell+len(p.Channels) {
-			out[cell] = num.Clamp(ch.undo(q.wanted[i].dot(k, coefficients)+q.recall[i][cell]*last, post.variance[cell]), low, high)
+			out[cell] = num.Clamp(ch.undo(q.wanted[i].dot(k, coefficients)+q.recall[i][cell]*last), low, high)
 		}
 	}
 }
@@ -278,12 +295,17 @@ func (w *Worker) roughness(q *query) float64 {
 // deviations returns those of the cells in the first population's units. Outside the
 // knots, a random walk adds one variance of the data for each span.
 func (w *Worker) deviations(q *query, tr *series.Trajectory, times []float64) []float64 {
-	a, out := &w.m.Axis, slices.Clone(w.posterior(q.view, w.m.usual()).variance)
-	for cell, variance := range out {
-		t := times[cell/len(w.m.Ranges)] - a.origin(tr)
-		out[cell] = math.Sqrt(variance + max(0, a.Knots[0]-t, t-a.Knots[len(a.Knots)-1])/a.span())
+	if q.deviations != nil {
+		return q.deviations
 	}
-	return out
+	a, p, v := &w.m.Axis, w.m.Populations[0], w.posterior(q.view, w.m.usual()).v
+	for cell, recall := range q.recall[0] {
+		k, c, n := cell/len(p.Channels), cell%len(p.Channels), len(p.Mean)
+		t, curve := times[k]-a.origin(tr), max(q.wanted[0].form(k, k, v[c*a.size()*(n+1):], n), 0)
+		walk := max(0, a.Knots[0]-t, t-a.Knots[len(a.Knots)-1]) / a.span()
+		q.deviations = append(q.deviations, math.Sqrt(curve+walk+num.Square(p.Channels[c].Noise)*(1-recall*recall)))
+	}
+	return q.deviations
 }
 
 // Forecast fills mean, as [time, channel] in the data's units, from the first rows of a
@@ -311,7 +333,7 @@ func (w *Worker) Forecast(tr *series.Trajectory, rows int, times []float64, env 
 		c := cell % len(m.Ranges)
 		warp := m.Populations[0].Channels[c].Warp
 		z := warp.apply(mean[cell])
-		lower[cell] = min(max(warp.undo(z-width*deviation, 0), q.floors[c]), mean[cell])
-		upper[cell] = max(warp.undo(z+width*deviation, 0), mean[cell])
+		lower[cell] = min(max(warp.undo(z-width*deviation), q.floors[c]), mean[cell])
+		upper[cell] = max(warp.undo(z+width*deviation), mean[cell])
 	}
 }

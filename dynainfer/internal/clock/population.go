@@ -306,7 +306,7 @@ func newLearner(a *Axis, trs []*series.Trajectory, place float64) *learner {
 			l.Scatter[(c*a.size()+k)*(n+1)] = variance
 		}
 	}
-	for _, lasting := range []float64{0, 0.5, 0.9} {
+	for _, lasting := range []float64{0, 0.5, 0.9, 0.99} {
 		for _, share := range []float64{0.02, 0.05, 0.12, 0.3, 1} {
 			for _, smooth := range []bool{false, true} {
 				k := kernelChoice{Kernel: Kernel{lasting, share * float64(knots), smooth}}

@@ -29,9 +29,11 @@ var ClockKnees = []float64{0, 0.6}
 
 // The clock's forecasts.
 const (
-	ClockFolds = 6  // each fit then sees most of the data
-	ClockBags  = 24 // resamples that a blend averages, since the best blend of one sample overfits
-	ClockPicks = 6  // members that one resample adds up
+	ClockFolds       = 6    // each fit then sees most of the data
+	ClockBags        = 24   // resamples that a blend averages, since the best blend of one sample overfits
+	ClockPicks       = 6    // members that one resample adds up
+	ClockNugget      = 0.01 // small, so that a near twin is followed; the blend tempers it
+	ClockShapeNugget = 0.05 // larger, since noise is more of a shape than of a whole curve
 	// ClockReach is how far a forecast may leave the values seen, as a share of their range.
 	// An exponential would otherwise magnify one bad guess without limit.
 	ClockReach = 0.25
@@ -39,9 +41,8 @@ const (
 
 // The clock's members are all combinations of these, which span ridge regression to nearest neighbours.
 var (
-	ClockShrinks = []float64{0.05, 0.5}
-	ClockRidges  = []float64{1, 10, 100}
-	ClockNuggets = []float64{0, 0.1}
+	ClockShrinks = []float64{0.002, 0.05, 0.6}
+	ClockRidges  = []float64{1, 10, 200}
 )
 
 // The clock's environments.
@@ -62,5 +63,5 @@ const (
 	ClockSameGroups  = 0.8        // share of trajectories that stay together in much the same groups
 	ClockGap         = 0.4        // density between two groups, relative to the thinner, that is no gap
 	ClockFalseAlarm  = 1.0 / 2000 // share of ordinary trajectories that may be called unexplained
-	ClockSpreadWorth = 0.5        // trajectories' worth of an axis' whole variance in its floor, against overfitting
+	ClockSpreadWorth = 1.5        // trajectories' worth of an axis' whole variance in its floor, against overfitting
 )

@@ -97,13 +97,17 @@ func (f *fitting) blend(m *Model, learners []*learner) []trial {
 	f.Pool.Run(len(workers), func(_, fold int) {
 		part := *m
 		part.Populations = num.Map(learners, func(l *learner) *Population { return l.without(func(i int) bool { return f.folds[i] == fold }) })
+		for _, p := range part.Populations {
+			kept := num.Spread(len(p.Exemplars), num.CeilDiv(len(p.Exemplars), f.stride()))
+			p.Exemplars = num.Map(kept, func(j int) []float64 { return p.Exemplars[j] })
+		}
 		workers[fold] = part.NewWorker()
 	})
 	members, channels, trials := f.candidates(m), len(m.Ranges), make([]trial, len(f.trs))
 	f.eachHeld(workers, func(w *Worker, i int, tr *series.Trajectory) {
 		rows := series.FirstThird(tr)
 		later := thin(num.UpTo(len(tr.Times))[rows:])
-		if trials[i].products = make([]float64, len(members)*len(members)); len(later) == 0 || f.halted() {
+		if trials[i].products = make([]float64, len(members)*len(members)); len(later) == 0 || i%f.thrift > 0 || f.halted() {
 			return
 		}
 		q := w.query(tr, rows, num.Map(later, func(k int) float64 { return tr.Times[k] }))

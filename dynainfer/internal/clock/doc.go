@@ -37,5 +37,5 @@
 // values of a channel in a trajectory are read. The noise is Gaussian, so spikes sway a curve.
 // Starts that differ by more than an offset, or a factor under the warp, can look like
 // environments. Adapt finds only groups that differ in the codes of the first fit. A model
-// holds the smoothed curves of about 150 trajectories.
+// holds the smoothed curves of up to about 150 trajectories.
 package clock

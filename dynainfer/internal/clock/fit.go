@@ -65,6 +65,7 @@ type fitting struct {
 	units  []unit
 	pinned int // labels
 	folds  []int
+	thrift int    // divides the exemplars and the trials where few patterns repeat
 	plain  []Warp // by channel, the units of errors
 	report *Report
 	// withOffsets, if not nil, gives spaces in which offsets count.
@@ -76,7 +77,7 @@ func newFitting(d *series.Data, known *series.Labelling, o Options) *fitting {
 		known = series.Grouped(d, series.ByNone)
 	}
 	n := len(d.Trajectories)
-	f := &fitting{Options: o, order: num.UpTo(n), pinned: len(known.Names), folds: make([]int, n)}
+	f := &fitting{Options: o, order: num.UpTo(n), pinned: len(known.Names), thrift: 1, folds: make([]int, n)}
 	f.report = &Report{Labels: make([]int, n), Codes: make([][]float64, n), HeldOut: make([][]float64, n)}
 	slices.SortStableFunc(f.order, func(i, j int) int {
 		a, b := d.Trajectories[i], d.Trajectories[j]
@@ -107,6 +108,9 @@ func newFitting(d *series.Data, known *series.Labelling, o Options) *fitting {
 
 func (f *fitting) halted() bool { return f.Halted != nil && f.Halted() }
 
+// stride is the number of trajectories to each exemplar.
+func (f *fitting) stride() int { return max(f.thrift, num.CeilDiv(len(f.trs), tuning.ClockExemplars)) }
+
 // Fit learns a model of data that Suits. Units share a label, and pinned ones keep theirs.
 // The count is lowered if there are too few units for it.
 func Fit(d *series.Data, known *series.Labelling, o Options) (*Model, *Report) {
@@ -114,6 +118,11 @@ func Fit(d *series.Data, known *series.Labelling, o Options) (*Model, *Report) {
 	m := &Model{Axis: newAxis(f.trs, len(d.Channels), len(d.Inputs))}
 	m.Ranges = f.widen(num.Filled(len(d.Channels), [2]float64{math.Inf(1), math.Inf(-1)}))
 	learners := f.learn(m)
+	patterns := map[*pattern]bool{}
+	for _, s := range learners[0].data {
+		patterns[s.pattern] = true
+	}
+	f.thrift = num.CeilDiv(len(patterns), tuning.ClockFactors)
 	trials := f.blend(m, learners)
 	for _, l := range learners {
 		shorten(l.Scatter)
@@ -212,7 +221,7 @@ func (f *fitting) group(m *Model, trials []trial, coefficients [][][]float64) {
 	f.report.Labels = num.Map(f.report.Labels, func(label int) int { return slices.Index(numbered, label) })
 	m.Spaces, m.Environments = best.spaces, slices.Concat(m.Environments, num.Map(numbered, func(e int) Environment { return best.envs[e] }))
 
-	levels, stride := make([][]float64, len(numbered)), num.CeilDiv(len(f.trs), tuning.ClockExemplars)
+	levels, stride := make([][]float64, len(numbered)), f.stride()
 	for _, p := range m.Populations {
 		p.Exemplars = slices.Clone(p.Exemplars[:len(m.Labels)])
 	}

@@ -46,12 +46,12 @@ type spread struct {
 func (m *mixture) spread(d *doubt) *spread {
 	out := &spread{}
 	for part, s := range m.spaces {
-		total, logDet := plus(s.Scatter, 1, d.covariance[part]), 0.0
+		total := plus(s.Scatter, 1, d.covariance[part])
 		for k, floor := range s.Floor {
 			total[k*len(s.Floor)+k] += floor
 		}
-		out.precision[part], logDet = invert(total)
-		out.logDet += logDet
+		precision, logDet := invert(total)
+		out.precision[part], out.logDet = precision, out.logDet+logDet
 	}
 	return out
 }

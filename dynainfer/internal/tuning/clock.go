@@ -8,6 +8,7 @@ const (
 	ClockKnots        = 24  // more fit the noise of a few dozen trajectories
 	ClockValues       = 256 // of one channel in one trajectory; more add little to so few knots
 	ClockExemplars    = 150 // curves that a model keeps
+	ClockFactors      = 80  // patterns of times that get full effort, since each needs factors of its own
 	ClockMembers      = 8   // in a blend; the rest have little weight, and cost as much
 	ClockLeastSeries  = 6   // fewer leave nothing to hold out
 	ClockPatterns     = 16  // that a worker keeps factors for

@@ -52,7 +52,7 @@ func findings(s *train.Session, found *discover.Found, strategy string, counted 
 		"Trajectories also differ a little within each environment. The count allows for that, so it is lower than the evidence for identical trajectories suggests.")
 	note(strategy == Infer && cluster.NeighboursAgree(e.Starts, envs), "starts-predict-labels", nil,
 		"The starting states alone predict the labels, so the environments may be different regions of one system.")
-	note(len(switching) > 0, "switching", switching, "In %s the two halves prefer different environments: conditions may have changed on the way.", of(switching))
+	note(len(switching) > 0, "switching", switching, "The environment changes on the way in %s.", of(switching))
 	note(len(unexplained) > 0, "unexplained", unexplained, "No environment explains %s as well as it does the others.", of(unexplained))
 	note(len(e.OutOfRange) > 0, "out-of-range", e.OutOfRange, "The forecast leaves the range of the training data for %s.", of(e.OutOfRange))
 	note(e.Outliers > 0, "outliers", nil, "The fit gave little weight to %s that the rest of the data contradicts.", num.Plural(e.Outliers, "value"))

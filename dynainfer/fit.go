@@ -114,7 +114,7 @@ func newResult(s *train.Session, found *discover.Found, m *Model, data *Dataset,
 	e := found.Evaluation
 	r := &Result{
 		Model: m, Assignments: assignments(e.Assignments), TrainMSE: e.Squares.Value(), ARI: data.agreement(e.Assignments),
-		Stopped: StoppedBySteps, Codes: found.Codes, Parameters: individuals(found), Counts: found.Counts, Findings: findings(s, found, m.settings.Strategy, counted),
+		Stopped: StoppedBySteps, Segments: segments(e.Segments), Codes: found.Codes, Parameters: individuals(found), Counts: found.Counts, Findings: findings(s, found, m.settings.Strategy, counted),
 		Trials:   num.Map(found.Trials, func(t discover.Trial) Trial { return Trial(t) }),
 		Evidence: num.Map(found.Evidence, func(e discover.Evidence) Evidence { return Evidence(e) }),
 		History:  num.Map(s.History, func(line train.Step) Step { return Step(line) }),

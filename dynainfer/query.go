@@ -18,16 +18,31 @@ import (
 // Assign returns the environment that explains each trajectory best. It keeps
 // pins and groups, and never reads labels.
 func (m *Model) Assign(ctx context.Context, data *Dataset, q Query) ([]Assignment, error) {
+	found, _, err := m.Segments(ctx, data, q)
+	return found, err
+}
+
+// Segments is Assign, and also returns the segments of each trajectory that changes
+// environment, by its position. A pinned or grouped one never does.
+func (m *Model) Segments(ctx context.Context, data *Dataset, q Query) ([]Assignment, map[int][]Segment, error) {
 	query, _, err := m.open(ctx, data, q, false)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	defer query.Engine.Close()
 	found, err := query.Assign()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return assignments(found), nil
+	return assignments(found), segments(query.Segments), nil
+}
+
+func segments(found map[int][]predict.Segment) map[int][]Segment {
+	out := map[int][]Segment{}
+	for i, own := range found {
+		out[i] = num.Map(own, func(s predict.Segment) Segment { return Segment(s) })
+	}
+	return out
 }
 
 func assignments(found []predict.Assignment) []Assignment {
@@ -40,7 +55,7 @@ func assignments(found []predict.Assignment) []Assignment {
 //
 // On clean data with a prefix of up to three samples, a forecast is one rollout
 // from the first. Otherwise it follows the states estimated along the prefix, and
-// continues from the last. A model fitted under Oracle reads the labels.
+// continues from the last, under the environment that holds there. A model fitted under Oracle reads the labels.
 func (m *Model) Forecast(ctx context.Context, data *Dataset, q Query) ([]Forecast, error) {
 	query, order, err := m.open(ctx, data, q, true)
 	if err != nil {

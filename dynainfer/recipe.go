@@ -62,7 +62,7 @@ func (s *Settings) recipe() discover.Options {
 			Net: string(s.Net), Hidden: max(s.Hidden, 0), Width: s.Width, Degree: s.Degree, Modes: s.Modes, Gain: s.Gain,
 			Walls: s.Edges == Walls, Solver: string(s.Solver), Substeps: s.Substeps, Model: s.Model, Code: s.Code, Custom: s.Network,
 		}},
-		SearchHidden: s.Hidden == 0 && s.Network == nil, InitScale: s.InitScale, Rule: s.Rule, FromStart: s.Loss != Likelihood, Prefix: s.Prefix,
+		SearchHidden: s.Hidden == 0 && s.Network == nil, InitScale: s.InitScale, Rule: s.Rule, FromStart: s.Loss != Likelihood, Steady: s.Switches == Off, Prefix: s.Prefix,
 		Final: train.Final{
 			Marquardt: s.Optimizer == LM, Rate: s.Rate, Clip: s.Clip, Forcing: s.Forcing, Batch: s.Batch,
 			Loss:     map[string]*loss.Form{Rollout: {}, Derivative: {Horizon: 1, Derivative: true}}[s.Loss],

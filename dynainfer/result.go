@@ -4,6 +4,8 @@ package dynainfer
 type Result struct {
 	Model       *Model
 	Assignments []Assignment // in the order of the data
+	// Segments holds those of each trajectory that changes environment, by its position.
+	Segments map[int][]Segment
 
 	// TrainMSE is the error of forecasts for the training trajectories from
 	// their starts, in the data's units.
@@ -54,7 +56,16 @@ type Assignment struct {
 	Margin      float64
 	Probability float64 // that Env is the right one of the model's environments
 	Unexplained bool    // no environment fits as the training data did
-	Switches    bool    // the two halves prefer different environments
+	Switches    bool    // it changes environment, and Env is the one that covers most of it
+}
+
+// Segment is a part of a trajectory under one environment. It counts in samples.
+type Segment struct {
+	From, To    int // its first sample, and the one after its last
+	Env         int
+	Probability float64 // that Env is right for it
+	// Earliest and Latest bound From, with a probability of 95%.
+	Earliest, Latest int
 }
 
 // Trial is a network that was tried, and its error on stretches held out of the

@@ -62,8 +62,10 @@ const (
 	RK38     Solver = "rk38"
 )
 
-// Values of Edges, Start, Optimizer and Schedule.
+// Values of Switches, Edges, Start, Optimizer and Schedule.
 const (
+	On            = "on"
+	Off           = "off"
 	Periodic      = "periodic"
 	Walls         = "walls"
 	StartDiscover = "discover"
@@ -87,9 +89,10 @@ const None = -1
 // Rate, Schedule, Clip, Batch, Forcing and LEADS's penalties belong to first-order
 // training, so any of them makes SOAP the default optimiser of the final loop.
 type Settings struct {
-	Envs     int    `json:"envs,omitempty"`   // number of environments
-	Model    string `json:"model,omitempty"`  // base model
-	Strategy string `json:"assign,omitempty"` // where the labels come from
+	Envs     int    `json:"envs,omitempty"`     // number of environments
+	Model    string `json:"model,omitempty"`    // base model
+	Strategy string `json:"assign,omitempty"`   // where the labels come from
+	Switches string `json:"switches,omitempty"` // Off keeps each trajectory in one environment
 	Seed     uint64 `json:"seed,omitempty"`
 
 	Net      Net     `json:"net,omitempty"`      // family of networks
@@ -183,6 +186,7 @@ func Choices(setting string) []string {
 		"net":       model.Names(),
 		"terms":     append(slices.Clone(terms.Kinds), NoTerms),
 		"solver":    num.Map(model.Solvers, func(m *ode.Tableau) string { return m.Name }),
+		"switches":  {On, Off},
 		"edges":     {Periodic, Walls},
 		"start":     {StartDiscover, StartRandom},
 		"loss":      {Likelihood, Rollout, Derivative},
@@ -201,7 +205,7 @@ func checkChoice(name, value string) error {
 // Validate reports the first setting that is impossible whatever the data.
 func (s *Settings) Validate() error {
 	for _, text := range [][2]string{
-		{"model", s.Model}, {"assign", s.Strategy}, {"net", string(s.Net)}, {"solver", string(s.Solver)}, {"edges", s.Edges},
+		{"model", s.Model}, {"assign", s.Strategy}, {"net", string(s.Net)}, {"solver", string(s.Solver)}, {"edges", s.Edges}, {"switches", s.Switches},
 		{"start", s.Start}, {"loss", s.Loss}, {"optimizer", s.Optimizer}, {"schedule", s.Schedule},
 	} {
 		if err := checkChoice(text[0], text[1]); err != nil {

@@ -73,7 +73,7 @@ func FromArrays(arrays Arrays, custom Network) (*Model, error) {
 	if err == nil {
 		err = meta.check()
 	}
-	core := &predict.Model{Scaling: &meta.Scaling, Loss: meta.Loss.New(), Calibration: meta.Calibration, FromStart: meta.Settings.Loss != Likelihood}
+	core := &predict.Model{Scaling: &meta.Scaling, Loss: meta.Loss.New(), Calibration: meta.Calibration, FromStart: meta.Settings.Loss != Likelihood, Steady: meta.Settings.Switches == Off}
 	if err == nil {
 		core.Dynamics, err = model.Read(model.NewBase(meta.Architecture), len(meta.Envs), func(name string) model.Array { return model.Array(arrays[name]) })
 	}

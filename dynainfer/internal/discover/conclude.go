@@ -161,6 +161,11 @@ func (f *fit) dropEmpty(first int) bool {
 	for _, a := range f.Evaluation.Assignments {
 		used[a.Env] = true
 	}
+	for _, segments := range f.Evaluation.Segments {
+		for _, s := range segments {
+			used[s.Env] = true
+		}
+	}
 	kept := slices.DeleteFunc(num.UpTo(len(used)), func(env int) bool { return env >= first && !used[env] })
 	if len(kept) == len(used) {
 		return false

@@ -132,10 +132,10 @@ func (c *counting) refit(t *train.Trial, p *cluster.Partition) (codes []cluster.
 
 // absorb tries to do without one label at a time. A trajectory that is alone in some
 // region bends the shared weights there, and so looks far from its own environment until
-// they have had time to bend back.
+// they have had time to bend back. On a grid each try is costly, and needs some doubt.
 func (c *counting) absorb(t *train.Trial) *train.Trial {
 	for range tuning.MostAbsorbed {
-		if t.Envs <= max(1, c.pinned) || c.Hurried() || !c.doubtful(t.Envs) && slices.Min(t.Sizes()) > tuning.LoneTracks {
+		if t.Envs <= max(1, c.pinned) || c.Hurried() || len(t.Arch.Grid) > 0 && !c.doubtful(t.Envs) && slices.Min(t.Sizes()) > tuning.LoneTracks {
 			break
 		}
 		p, before := cluster.NewPartition(t.Labels, t.Envs, c.pinned, t.Residuals(c.Engine, true).Codes), t

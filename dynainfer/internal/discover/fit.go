@@ -24,13 +24,13 @@ type Options struct {
 	// labels, as the paper does.
 	Network model.Request
 	// SearchHidden lets the search add hidden states.
-	SearchHidden bool
-	Terms        Terms
-	InitScale    float64 // LEADS s
-	Final        train.Final
-	Rule         func(current int, losses []float64) int
-	FromStart    bool // see predict.Model
-	Prefix       int
+	SearchHidden      bool
+	Terms             Terms
+	InitScale         float64 // LEADS s
+	Final             train.Final
+	Rule              func(current int, losses []float64) int
+	FromStart, Steady bool // see predict.Model
+	Prefix            int
 }
 
 // Found is a model, and what its fit has to tell.
@@ -110,36 +110,42 @@ func newFit(s *train.Session, data *series.Data, o Options, only *model.Architec
 
 // learn sets the model, before it has met all of a large data set.
 func (f *fit) learn() {
-	var t *train.Trial
 	if f.Network.Single {
 		a := f.candidates(f.Network.Hidden)[0]
 		a.Model = f.Network.Model
-		t = f.startRandomly(model.NewBase(a), false)
-	} else {
-		t = f.discover()
+		t := f.startRandomly(model.NewBase(a), false)
+		f.alternate(t)
+		f.finish(t)
+		return
 	}
-	f.alternate(t)
-	f.finish(t)
+	if f.Strategy == Random && f.Envs == 0 {
+		f.inferCount()
+	}
+	// The default start chooses a network with a code for every trajectory, merges the codes
+	// into environments, and polishes the result.
+	d := f.segment()
+	t := d.polish(d.trial)
+	d.alternate(t)
+	d.finish(t)
+	f.Found = d.found(len(f.data.Trajectories))
 }
 
-// discover is the default start: it chooses a network with a code for every
-// trajectory, merges the codes into environments, and polishes the result.
-func (f *fit) discover() *train.Trial {
-	if f.Strategy == Random && f.Envs == 0 {
-		// Random labels need a count, and only inference can give one.
-		inferring := f.Options
-		if inferring.Strategy = Infer; f.Err() == nil {
-			f.Envs = len(f.aside(f.data, inferring, nil, 0.5).Names)
-		}
-		if known, err := f.applyStrategy(); f.failed(err) {
-			f.Envs = 0
-		} else {
-			f.known = known
-		}
+// inferCount gives random labels their count, which only inference can.
+func (f *fit) inferCount() {
+	inferring := f.Options
+	if inferring.Strategy = Infer; f.Err() == nil {
+		f.Envs = len(f.aside(f.data, inferring, nil, 0.5).Names)
 	}
-	t := f.coverData(func(from sample) *train.Trial { return f.count(f.search(from), from) })
-	t = f.widen(f.dropSwitching(t))
-	if f.Network.Model == model.LEADS {
+	if known, err := f.applyStrategy(); f.failed(err) {
+		f.Envs = 0
+	} else {
+		f.known = known
+	}
+}
+
+// polish gives a trial its final network, and trains that in full.
+func (f *fit) polish(t *train.Trial) *train.Trial {
+	if t = f.widen(t); f.Network.Model == model.LEADS {
 		f.toLEADS(t)
 	}
 	if form := t.Loss.Form(); len(t.Arch.Grid) > 0 && t.Trainer.Converges() {
@@ -243,7 +249,7 @@ func (f *fit) assign(q *predict.Query) []predict.Assignment {
 func (f *fit) calibrate(t *train.Trial) *predict.Model {
 	m, err := predict.Calibrate(f.Engine, t)
 	f.Fail(err)
-	m.FromStart = f.FromStart
+	m.FromStart, m.Steady = f.FromStart, f.Steady
 	return m
 }
 

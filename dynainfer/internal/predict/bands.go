@@ -46,7 +46,7 @@ func (q *Query) newBands(block []verdict, under *individuals, share float64) *ba
 	for i := range block {
 		v := &block[i]
 		for env, odds := range v.odds {
-			if env == v.Env {
+			if env == v.now {
 				b.components = append(b.components, component{env: env, own: under.of(block, i), weight: odds, prefix: v.track})
 			} else if under.doubts == nil && odds > tuning.PlausibleOdds && len(b.components)-b.firsts[i] < tuning.MostComponents {
 				b.components = append(b.components, component{env: env, own: env, weight: odds, prefix: v.track})

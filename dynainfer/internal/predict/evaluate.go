@@ -12,7 +12,8 @@ import (
 
 // Evaluation compares forecasts with the data.
 type Evaluation struct {
-	Assignments []Assignment // by position in the data
+	Assignments []Assignment      // by position in the data
+	Segments    map[int][]Segment // see Query
 	Errors
 	LongestPrefix int
 	OutOfRange    []int     // positions of the forecasts that left the training range
@@ -106,6 +107,7 @@ func (q *Query) Evaluate(progress func(done int, sofar *Errors)) (*Evaluation, e
 		}
 	})
 	slices.Sort(out.OutOfRange)
+	out.Segments = q.Segments
 	return out, err
 }
 

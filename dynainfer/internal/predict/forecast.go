@@ -50,7 +50,7 @@ func (q *Query) Forecast(times func(source int) []float64, share float64, visit 
 // prefix. Otherwise the first sample is as good as any, and the forecast starts there.
 func (m *Model) followsPrefix(v *verdict) bool {
 	n := m.Loss.Noise()
-	return n != nil && m.Arch.Hidden > 0 || !m.FromStart && (n.Noisy() || v.rows > tuning.CleanPrefix || !v.track.Measured(0))
+	return v.Switches || n != nil && m.Arch.Hidden > 0 || !m.FromStart && (n.Noisy() || v.rows > tuning.CleanPrefix || !v.track.Measured(0))
 }
 
 // project rolls each verdict's environment out, and returns stretches that hold the paths.
@@ -72,11 +72,11 @@ func (q *Query) project(block []verdict, under *individuals, fromStart bool) []f
 			}
 		}
 		paths[i] = flow.Whole(line, under.of(block, i))
-		paths[i].Path, paths[i].Bounds = b.Take(len(line.X)), q.bounds[v.Env].reach
+		paths[i].Path, paths[i].Bounds = b.Take(len(line.X)), q.bounds[v.now].reach
 	})
 	q.Engine.Roll(under.Dynamics, flow.Rules{Horizon: 1}, paths)
 	q.Engine.Each(len(paths), func(_ *flow.Worker, i int) {
-		paths[i].Env = block[i].Env
+		paths[i].Env = block[i].now
 		q.tame(&paths[i])
 	})
 	return paths

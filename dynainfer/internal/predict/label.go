@@ -53,7 +53,7 @@ func (q *Query) label(block []verdict, units []series.Unit, misfits []loss.Misfi
 		q.rescore(moving)
 		decide()
 	}
-	q.findSwitches(block)
+	q.findSwitches(block, units)
 }
 
 // race fills in the misfits. It scores every environment on the head of a track, and on
@@ -178,7 +178,7 @@ func (q *Query) decide(members []verdict, fixed int) {
 	for i := range members {
 		v := &members[i]
 		count, m := v.count(), v.misfits[best]
-		v.odds, v.Assignment = odds, Assignment{
+		v.odds, v.now, v.Assignment = odds, best, Assignment{
 			Env: best, Loss: q.Model.Loss.Noise().MeanSquare(v.track.Scale()*m.Squares, count), Margin: margin, Probability: probability,
 			Unexplained: c.unexplained(v.misfits, count),
 		}

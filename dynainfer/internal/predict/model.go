@@ -22,6 +22,8 @@ type Model struct {
 	Calibration Calibration
 	// FromStart makes every forecast one rollout from the first sample, as in the paper.
 	FromStart bool
+	// Steady rules out changes of environment within a trajectory.
+	Steady bool
 }
 
 // Calibration is what the training data says about a model's errors.

@@ -20,7 +20,7 @@ func (d *individuals) of(block []verdict, i int) int {
 	if d.doubts != nil {
 		return i
 	}
-	return block[i].Env
+	return block[i].now
 }
 
 // individualise gives each verdict the code of greatest posterior density, under the prior
@@ -35,7 +35,7 @@ func (q *Query) individualise(block []verdict) *individuals {
 	m.Loss, c.Variance, c.Discount = own.Loss.New(), own.Variance, own.Discount
 	envs, pairs := make([]int, len(block)), make([]loss.Pair, len(block))
 	for i := range block {
-		envs[i], pairs[i] = block[i].Env, loss.Pair{Track: &block[i].track, Env: i}
+		envs[i], pairs[i] = block[i].now, loss.Pair{Track: &block[i].track, Env: i}
 	}
 	precision, _ := c.Scatter.Inverse()
 	priors := num.Map(num.UpTo(m.Envs), func(env int) cluster.Quadratic { return cluster.Centred(precision, m.CodeOf(env)) })

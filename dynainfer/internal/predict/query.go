@@ -18,6 +18,9 @@ type Query struct {
 	// Err is asked after each block, and ends the query unless it returns nil.
 	Err func() error
 
+	// Segments receives those of each trajectory that changes environment, by its position.
+	Segments map[int][]Segment
+
 	times    func(source int) []float64 // of the forecasts, if any are made
 	builders []builder                  // by worker
 	bounds   []bounds                   // by environment
@@ -46,6 +49,9 @@ type verdict struct {
 	head    loss.Track // the part on which rivals race
 	misfits []loss.Misfit
 	odds    []float64 // the probability of each environment
+	// segments is nil unless the trajectory changes environment. Then odds are those of the last.
+	segments []Segment
+	now      int // the environment at the end
 	// settled says that better estimates of the states could not change the answer.
 	settled bool
 }
@@ -64,6 +70,7 @@ func (q *Query) each(visit func([]verdict)) error {
 	const pairsPerWorker, valuesPerWorker = 1 << 13, 1 << 20
 	m, workers := q.Model, q.Engine.Pool.Size()
 	q.builders, q.bounds = make([]builder, workers), num.Map(num.UpTo(m.Envs), m.boundsFor)
+	q.Segments = map[int][]Segment{}
 	var block []verdict
 	var misfits []loss.Misfit
 	var odds []float64
@@ -91,6 +98,11 @@ func (q *Query) each(visit func([]verdict)) error {
 			v.track = m.Loss.Track(b.Series(tr, v.rows), m.Arch.Hidden, &b.Arena)
 		})
 		q.label(block, units[:n], misfits)
+		for i := range block {
+			if block[i].segments != nil {
+				q.Segments[block[i].source] = block[i].segments
+			}
+		}
 		if !q.Engine.Halted() {
 			visit(block)
 		}

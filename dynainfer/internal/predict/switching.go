@@ -2,70 +2,235 @@ package predict
 
 import (
 	"math"
+	"slices"
 
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/cluster"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/loss"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/num"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/series"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/tuning"
+	"github.com/dynainfer-go/dynainfer/kernels"
 )
 
-func (q *Query) findSwitches(block []verdict) {
-	pairs := make([]loss.Pair, len(block))
-	for i := range block {
-		v := &block[i]
-		pairs[i] = loss.Pair{Track: &v.track, Env: v.Env, Misfit: v.misfits[v.Env]}
-	}
-	for i, segments := range q.Model.Segments(q.Engine, pairs) {
-		block[i].Switches = len(segments) > 1
-	}
+// Segment has the fields of dynainfer.Segment, so that the two convert. It counts in knots
+// until a verdict is complete, and then in the data's samples.
+type Segment struct {
+	From, To         int
+	Env              int
+	Probability      float64
+	Earliest, Latest int
 }
 
-// Segments returns, for each scored pair, the two environments that explain its track
-// one after the other far better than any one does, or else nil. A track is examined only
-// if its misfit is on the high side, and its two ends prefer different environments.
-func (m *Model) Segments(e *loss.Engine, pairs []loss.Pair) [][]cluster.Segment {
-	out, c := make([][]cluster.Segment, len(pairs)), &m.Calibration
-	var cuts []cut
-	for i, p := range pairs {
-		if n := p.Track.Intervals(); m.Envs > 1 && n >= tuning.ShortestSwitching && !c.within(tuning.SwitchDeviations, p.Misfit, max(p.Track.Explained(), 1)) {
-			cuts = append(cuts, cut{i, p.Track, n / 3, n * 2 / 3})
+// findSwitches gives segments to the verdicts that change environment. Such a verdict takes
+// the environment that covers most of it.
+func (q *Query) findSwitches(block []verdict, units []series.Unit) {
+	c, first := &q.Model.Calibration, 0
+	var suspects []*verdict
+	for _, u := range units {
+		// Only a misfit on the high side leaves a second environment something to gain.
+		v := &block[first]
+		if first += len(u.Members); !q.Model.Steady && q.Model.Envs > 1 && len(u.Members) == 1 && !u.Pinned &&
+			v.track.Intervals() >= tuning.ShortestSwitching && !c.within(tuning.SwitchDeviations, v.misfits[v.Env], v.count()) {
+			suspects = append(suspects, v)
 		}
 	}
-	var finer []cut
-	m.split(e, cuts, func(ends cut, segments []cluster.Segment, _ float64) {
-		if segments[0].Env != segments[1].Env {
-			for _, at := range [...]int{ends.end, (ends.track.Intervals() + 1) / 2, ends.start} {
-				finer = append(finer, cut{ends.pair, ends.track, at, at})
+	var switching []*verdict
+	for some := range slices.Chunk(q.withUnlikeEnds(suspects), max(1, tuning.RunsAtOnce/q.Model.Envs)) {
+		for i, runs := range q.runs(some) {
+			if segments := c.segments(runs, some[i]); len(segments) > 1 {
+				some[i].segments = num.Map(segments, func(s cluster.Segment) Segment { return Segment{From: s.From, To: s.To, Env: s.Env} })
+				switching = append(switching, some[i])
 			}
 		}
+	}
+	q.placeChanges(switching)
+	q.settleSegments(switching)
+}
+
+// withUnlikeEnds drops the short tracks whose first and last thirds prefer the same
+// environment. They have no room to change and change back.
+func (q *Query) withUnlikeEnds(suspects []*verdict) []*verdict {
+	m, short := q.Model, func(v *verdict) bool { return v.track.Intervals() < tuning.ShortestReturning }
+	var ends []*loss.Track
+	for _, v := range suspects {
+		if n := v.track.Intervals(); short(v) {
+			ends = append(ends, new(v.track.Part(0, n/3)), new(v.track.Part(n*2/3, n)))
+		}
+	}
+	table := make([]loss.Misfit, len(ends)*m.Envs)
+	m.Loss.Tabulate(q.Engine, m.Dynamics, ends, table)
+	costs := num.Map(table, loss.Misfit.Cost)
+	return slices.DeleteFunc(suspects, func(v *verdict) bool {
+		if !short(v) {
+			return false
+		}
+		own := costs
+		costs = costs[2*m.Envs:]
+		return cluster.Best(0, own[:m.Envs]) == cluster.Best(0, own[m.Envs:][:m.Envs])
 	})
-	strongest := make([]float64, len(pairs))
-	m.split(e, finer, func(at cut, segments []cluster.Segment, ratio float64) {
-		if evidence := -c.Discount * float64(at.track.Explained()) * math.Log(ratio); evidence > max(tuning.SwitchEvidence, strongest[at.pair]) {
-			out[at.pair], strongest[at.pair] = segments, evidence
+}
+
+// spacing is that of the knots at which a change is first looked for.
+func spacing(t *loss.Track) int {
+	return num.Clamp(t.Intervals()/tuning.ChangePlaces, tuning.ShortestSegment, tuning.WidestChangeSpacing)
+}
+
+// follow returns the summed squares of each pair, after each of its intervals.
+func (q *Query) follow(pairs []loss.Pair) [][]float64 {
+	m := q.Model
+	sums := num.Map(pairs, func(p loss.Pair) []float64 { return num.Filled(p.Track.Intervals(), math.Inf(1)) })
+	m.Loss.Residuals(q.Engine, m.Dynamics, pairs, false, func(i int, errors []float32, _ kernels.Matrix) {
+		sum, track := 0.0, pairs[i].Track
+		for k := range sums[i] {
+			sum += kernels.Dot(track.Row(errors, k), track.Row(errors, k)) / m.Calibration.Variance
+			sums[i][k] = sum
 		}
 	})
-	return out
+	return sums
 }
 
-// cut names two parts of a pair's track: the one up to end, and the one from start on.
-type cut struct {
-	pair       int
-	track      *loss.Track
-	end, start int
+// runs restarts the filter at evenly spaced knots of each track. A filter remembers, so one
+// that has come through another environment's part would misjudge what follows.
+func (q *Query) runs(verdicts []*verdict) (all []cluster.Runs) {
+	var pairs []loss.Pair
+	for _, v := range verdicts {
+		step := spacing(&v.track)
+		r := cluster.Runs{Intervals: v.track.Intervals(), Envs: q.Model.Envs}
+		for start := 0; start <= r.Intervals-tuning.ShortestSegment; start += step {
+			part := new(v.track.Part(start, min(start+tuning.RunSpacings*step, r.Intervals)))
+			for env := range r.Envs {
+				pairs = append(pairs, loss.Pair{Track: part, Env: env})
+			}
+			r.Starts = append(r.Starts, start)
+		}
+		all = append(all, r)
+	}
+	costs := q.follow(pairs)
+	for i := range all {
+		n := len(all[i].Starts) * all[i].Envs
+		all[i].Costs, costs = costs[:n], costs[n:]
+	}
+	return all
 }
 
-// split calls visit with what cluster.Split makes of each cut.
-func (m *Model) split(e *loss.Engine, cuts []cut, visit func(c cut, segments []cluster.Segment, ratio float64)) {
-	parts, table := make([]*loss.Track, 0, 2*len(cuts)), make([]loss.Misfit, 2*len(cuts)*m.Envs)
-	for _, c := range cuts {
-		parts = append(parts, new(c.track.Part(0, c.end)), new(c.track.Part(c.start, c.track.Intervals())))
+// segments charges a change for naming its place and its environment. Charges are in units of
+// the track's own level of error, which is what remains once its changes are allowed for.
+func (c *Calibration) segments(r cluster.Runs, v *verdict) (segments []cluster.Segment) {
+	change := (tuning.SwitchEvidence + 2*math.Log(float64(r.Intervals)) + math.Log(float64(r.Envs))) / c.Discount
+	for level, pass := 1.0, 0; pass < tuning.LevelPasses; pass++ {
+		var cost float64
+		if segments, cost = r.Segments(level*float64(min(v.track.Size, tuning.MostRestartGain)), level*change); len(segments) < 2 {
+			break
+		}
+		level = max(cost/float64(v.count()), 1)
 	}
-	m.Loss.Tabulate(e, m.Dynamics, parts, table)
-	squares := num.Map(table, func(m loss.Misfit) float64 { return m.Squares })
-	for i, c := range cuts {
-		own := squares[2*i*m.Envs:]
-		segments, ratio := cluster.Split(c.start, c.track.Intervals(), own[:m.Envs], own[m.Envs:][:m.Envs])
-		visit(c, segments, ratio)
+	return segments
+}
+
+// placeChanges tries each knot near each change, and keeps the best and the range of the plausible.
+func (q *Query) placeChanges(verdicts []*verdict) {
+	type change struct {
+		v                  *verdict
+		at                 int // the segment that begins with it
+		start, first, last int // of the run before it, and the knots to try
 	}
+	var changes []change
+	var pairs []loss.Pair
+	for _, v := range verdicts {
+		step := spacing(&v.track)
+		for at := 1; at < len(v.segments); at++ {
+			before, after := v.segments[at-1], v.segments[at]
+			// Halves of the neighbours keep the changes in order.
+			c := change{v, at, max(before.From, after.From-tuning.RunSpacings*step), max(after.From-2*step, (before.From+after.From)/2+1), min(after.From+2*step, (after.From+after.To)/2)}
+			pairs = append(pairs, loss.Pair{Track: new(v.track.Part(c.start, c.last)), Env: before.Env})
+			for knot := c.first; knot <= c.last; knot++ {
+				pairs = append(pairs, loss.Pair{Track: new(v.track.Part(knot, min(after.To, after.From+tuning.RunSpacings*step))), Env: after.Env})
+			}
+			changes = append(changes, c)
+		}
+	}
+	sums := q.follow(pairs)
+	for _, c := range changes {
+		before, odds := sums[0], make([]float64, c.last-c.first+1)
+		for i := range odds {
+			after := sums[1+i]
+			odds[i] = before[c.first+i-c.start-1] + after[len(after)-1]
+		}
+		level := max(slices.Min(odds)/float64((len(before)+len(sums[len(odds)]))*c.v.track.Size), 1)
+		sums = sums[1+len(odds):]
+		kernels.Scale64(odds, q.Model.Calibration.Discount/level/2, odds)
+		s := &c.v.segments[c.at]
+		if s.Earliest, s.Latest = c.first, c.last; !num.Finite(level) {
+			continue
+		}
+		s.From = c.first + cluster.Best(0, odds)
+		c.v.segments[c.at-1].To = s.From
+		softmin(odds)
+		for tail := odds[0]; tail < tuning.ChangeTail && s.Earliest < s.From; tail += odds[s.Earliest-c.first] {
+			s.Earliest++
+		}
+		for tail := odds[len(odds)-1]; tail < tuning.ChangeTail && s.Latest > s.From; tail += odds[s.Latest-c.first] {
+			s.Latest--
+		}
+	}
+}
+
+// settleSegments estimates each segment's states under its own environment, and completes the verdicts.
+func (q *Query) settleSegments(verdicts []*verdict) {
+	m, c := q.Model, &q.Model.Calibration
+	var pairs []loss.Pair
+	var parts []*loss.Track
+	// Neighbours share a knot, so they take turns.
+	for turn := range 2 {
+		pairs = pairs[:0]
+		for _, v := range verdicts {
+			for i, s := range v.segments {
+				if i%2 == turn {
+					pairs = append(pairs, loss.Pair{Track: new(v.track.Part(s.From, s.To)), Env: s.Env})
+				}
+			}
+		}
+		m.Loss.Smooth(q.Engine, m.Dynamics, pairs, loss.Smoothing{Steps: tuning.SmoothingSteps, Outliers: true})
+	}
+	for _, v := range verdicts {
+		for _, s := range v.segments {
+			parts = append(parts, new(v.track.Part(s.From, s.To)))
+		}
+	}
+	table := make([]loss.Misfit, len(parts)*m.Envs)
+	m.Loss.Tabulate(q.Engine, m.Dynamics, parts, table)
+	for _, v := range verdicts {
+		covered, total := make([]float64, m.Envs), 0.0
+		v.Switches, v.Unexplained = true, false
+		for i := range v.segments {
+			s, misfits := &v.segments[i], table[:m.Envs]
+			v.odds, total = num.Map(misfits, c.cost), total+misfits[s.Env].Squares
+			softmin(v.odds)
+			s.Probability, v.Unexplained = v.odds[s.Env], v.Unexplained || c.unexplained(misfits, max(parts[0].Explained(), 1))
+			table, parts, covered[s.Env], v.now = table[m.Envs:], parts[1:], covered[s.Env]-float64(s.To-s.From), s.Env
+		}
+		v.Env, v.Loss = cluster.Best(0, covered), m.Loss.Noise().MeanSquare(v.track.Scale()*total, v.count())
+		v.Probability = v.segments[slices.IndexFunc(v.segments, func(s Segment) bool { return s.Env == v.Env })].Probability
+		v.Margin = math.Log(v.Probability / max(1-v.Probability, 1e-16))
+		v.inSamples()
+	}
+}
+
+// inSamples turns the segments' knots into samples. What came before the last change says
+// nothing of what follows, so the track is cut there.
+func (v *verdict) inSamples() {
+	t, last := &v.track, v.segments[len(v.segments)-1]
+	sample := func(knot int) int {
+		for t.Sample[knot] == num.Absent {
+			knot++
+		}
+		return int(t.Sample[knot])
+	}
+	t.DT = slices.Clone(t.DT)
+	t.DT[last.From-1] = 0
+	for i := range v.segments {
+		s := &v.segments[i]
+		s.From, s.To, s.Earliest, s.Latest = sample(s.From), sample(s.To), sample(s.Earliest), sample(s.Latest)
+	}
+	v.segments[len(v.segments)-1].To = v.rows
 }

@@ -156,3 +156,23 @@ func (d *Data) Order() []int {
 	d.order = num.Map(keys, func(k keyed) int { return k.position })
 	return d.order
 }
+
+// Divide returns a view in which the trajectories are cut at the given samples, each of which
+// ends one part and begins the next. It also returns where each part came from.
+func (d *Data) Divide(at map[int][]int) (parts *Data, origins []int) {
+	parts = &Data{Channels: d.Channels, Inputs: d.Inputs, Grid: d.Grid}
+	for i, tr := range d.Trajectories {
+		from, size, inputs := 0, tr.Size(), len(tr.Inputs)/len(tr.Times)
+		for _, to := range append(slices.Clip(at[i]), len(tr.Times)-1) {
+			part := tr
+			if at[i] != nil {
+				part = new(*tr)
+				part.Times, part.States, part.Inputs = tr.Times[from:to+1], tr.States[from*size:(to+1)*size], tr.Inputs[from*inputs:(to+1)*inputs]
+			}
+			if from = to; anyMeasured(part.States, 1) {
+				parts.Trajectories, origins = append(parts.Trajectories, part), append(origins, i)
+			}
+		}
+	}
+	return parts, origins
+}

@@ -104,6 +104,16 @@ func (l *Labelling) Few(most int) *Labelling {
 	return &out
 }
 
+// Only returns a view with the units that begin with one of the chosen, which are in rising order.
+func (l *Labelling) Only(chosen []int) *Labelling {
+	out := *l
+	out.Units = slices.DeleteFunc(slices.Clone(l.Units), func(u Unit) bool {
+		_, found := slices.BinarySearch(chosen, u.Members[0])
+		return !found
+	})
+	return &out
+}
+
 // RandomLabels deals n labels out evenly, so that no environment starts empty.
 func RandomLabels(n, envs int, seed uint64) []int {
 	return num.Map(num.Stream(seed, num.ForLabels).Perm(n), func(i int) int { return i % envs })

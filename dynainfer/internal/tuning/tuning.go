@@ -264,11 +264,26 @@ const (
 	RaceOneIn       = 3 // of a track's intervals, after which most rivals are decisively behind,
 	ShortestRace    = 3 // unless that is fewer than these
 
-	SwitchDeviations  = 1    // of noise: a lower misfit leaves a second environment too little to gain
-	ShortestSwitching = 8    // intervals, which leave each part a few
-	SwitchEvidence    = 8    // in deviance: the charge for a second label and a cut
-	SwitchPasses      = 3    // a cleaner model shows more of them
-	MostSwitching     = 0.25 // of the tracks
+	SwitchDeviations    = 1     // of noise: a lower misfit leaves a second environment too little to gain
+	ShortestSegment     = 3     // intervals: one fixes its start, and the others tell its environment
+	ShortestSwitching   = 8     // which leave each part a few
+	ShortestReturning   = 36    // below this, a part in the middle is too short to be found
+	ChangePlaces        = 16    // that are tried at first; a change between two costs each only a little
+	WidestChangeSpacing = 6     // knots, so that short regimes of long series are not passed over
+	RunSpacings         = 8     // after which a filter has forgotten its start
+	RunsAtOnce          = 256   // tracks times environments, which bounds the memory
+	MostRestartGain     = 16    // values that a fresh start fits for nothing
+	SwitchEvidence      = 4     // in deviance, on top of naming the place and the environment
+	LevelPasses         = 3     // the level and the changes settle each other by then
+	ChangeTail          = 0.025 // of the posterior, beyond each end of a change's range
+	SwitchPasses        = 3     // of cutting and fitting again; a cleaner model shows more changes
+	MostSwitching       = 0.5   // of the trajectories; with more, it is the model that is wrong
+	SameChange          = 3     // samples, within which cutting again is not worth a fit
+	FewRecordings       = 12    // too few for each regime to fill one
+	Window              = 25    // knots, which tell a code and seldom span a change
+	FewestWindows       = 4     // of one recording, which leave two regimes a pair each
+	MostWindows         = 96    // beyond which windows grow longer instead
+	WindowGain          = 0.7   // ratio of errors; regimes always buy back some of a model's own
 
 	CleanPrefix     = 3    // samples: the paper's longest, whose forecasts start at the first
 	PrefixTracks    = 64   // on which the default prefix is chosen,

@@ -44,35 +44,6 @@ func eachAnswered[T any](batches iter.Seq2[Answered[T], error], visit func(b Ans
 	return nil
 }
 
-// WriteAssignments writes the columns of labels.csv: trajectory, env, loss,
-// margin, probability, unexplained, switches, then the data's attributes. envs
-// is the model's Envs.
-func WriteAssignments(w io.Writer, d *dynainfer.Dataset, envs []string, assignments []dynainfer.Assignment) error {
-	return WriteAssignmentBatches(w, envs, single(d, nil, assignments))
-}
-
-// WriteAssignmentBatches is [WriteAssignments] for one batch after another.
-func WriteAssignmentBatches(w io.Writer, envs []string, batches iter.Seq2[Answered[dynainfer.Assignment], error]) error {
-	var t *rowWriter
-	return eachAnswered(batches, func(b Answered[dynainfer.Assignment], first bool) (err error) {
-		if first {
-			header := []string{"trajectory", "env", "loss", "margin", "probability", "unexplained", "switches"}
-			if t, err = newRowWriter(w, ',', header, b.Data.Attributes); err != nil {
-				return err
-			}
-		}
-		return t.write(len(b.Results), oneRow, func(r *rowBuffer, i, _, _ int) {
-			a := &b.Results[i]
-			r.text(idOf(b.Data, i), envs[a.Env])
-			r.statistics(a.Loss, a.Margin, a.Probability)
-			r.flag(a.Unexplained)
-			r.flag(a.Switches)
-			r.text(b.Data.Trajectories[i].Attributes...)
-			r.endRow()
-		})
-	})
-}
-
 func writeHistory(w io.Writer, history []dynainfer.Step) error {
 	t, err := newRowWriter(w, ',', []string{"step", "stage", "envs", "loss", "objective", "moved"})
 	if err != nil {

@@ -18,6 +18,7 @@ import (
 const (
 	ModelFile      = "model.npz"
 	LabelsFile     = "labels.csv"
+	SegmentsFile   = "segments.csv"
 	HistoryFile    = "history.csv"
 	ParametersFile = "parameters.csv"
 	ReportFile     = "report.html"
@@ -32,7 +33,7 @@ const (
 
 // ResultFiles lists the files of a finished run.
 func ResultFiles() []string {
-	return []string{ModelFile, LabelsFile, HistoryFile, ParametersFile, ReportFile, SummaryFile}
+	return []string{ModelFile, LabelsFile, SegmentsFile, HistoryFile, ParametersFile, ReportFile, SummaryFile}
 }
 
 // Reasons why [OpenRun] refuses a folder, besides those of a [Guard].
@@ -159,16 +160,23 @@ func (e damagedError) Unwrap() []error { return []error{e.error, dynainfer.ErrDa
 // Finish stores l in the model, writes the results and removes the checkpoint.
 // No file is replaced until all are on disk. l and report may be nil.
 func (r *Run) Finish(d *dynainfer.Dataset, l *Layout, result *dynainfer.Result, report func(io.Writer) error) error {
-	if l != nil {
-		l.Store(result.Model)
+	return r.FinishWith(Summarise(d, l, result), d, result, report)
+}
+
+// FinishWith is [Run.Finish] for a caller who has the summary, and with it the layout.
+func (r *Run) FinishWith(summary *Summary, d *dynainfer.Dataset, result *dynainfer.Result, report func(io.Writer) error) error {
+	if summary.Columns != nil {
+		summary.Columns.Store(result.Model)
 	}
+	envs, labels := result.Model.Envs(), single(d, summary.Columns, fittedLabels(result))
 	return r.replace([]runFile{
 		{ModelFile, func(w io.Writer) error { return writeArrays(w, result.Model.Arrays()) }},
-		{LabelsFile, func(w io.Writer) error { return WriteAssignments(w, d, result.Model.Envs(), result.Assignments) }},
+		{LabelsFile, func(w io.Writer) error { return LabelOutput{Labels: w}.Write(envs, labels) }},
+		{SegmentsFile, func(w io.Writer) error { return LabelOutput{Segments: w}.Write(envs, labels) }},
 		{HistoryFile, func(w io.Writer) error { return writeHistory(w, result.History) }},
 		{ParametersFile, func(w io.Writer) error { return writeParameters(w, d, result) }},
 		{ReportFile, report},
-		{SummaryFile, func(w io.Writer) error { return WriteJSON(w, Summarise(d, l, result)) }},
+		{SummaryFile, func(w io.Writer) error { return WriteJSON(w, summary) }},
 	})
 }
 

@@ -64,7 +64,7 @@ func TestRunFromStartToFinish(t *testing.T) {
 	same(t, got, state)
 	check(t, run.Finish(d, &Layout{Time: "t"}, result, func(io.Writer) error { return nil }))
 	check(t, run.Close())
-	same(t, listing(t, dir), []string{ledgerFile, lockFile, HistoryFile, LabelsFile, ModelFile, ParametersFile, ReportFile, SummaryFile})
+	same(t, listing(t, dir), []string{ledgerFile, lockFile, HistoryFile, LabelsFile, ModelFile, ParametersFile, ReportFile, SegmentsFile, SummaryFile})
 	wantRefusal(t, dir, RunOptions{}, ErrFinished)
 	wantRefusal(t, dir, RunOptions{Resume: true}, ErrFinished)
 

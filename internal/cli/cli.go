@@ -80,7 +80,7 @@ func remedy(err error) string {
 	case errors.Is(err, trajio.ErrFinished):
 		return "; choose another folder, or replace the run with --force"
 	case errors.Is(err, trajio.ErrNotOurs), errors.Is(err, trajio.ErrRunFile):
-		return "; choose another --out, or replace the file with --force"
+		return "; write elsewhere, or replace the file with --force"
 	case errors.Is(err, trajio.ErrUnfinished):
 		return "; repeat its command to continue it"
 	}

@@ -66,10 +66,12 @@ func overwrites() []overwrite {
 		{"", predict + "/dev/stdin --out lv_test.csv <lv_test.csv", input, ""},
 		{"", predict + "lv_test.csv --out - >>lv_test.csv", input, ""},
 		{"", "assign run lv_test.csv >>lv_test.csv", input, ""},
+		{"", "assign run lv_test.csv --segments lv_test.csv", input, ""},
 		{"cp lv_train.csv seeds.csv", "sweep seeds.toml --out .", input, ""},
 		{"cp plan.toml table.md", "sweep table.md --out .", input, ""},
 
 		{"", predict + "lv_test.csv --out run/labels.csv", "run's files", "run/labels.csv"},
+		{"", "assign run lv_test.csv --segments run/segments.csv", "run's files", "run/segments.csv"},
 		{"ln -s run/history.csv x.csv", predict + "lv_test.csv --out x.csv", "run's files", "run/history.csv"},
 		{"cp -R run x", predict + "lv_test.csv --out x/model.npz", "run's files", "x/model.npz"},
 		{"", fit + "lv_test.csv --out run", "finished run", "run/model.npz"},
@@ -145,7 +147,7 @@ func TestNoCommandDestroysAUsersFile(t *testing.T) {
 		if !strings.Contains(message, c.cause) || strings.Contains(message, "--force") != (c.yields != "") || changed != nil {
 			t.Errorf("%s; %s: changed %v, and said %q", c.setup, c.line, changed, message)
 		}
-		if c.yields == untried || strings.HasPrefix(c.line, "assign") {
+		if c.yields == untried {
 			continue
 		}
 		message, changed = attempt(c.line + " --force")

@@ -11,6 +11,7 @@ import (
 	"github.com/dynainfer-go/dynainfer/dynainfer"
 	"github.com/dynainfer-go/dynainfer/dynainfer/trajio"
 	"github.com/dynainfer-go/dynainfer/internal/job"
+	"github.com/dynainfer-go/dynainfer/internal/report"
 )
 
 // oneLine keeps a user's text from breaking a line or steering the terminal.
@@ -80,6 +81,10 @@ func printSummary(w io.Writer, s *trajio.Summary) {
 	fmt.Fprintf(w, "%s for %s. The fit ended after %.1f s%s.\n\n",
 		count(s.Envs, "environment", "environments"), trajectories(s.Trajectories), s.Seconds, ending)
 	table := newTable(w)
+	fmt.Fprintf(table, "Stability\t%s\n", report.Stability(s))
+	if s.Changes > 0 {
+		fmt.Fprintf(table, "Changes\t%d, with their times in %s\n", s.Changes, trajio.SegmentsFile)
+	}
 	fmt.Fprintf(table, "Network\t%s (%d weights)\n", s.Network, s.Weights)
 	if s.Noise != nil {
 		fmt.Fprintf(table, "Noise\t%s\n", abridge(s.Noise, 8, func(v float64) string { return fmt.Sprintf("%.2g", v) }))
@@ -90,12 +95,29 @@ func printSummary(w io.Writer, s *trajio.Summary) {
 		fmt.Fprintf(table, "Held-out MSE\t%.3g on %s; %.3g with one environment, %.3g by repeating the last value\n",
 			h.MSE, trajectories(h.Trajectories), h.AllInOneMSE, h.LastValueMSE)
 	}
+	printAttributes(table, s.Attributes)
 	table.Flush()
 	if len(s.Findings) > 0 {
 		fmt.Fprintln(w)
 		printFindings(w, s.Findings)
 	}
-	printEnvironments(w, s.Environments)
+	printEnvironments(w, s.Environments, s.Changes > 0)
+}
+
+func printAttributes(w io.Writer, tried []dynainfer.Association) {
+	const most = 6
+	heading := "Attributes"
+	for _, a := range tried[:min(len(tried), most)] {
+		if a.Significant {
+			fmt.Fprintf(w, "%s\t%s goes with the %s (effect %.2f of 1, p = %.3f)\n", heading, oneLine(a.Attribute), a.With, a.Effect, a.P)
+			heading = ""
+		}
+	}
+	if len(tried) > most && tried[most].Significant {
+		fmt.Fprintf(w, "\tand more in %s\n", trajio.SummaryFile)
+	} else if len(tried) > 0 && heading != "" {
+		fmt.Fprintf(w, "%s\tnone goes with the environments or the codes more than chance would have it\n", heading)
+	}
 }
 
 func printARI(w io.Writer, ari *float64) {
@@ -114,14 +136,15 @@ func printFindings(w io.Writer, findings []trajio.Finding) {
 	}
 }
 
-func printEnvironments(w io.Writer, envs []trajio.Environment) {
+func printEnvironments(w io.Writer, envs []trajio.Environment, changing bool) {
 	const mostRows = 20
 	table := newTable(w)
-	fmt.Fprintln(table, "\nenv\ttrajectories\tloss\texamples")
+	segments := func(cell any) string { return map[bool]string{true: fmt.Sprint(cell, "\t")}[changing] }
+	fmt.Fprintf(table, "\nenv\ttrajectories\t%sloss\texamples\n", segments("segments"))
 	shown := 0
 	for _, env := range envs {
 		if env.Trajectories > 0 && shown < mostRows {
-			fmt.Fprintf(table, "%s\t%d\t%.2e\t%s\n", oneLine(env.Name), env.Trajectories, env.Loss, abridge(env.Examples, len(env.Examples), oneLine))
+			fmt.Fprintf(table, "%s\t%d\t%s%.2e\t%s\n", oneLine(env.Name), env.Trajectories, segments(env.Segments), env.Loss, abridge(env.Examples, len(env.Examples), oneLine))
 			shown++
 		}
 	}

@@ -224,7 +224,7 @@ func writingResults() bool {
 }
 
 // results are the files that hold no time.
-var results = []string{trajio.ModelFile, trajio.LabelsFile, trajio.HistoryFile, trajio.ParametersFile}
+var results = []string{trajio.ModelFile, trajio.LabelsFile, trajio.SegmentsFile, trajio.HistoryFile, trajio.ParametersFile}
 
 // checkFolder requires each file in "run" to be absent, or whole and right.
 func checkFolder(t *testing.T) {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -119,26 +120,76 @@ func (a *app) assign() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "assign RUN DATA...",
 		Short: "Print the environment of each trajectory",
-		Long:  "Print the environment that explains each trajectory best, as CSV with the columns of labels.csv.",
-		Example: `  dynainfer assign run new.csv > labels.csv
+		Long: `Print the environment that explains each trajectory best, as CSV with the columns of labels.csv.
+Segments say when a trajectory changes environment.`,
+		Example: `  dynainfer assign run new.csv --segments segments.csv > labels.csv
   dynainfer assign run archive/*.csv --shard 0/8 > labels-0.csv`,
 	}
+	flags := command.Flags()
+	segments := flags.String("segments", "", "also write the columns of segments.csv to `FILE`; - prints them in place of the labels")
+	asJSON := flags.Bool("json", false, "print a line of JSON for each trajectory, with its segments")
 	shardFlag(command, &q.shard, "trajectories")
-	return a.asking(command, &q, "look only at the first `K` samples (default all)", func(ctx context.Context) error {
-		_, read, err := a.open(ctx, &q, q.batches())
-		if err != nil {
-			return err
+	a.forceFlag(command, "a file of a run")
+	assign := func(ctx context.Context, stdout, file io.Writer) error {
+		out := trajio.LabelOutput{Labels: stdout, Segments: file}
+		if *asJSON {
+			out.Labels, out.JSON = nil, stdout
+		} else if *segments == "-" {
+			out.Labels, out.Segments = nil, stdout
 		}
-		whole := func(d *dynainfer.Dataset) ([]*dynainfer.Dataset, error) { return []*dynainfer.Dataset{d}, nil }
-		results := answers(ctx, read, whole, func(d *dynainfer.Dataset) ([]dynainfer.Assignment, error) { return q.model.Assign(ctx, d, q.Query) })
-		results = watched(results, func(b trajio.Answered[dynainfer.Assignment]) {
-			q.answered.add(b.Data)
-			for i := range b.Results {
-				q.count(&b.Results[i], false)
-			}
+		return a.label(ctx, &q, out)
+	}
+	return a.asking(command, &q, "look only at the first `K` samples (default all)", func(ctx context.Context) error {
+		switch {
+		case *segments == "" && flags.Changed("segments"):
+			return usagef("--segments is empty")
+		case *segments == "" || *segments == "-":
+			return a.print(&q, func(stdout io.Writer) error { return assign(ctx, stdout, nil) })
+		case trajio.Guard{Inputs: trajio.Inputs{Paths: []string{*segments}}}.CheckStream(a.stdout) != nil:
+			return usagef("--segments: standard output goes to %s too", *segments)
+		}
+		return a.saving(ctx, *segments, func(ctx context.Context) error {
+			return a.print(&q, func(stdout io.Writer) error {
+				var own error // which is not the file's, and must not bear its name
+				err := trajio.Save(*segments, func(file io.Writer) error {
+					own = assign(ctx, stdout, file)
+					return own
+				})
+				return cmp.Or(own, err)
+			})
 		})
-		return a.print(&q, func(w io.Writer) error { return trajio.WriteAssignmentBatches(w, q.model.Envs(), results) })
 	})
+}
+
+func (a *app) label(ctx context.Context, q *question, out trajio.LabelOutput) error {
+	_, read, err := a.open(ctx, q, q.batches())
+	if err != nil {
+		return err
+	}
+	whole := func(d *dynainfer.Dataset) ([]*dynainfer.Dataset, error) { return []*dynainfer.Dataset{d}, nil }
+	results := answers(ctx, read, whole, func(d *dynainfer.Dataset) ([]trajio.Label, error) {
+		assignments, segments, err := q.model.Segments(ctx, d, q.Query)
+		return trajio.Labels(assignments, segments), err
+	})
+	return out.Write(q.model.Envs(), watched(results, func(b trajio.Answered[trajio.Label]) {
+		q.answered.add(b.Data)
+		for i := range b.Results {
+			q.count(&b.Results[i].Assignment, false)
+		}
+	}))
+}
+
+// saving does work that ends in a file of the user's naming, if that may be replaced.
+func (a *app) saving(ctx context.Context, path string, work func(context.Context) error) error {
+	if err := a.guard.Check(path); err != nil {
+		return err
+	}
+	ctx, stop := interruptible(ctx) // to remove the temporary file
+	defer stop()
+	if err := work(ctx); !errors.Is(err, context.Canceled) {
+		return err
+	}
+	return fmt.Errorf("interrupted; %s was not written", path)
 }
 
 func (a *app) predict() *cobra.Command {
@@ -185,15 +236,7 @@ place for future inputs.`,
 		if err := trajio.CheckOutput(*out); err != nil {
 			return usageError{err}
 		}
-		if err := a.guard.Check(*out); err != nil {
-			return err
-		}
-		ctx, stop := interruptible(ctx) // to remove the temporary file
-		defer stop()
-		if err := predict(ctx); !errors.Is(err, context.Canceled) {
-			return err
-		}
-		return fmt.Errorf("interrupted; %s was not written", *out)
+		return a.saving(ctx, *out, predict)
 	})
 }
 

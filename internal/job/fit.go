@@ -71,6 +71,7 @@ func (f *Fit) Run(ctx context.Context) (*trajio.Summary, error) {
 	notes[requestNote], notes[TitleNote] = request(), f.Title
 	result.Model.Notes = notes
 
+	summary := trajio.Summarise(f.Data, f.Layout, result)
 	var writeReport func(io.Writer) error
 	if f.Title != "" {
 		// The report is brief, and stopping here would lose the fit's last seconds.
@@ -78,10 +79,10 @@ func (f *Fit) Run(ctx context.Context) (*trajio.Summary, error) {
 			return report.Write(context.WithoutCancel(ctx), w, f.Title, f.Data, f.Layout, result)
 		}
 	}
-	if err := run.Finish(f.Data, f.Layout, result, writeReport); err != nil {
+	if err := run.FinishWith(summary, f.Data, result, writeReport); err != nil {
 		return nil, err
 	}
-	return trajio.Summarise(f.Data, f.Layout, result), nil
+	return summary, nil
 }
 
 // fit continues from the checkpoint if that is of this very fit, since the bits are the same.

@@ -156,6 +156,20 @@ func (b *builder) opening(followed string) string {
 	return strings.Join(text, " ")
 }
 
+// Stability says in a few words how firm the number of environments is.
+func Stability(s *trajio.Summary) string {
+	const most = 3
+	if s.Stability == nil {
+		return "not measured, since no number of environments was searched for"
+	}
+	text := compact(100**s.Stability, 3) + "% of resamples prefer " + count(s.Envs, "environment")
+	others := slices.DeleteFunc(slices.Clone(s.Counts), func(c trajio.Count) bool { return c.Envs == s.Envs })
+	for _, c := range others[:min(len(others), most)] {
+		text += fmt.Sprintf(", %s%% prefer %d", compact(100*c.Share, 3), c.Envs)
+	}
+	return text
+}
+
 func (b *builder) facts() [][2]string {
 	state := count(len(b.data.Channels), "channel")
 	if grid := b.data.Grid; len(grid) > 0 {

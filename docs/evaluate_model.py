@@ -183,7 +183,7 @@ def guess_hidden(x: Array, dt: Array, hidden: int, noise: dict) -> Array:
 def estimate(x: Array, dt: Array, hidden: int, noise: dict, advance: Callable[[Array, int], Array]) -> Array:
     """The likeliest states [sample, state] behind the measurements x, by Gauss-Newton."""
     guess = guess_hidden(x, dt, hidden, noise)
-    sigma = np.sqrt(noise["measurement"][: x.shape[1]] + [0.5] * hidden)
+    sigma = np.sqrt(noise["measurement"][: x.shape[1]] + [np.inf if noise.get("untied") else 0.5] * hidden)
     weight = np.pad(np.isfinite(x), [(0, 0), (0, hidden)], constant_values=True) / sigma
     tau = np.sqrt(np.outer(np.maximum(dt / noise["step"], 0.05), noise["process"]))
 

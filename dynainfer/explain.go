@@ -110,7 +110,11 @@ func individuals(found *discover.Found) map[int]Table[Estimate] {
 
 // variables names what the model's rates depend on: states, inputs and time.
 func (m *Model) variables() []string {
-	names := slices.Concat(m.channels, m.inputs)
+	var hidden []string
+	if eq := m.core.Arch.Equation; eq != nil {
+		hidden = eq.Hidden
+	}
+	names := slices.Concat(m.channels, hidden, m.inputs, m.covariates)
 	if m.core.Scaling.Time {
 		time := "t"
 		for slices.Contains(names, time) {

@@ -56,6 +56,10 @@ func findings(s *train.Session, found *discover.Found, strategy string, counted 
 	note(len(unexplained) > 0, "unexplained", unexplained, "No environment explains %s as well as it does the others.", of(unexplained))
 	note(len(e.OutOfRange) > 0, "out-of-range", e.OutOfRange, "The forecast leaves the range of the training data for %s.", of(e.OutOfRange))
 	note(e.Outliers > 0, "outliers", nil, "The fit gave little weight to %s that the rest of the data contradicts.", num.Plural(e.Outliers, "value"))
-	note(hidden > 0, "hidden-state", nil, "The measured channels alone do not fix the future, so the model has %s.", num.Plural(hidden, "hidden state"))
+	if found.Shortfall != nil {
+		note(*found.Shortfall > 1, "remainder", nil, "The equations are not enough: a learned remainder gains %.3g times what noise could give it.", *found.Shortfall)
+		note(*found.Shortfall <= 1, "no-remainder", nil, "The equations are enough: a learned remainder gains no more than noise could give it.")
+	}
+	note(hidden > 0 && found.Model.Arch.Equation == nil, "hidden-state", nil, "The measured channels alone do not fix the future, so the model has %s.", num.Plural(hidden, "hidden state"))
 	return list
 }

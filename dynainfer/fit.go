@@ -24,21 +24,25 @@ func Fit(ctx context.Context, data *Dataset, s Settings) (*Result, error) {
 		return nil, err
 	}
 	s.Model, s.Strategy, s.Loss = cmp.Or(s.Model, CoDAL2), cmp.Or(s.Strategy, Infer), cmp.Or(s.Loss, Likelihood)
+	recipe, view, err := s.bind(data)
+	if err != nil {
+		return nil, err
+	}
 	session := s.session(ctx, s, data, nil)
 	defer session.Close()
 	var found *discover.Found
 	var holdout *discover.Holdout
-	var err error
 	if s.Holdout > 0 {
-		found, holdout, err = discover.FitWithHoldout(session, data.view(), s.recipe(), s.Holdout)
+		found, holdout, err = discover.FitWithHoldout(session, view, recipe, s.Holdout)
 	} else {
-		found, err = discover.Fit(session, data.view(), s.recipe())
+		found, err = discover.Fit(session, view, recipe)
 	}
 	if err != nil {
 		return nil, err
 	}
 	m := &Model{Notes: map[string]string{}, core: found.Model, names: found.Names, channels: slices.Clone(data.Channels), inputs: slices.Clone(data.Inputs)}
 	m.settings = s.resolved(found.Model.Dynamics)
+	m.covariates = view.Inputs[len(data.Inputs):]
 	r := newResult(session, found, m, data, s.Envs == 0)
 	r.Holdout = (*Holdout)(holdout)
 	if asked := s.Net == Poly || s.Degree > 0; !asked || !m.core.CanExpand(m.core.Scaling) {

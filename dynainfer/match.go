@@ -30,16 +30,17 @@ func (m *Model) accept(data *Dataset) (view *series.Data, order []int, err error
 		return nil, nil, fault.New(fault.ErrMismatch, "the data's grid is %v, but the model's is %v", data.Grid, grid)
 	}
 	view = data.view()
-	if err := m.core.Scaling.CheckValues(view); err != nil || order == nil && inputOrder == nil {
-		return view, nil, err
-	}
 	view.Channels, view.Inputs = m.channels, m.inputs
-	for i, tr := range view.Trajectories {
+	for i := 0; (order != nil || inputOrder != nil) && i < len(view.Trajectories); i++ {
+		tr := view.Trajectories[i]
 		own := *tr
 		own.States, own.Inputs = reorder(tr.States, order, data.Points(), false), reorder(tr.Inputs, inputOrder, data.Points(), false)
 		view.Trajectories[i] = &own
 	}
-	return view, order, nil
+	if err := addCovariates(view, data.Attributes, m.covariates); err != nil {
+		return nil, nil, err
+	}
+	return view, order, m.core.Scaling.CheckValues(view)
 }
 
 // match returns the position among given of each wanted name, or nil if they are to be

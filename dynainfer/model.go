@@ -19,6 +19,7 @@ type Model struct {
 	core             *predict.Model
 	names            []string
 	channels, inputs []string
+	covariates       []string // attributes that follow the inputs
 	settings         Settings
 	adapted          bool
 	measures         [][]measure // of each environment
@@ -71,7 +72,7 @@ func (m *Model) Info() Info {
 // Rate returns dx/dt in an environment, in the data's units. The state and the input are
 // laid out as one sample of a trajectory, and time counts only under Settings.TimeInput.
 // A model's hidden states follow the measured ones, in units of their own, where 1 is a
-// typical size.
+// typical size. The attributes that an equation uses follow the inputs.
 func (m *Model) Rate(env string, time float64, state, input []float64) ([]float64, error) {
 	index, err := m.env(env)
 	if err != nil {

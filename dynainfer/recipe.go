@@ -40,6 +40,8 @@ func (s *Settings) checkUse() error {
 	switch name := s.firstOrder(); {
 	case name != "" && s.Optimizer == LM:
 		return fault.Setting(name, "lm has no use for it; choose soap or adam")
+	case s.Remainder && s.Equation == nil:
+		return fault.Setting("remainder", "it needs an equation")
 	case s.Model == LEADS && s.SpectralPenalty != 0 && s.OwnPenalty == 0:
 		return fault.Setting("spectral-penalty", "it is a share of own-penalty, which is 0")
 	case s.Forcing != 0 && s.Loss != Rollout && s.Start != StartRandom:
@@ -77,11 +79,26 @@ func (s *Settings) recipe() discover.Options {
 	case s.Optimizer == SOAP, s.Optimizer == "" && s.firstOrder() != "":
 		o.Final.Optimizer = nn.NewSOAP
 	}
-	ownNetwork := s.Net != "" || s.Width > 0 || s.Degree > 0 || s.Gain > 0 || s.Network != nil || s.Model == LEADS
-	if kinds := s.termKinds(); !ownNetwork && o.Final.Loss == nil && o.Final.Optimizer == nil && !slices.Contains(kinds, NoTerms) {
+	if kinds := s.termKinds(); s.ownNetwork() == "" && !slices.Contains(kinds, NoTerms) {
 		o.Terms.Kinds = kinds
 	}
 	return o
+}
+
+// ownNetwork names a setting that only a network can honour, if one is given.
+func (s *Settings) ownNetwork() string {
+	for _, given := range []struct {
+		name string
+		set  bool
+	}{
+		{"net", s.Net != ""}, {"width", s.Width > 0}, {"degree", s.Degree > 0}, {"gain", s.Gain > 0}, {"network", s.Network != nil},
+		{"model", s.Model == LEADS}, {"start", s.Start == StartRandom}, {"loss", s.Loss != Likelihood}, {"optimizer", s.Optimizer != "" && s.Optimizer != LM},
+	} {
+		if given.set {
+			return given.name
+		}
+	}
+	return s.firstOrder()
 }
 
 func (s *Settings) termKinds() []string {

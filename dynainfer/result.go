@@ -111,7 +111,7 @@ type Suspect struct {
 // Finding is a plain sentence that the user should read before trusting a fit.
 type Finding struct {
 	// Kind is "max-time", "unstable", "continuum", "scatter", "outliers", "hidden-state", "no-skill",
-	// "starts-predict-labels", "switching", "out-of-range" or "unexplained".
+	// "remainder", "no-remainder", "starts-predict-labels", "switching", "out-of-range" or "unexplained".
 	Kind         string `json:"kind"`
 	Text         string `json:"text"`
 	Trajectories []int  `json:"trajectories,omitempty"` // positions in the data

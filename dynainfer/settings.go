@@ -109,6 +109,12 @@ type Settings struct {
 	// it may have all, and under NoTerms the fit looks for no law. Nor does it under Net, Width,
 	// Degree, Gain, Network, LEADS, the paper's start, or another loss or optimiser.
 	Terms string `json:"terms,omitempty"`
+	// MoreTerms, from equation.ParseTerms, adds the user's own to those kinds.
+	MoreTerms *Equation `json:"more-terms,omitempty"`
+	// Equation, from equation.Parse, is the model, in place of any search for one. Remainder
+	// also tries a learned addition to it, and says in a Finding whether that was needed.
+	Equation  *Equation `json:"equation,omitempty"`
+	Remainder bool      `json:"remainder,omitempty"`
 
 	Hidden    int  `json:"hidden,omitempty"`     // unmeasured states, or None
 	TimeInput bool `json:"time-input,omitempty"` // the dynamics depend on time

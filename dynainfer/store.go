@@ -29,6 +29,7 @@ type modelMeta struct {
 	Adapted      bool                `json:"adapted"`
 	Notes        map[string]string   `json:"notes"`
 	Measures     [][]measure         `json:"measures,omitempty"`
+	Covariates   []string            `json:"covariates,omitempty"`
 }
 
 // Arrays returns a copy of the model as named arrays, which FromArrays reads.
@@ -37,7 +38,7 @@ func (m *Model) Arrays() Arrays {
 		return nil
 	}
 	core := m.core
-	meta, err := json.Marshal(modelMeta{core.Arch, m.names, m.channels, m.inputs, *core.Scaling, core.Loss.Form(), core.Calibration, m.settings, m.adapted, m.Notes, m.measures})
+	meta, err := json.Marshal(modelMeta{core.Arch, m.names, m.channels, m.inputs, *core.Scaling, core.Loss.Form(), core.Calibration, m.settings, m.adapted, m.Notes, m.measures, m.covariates})
 	if err != nil {
 		panic("dynainfer: a model holds a value that is not finite: " + err.Error())
 	}
@@ -83,7 +84,7 @@ func FromArrays(arrays Arrays, custom Network) (*Model, error) {
 	if meta.Notes == nil {
 		meta.Notes = map[string]string{}
 	}
-	return &Model{meta.Notes, core, meta.Envs, meta.Channels, meta.Inputs, meta.Settings, meta.Adapted, meta.Measures}, nil
+	return &Model{meta.Notes, core, meta.Envs, meta.Channels, meta.Inputs, meta.Covariates, meta.Settings, meta.Adapted, meta.Measures}, nil
 }
 
 // check holds every number that sizes or indexes anything to its limits.
@@ -96,14 +97,14 @@ func (meta *modelMeta) check() error {
 	if err := errors.Join(checkShape(len(meta.Channels), len(meta.Inputs), a.Grid), asSettings.Validate(), meta.Settings.Validate()); err != nil {
 		return err
 	}
-	timeInputs := 0
+	inputs, timeInputs := len(meta.Inputs)+len(meta.Covariates), 0
 	if sc.Time {
 		timeInputs = 1
 	}
 	for what, sound := range map[string]bool{
 		"network":       a.Model != "" && a.Substeps > 0 && (a.Code > 0 || a.Model == LEADS) && a.Hidden >= 0,
-		"channel count": a.States == len(meta.Channels)+a.Hidden && a.Inputs == len(meta.Inputs)+timeInputs && len(meta.Envs) > 0,
-		"scaling": sc.Channels == len(meta.Channels) && sc.Inputs == len(meta.Inputs) && sc.Points == a.Points() &&
+		"channel count": a.States == len(meta.Channels)+a.Hidden && a.Inputs == inputs+timeInputs && len(meta.Envs) > 0,
+		"scaling": sc.Channels == len(meta.Channels) && sc.Inputs == inputs && sc.Points == a.Points() &&
 			len(sc.Mean) == sc.Channels+a.Inputs && len(sc.Scale) == len(sc.Mean) && len(sc.Scale) > 0 && slices.Min(sc.Scale) > 0 &&
 			len(sc.Low) == sc.Channels && len(sc.High) == sc.Channels && (sc.Sensors == nil || len(sc.Sensors) == sc.Channels && sc.Points == 1),
 		"range": !slices.ContainsFunc(c.Ranges, func(r predict.Range) bool { return len(r.Low) != sc.Channels || len(r.High) != sc.Channels }),

@@ -142,6 +142,9 @@ func (a *app) prepared(run func(*cobra.Command, []string) error) func(*cobra.Com
 		if idMap := command.Flags().Lookup("map"); idMap != nil && idMap.Changed {
 			a.guard.Inputs.Paths = append(a.guard.Inputs.Paths, idMap.Value.String())
 		}
+		if text := command.Flags().Lookup("equation"); text != nil && text.Changed && job.EquationFile(text.Value.String()) {
+			a.guard.Inputs.Paths = append(a.guard.Inputs.Paths, text.Value.String())
+		}
 		if err := a.guard.CheckStream(a.stdout); err != nil {
 			return fmt.Errorf("standard output: %w", err)
 		}

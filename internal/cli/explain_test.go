@@ -32,3 +32,16 @@ func TestExplainPrintsTheLawInEveryFormat(t *testing.T) {
 	must(t, "fit data/lv_train.npz --terms none --out network")
 	contains(t, must(t, "explain network").out, "not an equation", "prey: steepest rate")
 }
+
+func TestOwnEquationsAreSimulatedAndFitted(t *testing.T) {
+	t.Chdir(t.TempDir())
+	write(t, "growth.txt", "N' = r*N*(1 - N/K)\n")
+	must(t, "simulate --format csv --out data --equation", read(t, "growth.txt")+"r ~ 1; K ~ 50, 80; N(0) ~ 1 to 5")
+	contains(t, must(t, "fit data/equation_train.csv --equation growth.txt --out run").out, "2 environments", "N' = r*N*(1 - N/K)")
+	contains(t, must(t, "explain run").out, "differ in K.", "N = 80: stable")
+	must(t, "predict run data/equation_test.csv --out forecast.csv")
+	contains(t, call(t, "", "fit data/equation_train.csv --out other --equation", "N' = r*(N").log, "--equation: line 1, column 10")
+	if r := call(t, "", "fit data/equation_train.csv --equation growth.txt --out other --force --cpuprofile growth.txt"); r.status == succeeded {
+		t.Error("the file of equations was replaced")
+	}
+}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/dynainfer-go/dynainfer/dynainfer"
+	"github.com/dynainfer-go/dynainfer/dynainfer/equation"
 )
 
 // Setting is a flag of fit, and a key of a plan.
@@ -43,6 +44,10 @@ func Parse(values map[string]string) (dynainfer.Settings, error) {
 	if err != nil {
 		return s, err
 	}
+	if kinds, more, adds := strings.Cut(values["terms"], "+"); adds {
+		values = maps.Clone(values)
+		values["terms"], values["more-terms"] = kinds, more
+	}
 	known := Settings()
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		switch at := slices.IndexFunc(known, func(k Setting) bool { return k.Name == name }); {
@@ -68,6 +73,14 @@ func set(field reflect.Value, name, text string) error {
 		return nil
 	}
 	switch into := field.Addr().Interface().(type) {
+	case **dynainfer.Equation:
+		var err error
+		if name == "equation" {
+			*into, err = ReadEquation(text)
+		} else {
+			*into, err = equation.ParseTerms(text)
+		}
+		return err
 	case *bool:
 		var err error
 		if *into, err = strconv.ParseBool(text); err != nil {

@@ -26,7 +26,7 @@ func (f *fit) withEquation(from *train.Trial, eq *model.Equation, weights [][]fl
 		Solver: from.Arch.Solver, Substeps: from.Arch.Substeps, Model: from.Arch.Model, Equation: eq,
 		Code: cmp.Or(f.Network.Code, num.Clamp(len(eq.Differing()), 1, tuning.LongestCode)),
 	}
-	if a.Check() != nil {
+	if a.Check() != nil || f.Err() != nil {
 		return nil
 	}
 	t := from.Clone()
@@ -91,6 +91,7 @@ func (f *fit) countUnder(from *train.Trial, eq *model.Equation) *train.Trial {
 		return nil
 	}
 	f.Train(t, tuning.Releasing)
+	defer func(only *model.Architecture) { f.only = only }(f.only)
 	f.only, f.runnersUp, f.skipped = &t.Arch, nil, nil
 	return f.count(t, all)
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/fault"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/formula"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/model"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/num"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/predict"
@@ -31,6 +32,9 @@ type Options struct {
 	Rule              func(current int, losses []float64) int
 	FromStart, Steady bool // see predict.Model
 	Prefix            int
+	// Stated, if set, is the model, and Remainder asks whether it is enough.
+	Stated    *formula.Bound
+	Remainder bool
 }
 
 // Found is a model, and what its fit has to tell.
@@ -47,6 +51,8 @@ type Found struct {
 	Codes  [][]float64 // by position in the data
 	// Individuals is by position too, where the model is an equation.
 	Individuals map[int]Individual
+	// Shortfall is what a remainder gains on stated equations, over what noise could give it.
+	Shortfall *float64
 	// Scattered says that trajectories differ within an environment, and Continuum that
 	// they do not fall into groups at all.
 	Scattered, Continuum bool
@@ -145,6 +151,9 @@ func (f *fit) inferCount() {
 
 // polish gives a trial its final network, and trains that in full.
 func (f *fit) polish(t *train.Trial) *train.Trial {
+	if f.Stated != nil {
+		return f.polishStated(t)
+	}
 	if t = f.widen(t); f.Network.Model == model.LEADS {
 		f.toLEADS(t)
 	}

@@ -147,6 +147,7 @@ func (f *fit) newTrial(d *model.Dynamics, from sample, labels []int) *train.Tria
 	form := loss.Form{Horizon: 1}
 	if loss.CanEstimate(&d.Arch) {
 		form.Noise = loss.GuessNoise(all, f.scaling)
+		form.Noise.Untied = f.Stated != nil || d.Arch.Equation != nil
 	}
 	t := &train.Trial{Loss: form.New(), Scaling: f.scaling, Units: series.Restrict(f.units(), from.members)}
 	for i, source := range from.members {

@@ -53,7 +53,12 @@ func (f *fit) divide(at cuts) *division {
 			d.data, d.known = f.data, f.known
 		}
 	}
-	d.trial = d.coverData(func(from sample) *train.Trial { return d.count(d.search(from), from) })
+	d.trial = d.coverData(func(from sample) *train.Trial {
+		if d.Stated != nil {
+			return d.countStated(from)
+		}
+		return d.count(d.search(from), from)
+	})
 	return d
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/flow"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/formula"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/model"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/terms"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/train"
@@ -14,7 +15,7 @@ import (
 // Terms says which terms a law may have. With none, no law is looked for.
 type Terms struct {
 	Kinds []string
-	Extra []terms.Term
+	Extra *formula.Bound
 }
 
 // lawful is a trial whose model is a law.
@@ -69,7 +70,7 @@ func (s *lawSearch) find(network *train.Trial) (best *lawful) {
 			if hopeful = hopeful || p.Ratio < tuning.HopefulRatio; !hopeful {
 				return nil
 			}
-			if p.Ratio > tuning.PlainRatio*promised && s.explains(best.Trial) {
+			if p.Ratio > tuning.PlainRatio*promised && s.explains(best.Trial) && best.law.Sparse() {
 				break
 			}
 			c := s.try(from.Trial, p.Law)
@@ -85,7 +86,8 @@ func (s *lawSearch) find(network *train.Trial) (best *lawful) {
 			if best == nil {
 				continue
 			}
-			if promised = p.Ratio; s.explains(best.Trial) && (best == from || !best.Loss.Noise().Noisy()) {
+			second := !math.IsInf(promised, 1)
+			if promised = p.Ratio; s.explains(best.Trial) && best.law.Sparse() && (second || best == from || !best.Loss.Noise().Noisy()) {
 				break
 			}
 		}

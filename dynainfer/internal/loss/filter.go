@@ -53,7 +53,7 @@ func (f *filter) readChannel(lane int, t *Track, c int, hidden bool, n *Noise) {
 	for k, cell := 0, c; cell < len(t.Z); k, cell = k+1, cell+t.Size {
 		z := float64(t.Z[cell])
 		switch x := t.X[cell]; {
-		case t.Held(k) || !hidden && (num.IsMissing(x) || t.dismissed(cell)):
+		case t.Held(k) || hidden && n.Untied || !hidden && (num.IsMissing(x) || t.dismissed(cell)):
 			f.Measure(lane, k, c, 0, tuning.VagueVariance)
 		case hidden:
 			f.Measure(lane, k, c, float64(t.guess[cell])-z, tuning.GuessVariance)

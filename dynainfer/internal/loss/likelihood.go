@@ -32,7 +32,7 @@ func (l likelihood) Track(s series.Series, hidden int, memory *num.Arena[float32
 	for c := range measured {
 		t.screenSpikes(c, l.Noise().Sigma(c))
 	}
-	for c := measured; c < s.Size; c++ {
+	for c := measured; c < s.Size && !l.Noise().Untied; c++ {
 		t.differentiate(c, c-measured, l.Noise())
 	}
 	if hidden > 0 {

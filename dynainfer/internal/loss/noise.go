@@ -21,6 +21,8 @@ type Noise struct {
 	Step        float64   `json:"step"`        // that interval
 	// Ceiling bounds Measurement, so that a poor model's error cannot pass for noise.
 	Ceiling []float64 `json:"ceiling"`
+	// Untied says that the model itself fixes what its hidden states mean.
+	Untied bool `json:"untied,omitempty"`
 	// Shapes, if set, says for each measured channel how both variances grow with its value.
 	Shapes []Shape `json:"shapes,omitempty"`
 	// Spread is ω², the variance among trajectories of the logarithm of their own scale.
@@ -32,7 +34,7 @@ func (n *Noise) Clone() *Noise {
 	if n == nil {
 		return nil
 	}
-	return &Noise{slices.Clone(n.Measurement), slices.Clone(n.Model), n.Step, n.Ceiling, slices.Clone(n.Shapes), n.Spread}
+	return &Noise{slices.Clone(n.Measurement), slices.Clone(n.Model), n.Step, n.Ceiling, n.Untied, slices.Clone(n.Shapes), n.Spread}
 }
 
 // Check refuses levels that are not those of so many states.
@@ -112,7 +114,7 @@ func (n *Noise) Loosen(sc *series.Scaling) {
 func GuessNoise(all []series.Series, sc *series.Scaling) *Noise {
 	const medianOfHalfNormal = 0.6745
 	states := all[0].Size
-	n := &Noise{make([]float64, states), make([]float64, states), sc.Step / sc.TimeUnit, make([]float64, states), nil, 0}
+	n := &Noise{make([]float64, states), make([]float64, states), sc.Step / sc.TimeUnit, make([]float64, states), false, nil, 0}
 	for c := range sc.Channels {
 		var sizes []float64
 		for i := range all {

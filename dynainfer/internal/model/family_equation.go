@@ -28,6 +28,8 @@ type Equation struct {
 	Rates      []formula.Expr      `json:"rates"`
 	Parameters []formula.Parameter `json:"parameters"`
 	Units
+	// Hidden names the states that were not measured.
+	Hidden []string `json:"hidden,omitempty"`
 	// Rivals are other forms of a rate that fitted the data as well.
 	Rivals []Rival `json:"rivals,omitempty"`
 }
@@ -84,6 +86,28 @@ func (e *Equation) Freeing(chosen func(parameter int) bool) *Equation {
 	return &out
 }
 
+// Recentred returns a copy in which the parameters have these values where their weights are 0.
+func (e *Equation) Recentred(values []float64) *Equation {
+	out := *e
+	out.Parameters = slices.Clone(e.Parameters)
+	for i, p := range e.Parameters {
+		value, room := values[i], math.Inf(1)
+		if p.Low != nil && p.High != nil {
+			room = *p.High - *p.Low
+		}
+		// Next to a bound a weight has no slope, and could never leave it.
+		if p.Low != nil {
+			value = max(value, *p.Low+tuning.BoundMargin*min(room, max(p.Centre-*p.Low, math.Abs(*p.Low))))
+		}
+		if p.High != nil {
+			value = min(value, *p.High-tuning.BoundMargin*min(room, max(*p.High-p.Centre, math.Abs(*p.High))))
+		}
+		moved := formula.Declared{Low: p.Low, High: p.High}.At(value)
+		out.Parameters[i].Centre, out.Parameters[i].Scale = moved.Centre, max(moved.Scale, p.Scale)
+	}
+	return &out
+}
+
 func (equation) Name() string                       { return EquationName }
 func (equation) Candidates(*Request) []Architecture { return nil }
 
@@ -93,7 +117,7 @@ func (equation) Describe(a *Architecture) string {
 
 func (equation) Check(a *Architecture) error {
 	e := a.Equation
-	if e == nil || len(e.Rates) != a.States || len(e.Gains) != a.States || len(e.Values) != a.Variables() || len(a.Grid) > 0 ||
+	if e == nil || len(e.Rates) != a.States || len(e.Gains) != a.States || len(e.Values) != a.Variables() || len(a.Grid) > 0 || len(e.Hidden) != a.Hidden ||
 		len(e.Parameters) == 0 || len(e.Parameters) > formula.MaxParameters || a.Model == LEADS {
 		return fault.Setting("equation", "it does not suit the model")
 	}

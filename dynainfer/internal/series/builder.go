@@ -139,7 +139,7 @@ func (b *Builder) scaleInputs(tr *Trajectory, k *knots) []float32 {
 		if sample == num.Absent {
 			num.Fill(row, num.Missing)
 		} else {
-			copy(row[:given], all[int(sample)*given:])
+			copy(row[:given], all[min(int(sample), len(tr.Times)-1)*given:]) // covariates go on past the data
 		}
 		if sc.Time {
 			num.Fill(row[given:], sc.Input(k.times[knot], sc.Inputs))

@@ -1,6 +1,7 @@
 package terms
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/formula"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/model"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/num"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/train"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/tuning"
 )
 
@@ -123,4 +125,29 @@ func average(rate []Entry) formula.Expr {
 		means := num.Map(e.values, func(values []float64) formula.Expr { return formula.Number(stat.Mean(values, nil)) })
 		return formula.Product(means[0], e.Shape.Substitute(nil, means[1:]))
 	})...)
+}
+
+// WithRemainder returns a trial's equation with the commonest powers added to each rate, as
+// many as a model can hold, and weights under which they add nothing.
+func WithRemainder(t *train.Trial) (*model.Equation, [][]float64) {
+	eq := *t.Arch.Equation
+	eq.Rates, eq.Parameters = slices.Clone(eq.Rates), slices.Clone(eq.Parameters)
+	// Centred variables keep the powers apart.
+	typical := num.Filled(len(eq.Values), 1.0)
+	var variables []extent
+	for j, value := range eq.Values {
+		middle := value.Eval(make([]float64, len(typical)), nil)
+		centred := formula.Div(formula.Sum(formula.Var(j), formula.Number(-middle)), formula.Number(value.Eval(typical, nil)-middle))
+		variables = append(variables, extent{x: centred})
+	}
+	powers := slices.DeleteFunc(monomials(variables), func(term Term) bool { return term.Rarity > 2*tuning.ProductCharge })
+	slices.SortStableFunc(powers, func(a, b Term) int { return cmp.Compare(a.Rarity, b.Rarity) })
+	powers = powers[:min(len(powers), (formula.MaxParameters-len(eq.Parameters))/len(eq.Rates))]
+	for c := range eq.Rates {
+		for _, power := range powers {
+			eq.Rates[c] = formula.Sum(eq.Rates[c], formula.Product(formula.Param(len(eq.Parameters)), power.Shape))
+			eq.Parameters = append(eq.Parameters, formula.Parameter{Name: fmt.Sprint("\n", len(eq.Parameters)), Common: true, Scale: 1 / eq.Gains[c].Eval(typical, nil)})
+		}
+	}
+	return &eq, num.Map(t.AllWeights(), func(own []float64) []float64 { return append(own, make([]float64, len(eq.Parameters)-len(own))...) })
 }

@@ -56,8 +56,9 @@ func (v extent) size() float64 { return max(v.high, -v.low) }
 
 // Library returns the terms of the given kinds that make sense where a trial's data lies,
 // and the extra ones. The commonest come first.
-func Library(t *train.Trial, kinds []string, extra []Term) (library []*Term) {
+func Library(t *train.Trial, kinds []string, stated *formula.Bound) (library []*Term) {
 	variables := extents(t)
+	extra := statedTerms(stated, variables)
 	all := monomials(variables)
 	for i, v := range variables {
 		for _, f := range functionsOf(v) {
@@ -80,6 +81,29 @@ func Library(t *train.Trial, kinds []string, extra []Term) (library []*Term) {
 		}
 	}
 	return library
+}
+
+// statedTerms returns the user's terms. Their constants start at 1, and at about the size of
+// each variable in the term and its reciprocal.
+func statedTerms(b *formula.Bound, variables []extent) (out []Term) {
+	for i := 0; b != nil && i < len(b.Rates); i++ {
+		constants, inner := make([]formula.Expr, len(b.Parameters)), 0
+		for k := range constants {
+			if b.Rates[i].Uses(formula.Param(k)) {
+				constants[k], inner = formula.Param(inner), inner+1
+			}
+		}
+		starts := []float64{1}
+		for _, v := range variables {
+			if inner > 0 && b.Rates[i].Uses(v.x) {
+				starts = append(starts, v.size()/2, v.size()/8, 2/v.size(), 8/v.size())
+			}
+		}
+		for _, start := range starts {
+			out = append(out, Term{Shape: b.Rates[i].Substitute(nil, constants), Inner: slices.Repeat([]formula.Parameter{positive(start)}, inner)})
+		}
+	}
+	return out
 }
 
 func extents(t *train.Trial) (out []extent) {

@@ -40,6 +40,7 @@ type group struct {
 	*Term
 	at      int     // first column
 	size    float64 // of a column's unit, in the user's
+	tied    bool    // its coefficient must be common
 	inner   []formula.Parameter
 	weights [][]float64 // [inner constant, environment]; nil is the centre in all
 }

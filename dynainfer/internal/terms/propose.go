@@ -39,6 +39,7 @@ func Weigh(e *loss.Engine, t *train.Trial) Weighing {
 // Proposals yields laws for a trial that runs on lanes under the likelihood: one that heeds
 // every error, and a plain one that heeds only large errors. The plain one comes first where
 // a network has no noise to hide its own errors, or those of inner constants' first values.
+// The last has no inner constants, with which a sum can also mimic a poor model's errors.
 // present is the trial's law, if its model is one.
 func Proposals(e *loss.Engine, t *train.Trial, library []*Term, present Law) iter.Seq[Proposal] {
 	blurred := *t
@@ -65,6 +66,7 @@ func Proposals(e *loss.Engine, t *train.Trial, library []*Term, present Law) ite
 				return
 			}
 		}
+		yield(linearise(e, &blurred, slices.DeleteFunc(slices.Clone(library), func(term *Term) bool { return len(term.Inner) > 0 }), nil).propose(order[1]))
 	}
 }
 
@@ -72,6 +74,6 @@ func Proposals(e *loss.Engine, t *train.Trial, library []*Term, present Law) ite
 func around(law Law, library []*Term) []*Term {
 	chosen := slices.Concat(law...)
 	return slices.DeleteFunc(slices.Clone(library), func(term *Term) bool {
-		return term.Inner != nil || term.Rarity > tuning.ProductCharge && !slices.ContainsFunc(chosen, func(e Entry) bool { return e.Term == term })
+		return len(term.Inner) > 0 || term.Rarity > tuning.ProductCharge && !slices.ContainsFunc(chosen, func(e Entry) bool { return e.Term == term })
 	})
 }

@@ -160,7 +160,8 @@ func (q *quadratic) gains(s support) []float64 {
 	width, chosen := q.columns+1, q.order[:len(q.order)-1]
 	q.rows, q.sums, q.spare = num.Resized(q.rows, len(chosen)*width), num.Zeroed(q.sums, q.columns), num.Resized(q.spare, width)
 	for _, gram := range q.grams {
-		left, target := q.spare, append(q.rest[:0], gram.Row(q.columns)...)
+		q.rest = append(q.rest[:0], gram.Row(q.columns)...)
+		left, target := q.spare, q.rest
 		for j := range left {
 			left[j] = gram.Data[j*gram.Stride+j]
 		}
@@ -181,7 +182,6 @@ func (q *quadratic) gains(s support) []float64 {
 				q.sums[j] += target[j] * target[j] / left[j]
 			}
 		}
-		q.rest = target
 	}
 	return q.sums
 }

@@ -74,7 +74,7 @@ func (s *search) score(of support) scored {
 
 // loose and tight return a group with as much, and as little, of its own as it can have.
 func (s *search) loose(group int) pick {
-	if len(s.envs) == 1 {
+	if len(s.envs) == 1 || s.groups[group].tied {
 		return pick{group: group}
 	}
 	return pick{group, 1<<s.groups[group].columns() - 1}
@@ -190,7 +190,7 @@ func (s *search) tie(of support) scored {
 			for i, p := range from.support {
 				for k := range s.groups[p.group].columns() {
 					changed := slices.Clone(from.support)
-					if changed[i].own ^= 1 << k; !s.tight(p.group).owns(k) {
+					if changed[i].own ^= 1 << k; !s.tight(p.group).owns(k) && s.loose(p.group).owns(k) {
 						best = slices.MinFunc([]scored{best, s.score(changed)}, byScore)
 					}
 				}

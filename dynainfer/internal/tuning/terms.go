@@ -50,7 +50,7 @@ const (
 	LawSlack        = 0.6   // times σ; with more error of its own, a model is not the truth
 	LawResolution   = 3e-4  // of a change: the rounding of float32, and of data that was simulated
 	ExactLaw        = 1e-3  // of a change; with a larger error that is not noise, a law is false
-	LawShortfall    = 60    // deviance for each state, or each further environment, that a network can gain on a true law, by fitting noise
+	LawShortfall    = 80    // deviance for each state, or each further environment, that a network can gain on a true law, by fitting noise
 	LawOutliers     = 0.003 // of the values, which may lie near enough to the threshold to change sides
 	HopefulRatio    = 0.7   // of a rough network's squares, which a proposal must promise
 
@@ -63,3 +63,20 @@ const (
 // Refitting takes a proposed law to its optimum. Outliers wait until it is near, since
 // many may only have been the network's errors.
 var Refitting = Effort{Stage: "polish", Share: 0.05, Steps: 15, Tolerance: 1e-3, Settling: Settling{Noise: true, Outliers: true, Patience: 2, Slack: final.Slack}}
+
+// The start of a stated equation.
+const (
+	Draws            = 48   // of first values; a fifth of them usually reach the best optimum
+	DrawSteps        = 25   // in logarithms, and as many without
+	DifferencePoints = 256  // eight for each of the most parameters
+	NoisyReach       = 3    // intervals of a difference, which then has a third of the noise
+	SameOptimum      = 1e-3 // ratio of squares, less 1, at which two draws have met
+	TiedOptimum      = 0.05 // and within which differences are too rough to choose
+	BoundMargin      = 0.1  // of the room, which a start keeps from a bound
+	TiePrecision     = 25   // keeps weights within a fifth of where they were linearised, unless the data insists
+	StatedStarts     = 3    // optima that get a real fit
+	BlindStarts      = 12   // the same where differences say nothing
+)
+
+// Pooling fits an equation to all environments at once, from a rough start.
+var Pooling = Effort{Stage: "soft start", Share: 0.03, Steps: 15, Tolerance: 1e-2, Settling: Settling{Noise: true, Slack: first.Slack, Patience: first.Patience}}

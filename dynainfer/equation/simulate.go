@@ -1,0 +1,64 @@
+package equation
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/dynainfer-go/dynainfer/dynainfer"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/formula"
+	"github.com/dynainfer-go/dynainfer/ode"
+	"github.com/dynainfer-go/dynainfer/systems"
+)
+
+// Benchmark returns equations as a system to simulate at the given times, with splits Train
+// and Test. Each parameter needs a value, or one for each environment, and each state a start
+// or a range of them, as in "K ~ 50, 80; N(0) ~ 1 to 5".
+func Benchmark(e *dynainfer.Equation, times []float64) (*systems.Benchmark, error) {
+	const perEnv, stepsPerSample = 8, 50
+	refuse := func(format string, args ...any) (*systems.Benchmark, error) {
+		return nil, &dynainfer.SettingError{Name: "equation", Reason: fmt.Sprintf(format, args...)}
+	}
+	bound, err := e.Bind(e.States, nil, nil)
+	if err != nil || len(times) < 2 {
+		return refuse("it needs rates that were parsed, and two times")
+	}
+	b, envs := &systems.Benchmark{Name: "equation", About: e.Text, Channels: e.States, Times: times}, 1
+	for _, p := range bound.Parameters {
+		envs = max(envs, len(p.Values))
+	}
+	params := make([][]float64, envs)
+	for _, p := range bound.Parameters {
+		if len(p.Values) != 1 && len(p.Values) != envs {
+			return refuse("%q needs a value, or one for each environment, as in %s ~ 1, 2", p.Name, p.Name)
+		}
+		b.Parameters = append(b.Parameters, p.Name)
+		for env := range params {
+			params[env] = append(params[env], p.Values[env%len(p.Values)])
+		}
+	}
+	var ranges [][2]float64
+	for i, start := range e.Starts {
+		if start == nil {
+			return refuse("%q needs a start, as in %s(0) ~ 1 to 2", e.States[i], e.States[i])
+		}
+		ranges = append(ranges, [2]float64{slices.Min(start), slices.Max(start)})
+	}
+	b.Envs, b.Start = systems.Envs(perEnv, perEnv, params...), systems.Box(ranges...)
+	b.Equation = func(s systems.Setup) (ode.Field[float64], float64) {
+		return &field{rates: bound.Rates, parameters: s.Params}, math.Abs(times[len(times)-1]-times[0]) / float64(stepsPerSample*(len(times)-1))
+	}
+	return b, nil
+}
+
+type field struct {
+	rates                 []formula.Expr
+	parameters, variables []float64
+}
+
+func (f *field) Rate(dst, x []float64, t float64) {
+	f.variables = append(append(f.variables[:0], x...), t)
+	for i, rate := range f.rates {
+		dst[i] = rate.Eval(f.variables, f.parameters)
+	}
+}

@@ -1,0 +1,222 @@
+package terms
+
+import (
+	"cmp"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/cluster"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/flow"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/formula"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/loss"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/model"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/num"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/train"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/tuning"
+	"github.com/dynainfer-go/dynainfer/internal/lanes"
+	"github.com/dynainfer-go/dynainfer/kernels"
+)
+
+// Starts returns values from which to fit stated parameters, the most promising first. Many
+// draws are each fitted to the finite differences of a trial's tracks, all environments
+// together. Unmeasured states have no differences, so then the draws are left as they are.
+func Starts(e *loss.Engine, t *train.Trial, b *formula.Bound, units model.Units, rng *rand.Rand) [][]float64 {
+	sizes := []float64{1, 1, t.Scaling.TimeUnit}
+	for j, scale := range t.Scaling.Scale {
+		sizes = append(sizes, units.Values[j+len(b.Hidden)*min(1, j/t.Scaling.Channels)].Eval(num.Filled(t.Arch.Variables(), 1.0), nil), scale)
+	}
+	draws := num.Map(num.UpTo(tuning.Draws), func(i int) *draw { return newDraw(b.Parameters, sizes, t.Scaling.TimeUnit, i, rng) })
+	if len(b.Hidden) == 0 {
+		program, points := compileDifferences(b, units), differences(t)
+		e.Each(len(draws), func(_ *flow.Worker, i int) {
+			m := matching{program.New(), points, b.Parameters, t.Arch.States}
+			m.descend(draws[i], true)
+			m.descend(draws[i], false)
+		})
+		// Differences are rough, so near ties go to the earlier draw, which is the plainer.
+		best := slices.MinFunc(draws, func(a, b *draw) int { return cmp.Compare(a.squares, b.squares) }).squares
+		slices.SortStableFunc(draws, func(a, b *draw) int { return cmp.Compare(a.rank(best), b.rank(best)) })
+		draws = slices.CompactFunc(draws, func(a, b *draw) bool { return math.Abs(a.squares/b.squares-1) < tuning.SameOptimum })
+	}
+	return num.Map(draws, func(d *draw) []float64 { return d.values })
+}
+
+type draw struct {
+	values  []float64
+	squares float64
+}
+
+// rank counts negative values against a draw, since most laws are written without any.
+func (d *draw) rank(best float64) float64 {
+	rank := max(d.squares/best, 1+tuning.TiedOptimum)
+	for _, v := range d.values {
+		if v < 0 {
+			rank += tuning.TiedOptimum
+		}
+	}
+	return rank
+}
+
+// newDraw takes the values that were stated. Others are 1 or a typical rate in the first
+// draws, and then products of the data's sizes.
+func newDraw(parameters []formula.Declared, sizes []float64, timeUnit float64, number int, rng *rand.Rand) *draw {
+	size := func() float64 {
+		return math.Pow(cmp.Or(math.Abs(sizes[rng.IntN(len(sizes))]), 1), float64(rng.IntN(3)-1))
+	}
+	return &draw{values: num.Map(parameters, func(p formula.Declared) float64 {
+		v := size() * size() * math.Exp(rng.NormFloat64())
+		switch {
+		case p.Values != nil:
+			v = p.Values[number%len(p.Values)]
+		case p.Low != nil && p.High != nil:
+			v = *p.Low + (*p.High-*p.Low)*rng.Float64()
+		case number < 2:
+			v = math.Pow(timeUnit, -float64(number))
+		case p.High != nil && *p.High <= 0 || p.Low == nil && number >= tuning.Draws*3/4 && rng.IntN(3) == 0:
+			v = -v
+		}
+		return p.At(v).Centre
+	})}
+}
+
+// differences returns blocks of [variables | rates] as a machine takes them. A rate is taken
+// over enough knots to show through the noise, and the variables are their mean there.
+func differences(t *train.Trial) (blocks [][]float32) {
+	d, inputs, reach := t.Arch.States, t.Arch.Inputs, 1
+	if n := t.Loss.Noise(); math.Sqrt(slices.Max(n.Measurement)) > tuning.SlopeNoise*n.Step {
+		reach = tuning.NoisyReach
+	}
+	var points [][]float32
+	for i := range t.Tracks {
+		s := &t.Tracks[i].Series
+		n := min(reach, max(1, s.Intervals()/tuning.NoisyReach/tuning.NoisyReach))
+		for first := 0; first+n <= s.Intervals(); first += n {
+			point, span := make([]float32, 2*d+inputs), float32(kernels.Sum(s.DT[first:][:n]))
+			if slices.Contains(s.DT[first:][:n], 0) {
+				continue
+			}
+			for k := first; k < first+n; k++ {
+				for _, knot := range []int{k, k + 1} {
+					kernels.Axpy(point[:d], s.DT[k]/span/2, s.Row(s.Z, knot))
+					kernels.Axpy(point[d:][:inputs], s.DT[k]/span/2, s.U[knot*inputs:][:inputs])
+				}
+			}
+			kernels.Axpy(point[d+inputs:], 1/span, s.Row(s.Z, first+n))
+			kernels.Axpy(point[d+inputs:], -1/span, s.Row(s.Z, first))
+			points = append(points, point)
+		}
+	}
+	for i := 0; points != nil && i < tuning.DifferencePoints; i++ {
+		if i%lanes.Width == 0 {
+			blocks = append(blocks, make([]float32, (2*d+inputs)*lanes.Width))
+		}
+		for j, v := range points[i*len(points)/tuning.DifferencePoints] {
+			blocks[i/lanes.Width][j*lanes.Width+i%lanes.Width] = v
+		}
+	}
+	return blocks
+}
+
+// compileDifferences returns a program of each state's error, and its slopes in the
+// parameters, as [parameter | error, state].
+func compileDifferences(b *formula.Bound, units model.Units) *lanes.Program[float32] {
+	g, variables := lanes.NewGraph(), len(units.Values)
+	point, values := g.Input(variables+len(b.Rates)), g.Uniform(len(b.Parameters))
+	var errors []lanes.Value
+	for c, rate := range b.Rates {
+		errors = append(errors, g.Sub(formula.Product(units.Gains[c], rate.Substitute(units.Values, nil)).Trace(g, point, values), point[variables+c]))
+	}
+	return lanes.Compile[float32](g, append(lanes.Matrix(g.Jacobian(errors, values)).T().Flat(), errors...))
+}
+
+// matching fits rates to finite differences.
+type matching struct {
+	machine    *lanes.Machine[float32]
+	points     [][]float32
+	parameters []formula.Declared
+	states     int
+}
+
+// normal returns the curvature, the gradient and the squares at some values.
+func (m matching) normal(values []float64) (h cluster.Square, gradient []float64, squares float64) {
+	n := len(values)
+	copy(m.machine.In(1), num.Convert[float32](values))
+	columns, products := num.Matrix(m.machine.Out(0), n+1, m.states*lanes.Width), num.ZeroMatrix(kernels.Matrix{}, n+1, n+1)
+	for _, block := range m.points {
+		copy(m.machine.In(0), block)
+		m.machine.Run()
+		kernels.MulTransBAdd(products, columns, columns)
+	}
+	if !num.Finite(kernels.Sum(products.Data)) {
+		return nil, nil, math.Inf(1)
+	}
+	for i := range n {
+		h = append(h, num.Convert[float64](products.Row(i)[:n])...)
+	}
+	return h, num.Convert[float64](products.Row(n)[:n]), float64(products.Row(n)[n])
+}
+
+// descend takes steps of Levenberg-Marquardt. Those in logarithms keep the signs, and cross
+// orders of magnitude quickly.
+func (m matching) descend(d *draw, logarithms bool) {
+	const longest, leastDamping = 2, 1e-6
+	h, gradient, squares := m.normal(d.values)
+	for step, damping, n := 0, 1.0, len(d.values); step < tuning.DrawSteps && h != nil; step++ {
+		damped := slices.Clone(h)
+		for i := range n {
+			damped[i*n+i] += damping*h[i*n+i] + leastDamping*squares/cmp.Or(num.Square(d.values[i]), 1)
+		}
+		inverse, _ := damped.Inverse()
+		values := inverse.Apply(gradient)
+		for i, v := range d.values {
+			if values[i] = v - values[i]; logarithms && v != 0 {
+				values[i] = v * math.Exp(num.Clamp(values[i]/v-1, -longest, longest))
+			}
+			values[i] = m.parameters[i].At(values[i]).Centre
+		}
+		nextH, nextGradient, next := m.normal(values)
+		if damping *= tuning.DampingRise; next < squares {
+			settled := next > (1-tuning.SameOptimum/10)*squares && damping < 1
+			d.values, h, gradient, squares, damping = values, nextH, nextGradient, next, max(damping/tuning.DampingRise/tuning.DampingFall, leastDamping)
+			if settled {
+				break
+			}
+		}
+	}
+	d.squares = squares
+}
+
+// Tie returns a copy of the equation in which only the parameters differ that have to, and
+// each environment's weights under it.
+func (c *Curvature) Tie(w Weighing) (*model.Equation, [][]float64) {
+	t, n := c.t, c.t.Weights
+	l := &linearisation{envs: num.UpTo(t.Envs), values: float64(t.Values())}
+	q, all := &quadratic{linearisation: l}, support{}
+	for _, p := range t.Arch.Equation.Parameters {
+		all = append(all, pick{group: l.add(group{Term: &Term{}, tied: p.Tied})})
+	}
+	for env, weights := range t.AllWeights() {
+		members := slices.DeleteFunc(num.UpTo(len(t.Tracks)), func(i int) bool { return t.Labels[i] != env })
+		g := num.Matrix(c.block(members, num.UpTo(n+1), num.UpTo(n+1)), n+1, n+1)
+		// The target is J·weights − errors. The ridge keeps what is unknown near where it is.
+		for i := range n {
+			g.Row(i)[i] += tuning.TiePrecision + tuning.LawRidge*g.Row(i)[i]
+		}
+		weights = append(weights, -1)
+		target := cluster.Square(g.Data).Apply(weights)
+		target[n] = kernels.Dot64(weights, target)
+		for i, v := range target {
+			g.Row(i)[n], g.Row(n)[i] = v, v
+		}
+		q.grams = append(q.grams, g)
+	}
+	s := &search{quadratic: q, floor: w.Floor, evidence: max(w.Discount*l.values, tuning.LawEvidence*float64(t.Envs))}
+	chosen, eq := s.tie(all).support, *t.Arch.Equation
+	eq.Parameters = slices.Clone(eq.Parameters)
+	for i, p := range chosen {
+		eq.Parameters[i].Common = p.own == 0
+	}
+	solution := q.solve(chosen)
+	return &eq, num.Map(l.envs, func(env int) []float64 { return num.Map(solution, func(each []float64) float64 { return each[env] }) })
+}

@@ -1,5 +1,6 @@
 # Only Go is needed for build, test, generate, bench, accuracy and the test-* targets
-# other than test-arm64, test-race and test-slurm. ARGS goes to bench, compare and accuracy.
+# other than test-arm64, test-race, test-slurm, test-install and test-python.
+# ARGS goes to bench, compare, accuracy and test-python.
 GO_PACKAGES_WITH_TIERS := ./kernels ./nn ./internal/linalg ./internal/lanes ./internal/dft \
 	$(addprefix ./dynainfer/internal/,smooth model flow train)
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
@@ -9,7 +10,7 @@ TYPED_PYTHON := testdata/peers/peer_filter.py
 FUZZTIME := 1m
 
 .PHONY: build test lint generate bench compare accuracy dist cross fuzz clean \
-	test-generated test-tiers test-purego test-arm64 test-race test-kill test-install test-slurm
+	test-generated test-tiers test-purego test-arm64 test-race test-kill test-install test-slurm test-python
 
 build:
 	go build -o bin/ ./cmd/dynainfer
@@ -23,6 +24,7 @@ lint:
 	cd internal/asmgen && go vet . && golangci-lint run ./...
 	ruff check --no-cache .
 	mypy --strict --ignore-missing-imports --cache-dir=/dev/null $(TYPED_PYTHON)
+	cd python && ruff format --no-cache --check . && mypy --cache-dir=/dev/null
 	shellcheck .ci/run .ci/*.sh testdata/peers/run
 	go mod tidy -diff
 
@@ -80,6 +82,9 @@ test-kill:
 
 test-install:
 	.ci/install.sh
+
+test-python:
+	.ci/python.sh $(ARGS)
 
 test-slurm: build
 	.ci/slurm.sh bin/dynainfer

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# dist.sh FOLDER VERSION OS/ARCH... writes an archive for each platform.
+# dist.sh FOLDER VERSION OS/ARCH... writes an archive and a Python wheel for each platform.
 set -euo pipefail
 mkdir -p "$1"
 out=$(cd "$1" && pwd) version=$2
@@ -27,4 +27,6 @@ for platform; do
     tar -czf "$out/$name.tar.gz" -C "$stage" "$name"
   fi
   echo "$name"
+  "${PYTHON:-python3}" python/build_wheel.py "$out" "$version" "$platform" "$stage/$name"/dynainfer* \
+    "$stage/$name"/{LICENSE,THIRD-PARTY-LICENSES}
 done

@@ -21,3 +21,24 @@ need() {
   "${apt[@]}" update
   "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null
 }
+
+# shellcheck disable=SC2034
+linters=${XDG_CACHE_HOME:-$HOME/.cache}/dynainfer-linters
+python_tools=${XDG_CACHE_HOME:-$HOME/.cache}/dynainfer-python
+
+# provide FOLDER PACKAGE[=VERSION]... adds the conda-forge packages that a folder lacks, and keeps those that it has.
+provide() {
+  local folder=$1 package missing=()
+  for package in "${@:2}"; do
+    compgen -G "$folder/conda-meta/${package%%=*}-[0-9]*.json" >/dev/null || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  mkdir -p "$folder/conda-meta"
+  touch "$folder/conda-meta/history"
+  micromamba install -y -p "$folder" -c conda-forge "${missing[@]}" >/dev/null # -q would hide its errors
+}
+
+# The oldest Python that the package supports. mypy is here, and not with the linters, because it needs NumPy's types.
+provide_python() {
+  provide "$python_tools" python=3.11 pip numpy pandas scikit-learn scipy sympy pytest mypy=2.3.0
+}

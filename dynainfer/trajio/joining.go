@@ -90,7 +90,7 @@ func joinWide(parts []*part, tables []*table) (*part, error) {
 	p.Trajectories = nil
 	index, sources := map[string]int{}, [][]wideSeries(nil)
 	for i, own := range parts {
-		if own.layout.elapsed() != p.layout.elapsed() || own.layout.dated() != p.layout.dated() || !slices.Equal(own.Channels, p.Channels) || !slices.Equal(own.Attributes, p.Attributes) {
+		if own.layout.elapsed() != p.layout.elapsed() || own.layout.Dated() != p.layout.Dated() || !slices.Equal(own.Channels, p.Channels) || !slices.Equal(own.Attributes, p.Attributes) {
 			return nil, fmt.Errorf("row %d: this table differs from the first in its columns or its kind of times; give each its own file", tables[i].line(0))
 		}
 		p.layout.addSkipped(slices.Concat(own.skippedColumns(), own.layout.Skipped)...)

@@ -50,7 +50,7 @@ func (l *Layout) String() string {
 	switch {
 	case l.Time == "":
 		clock = "steps of " + formatNumber(l.DT, 64)
-	case l.dated():
+	case l.Dated():
 		clock += " (dates)"
 	}
 	id := joinFew(l.ID)

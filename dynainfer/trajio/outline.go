@@ -73,7 +73,7 @@ func (o *outline) add(p *part, room int) error {
 func (o *outline) start(p *part) {
 	o.part, o.firstID, o.fewestChannels, o.filled = *p, p.Trajectories[0].ID, len(p.Channels), map[string]bool{}
 	o.Trajectories, o.Attributes, o.columns = nil, slices.Clone(p.Attributes), slices.Clone(p.columns)
-	o.layout.Epoch = o.layout.dated() || o.layout.TimeFormat == "" && canBeEpoch(p.Trajectories[0].Times[0])
+	o.layout.Epoch = o.layout.Dated() || o.layout.TimeFormat == "" && canBeEpoch(p.Trajectories[0].Times[0])
 }
 
 func (o *outline) merge(p *part) error {
@@ -94,7 +94,7 @@ func (o *outline) merge(p *part) error {
 	if p.layout.Label != l.Label {
 		l.Label = ""
 	}
-	if l.dated() && len(p.layout.TimeFormat) > len(l.TimeFormat) {
+	if l.Dated() && len(p.layout.TimeFormat) > len(l.TimeFormat) {
 		l.TimeFormat, l.Zone = p.layout.TimeFormat, p.layout.Zone
 	}
 	if unitOf(l.TimeFormat) != unitOf(p.layout.TimeFormat) {

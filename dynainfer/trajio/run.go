@@ -165,11 +165,15 @@ func (r *Run) Finish(d *dynainfer.Dataset, l *Layout, result *dynainfer.Result, 
 
 // FinishWith is [Run.Finish] for a caller who has the summary, and with it the layout.
 func (r *Run) FinishWith(summary *Summary, d *dynainfer.Dataset, result *dynainfer.Result, report func(io.Writer) error) error {
+	return r.replace(resultFiles(summary, d, result, report))
+}
+
+func resultFiles(summary *Summary, d *dynainfer.Dataset, result *dynainfer.Result, report func(io.Writer) error) []runFile {
 	if summary.Columns != nil {
 		summary.Columns.Store(result.Model)
 	}
 	envs, labels := result.Model.Envs(), single(d, summary.Columns, fittedLabels(result))
-	return r.replace([]runFile{
+	return []runFile{
 		{ModelFile, func(w io.Writer) error { return writeArrays(w, result.Model.Arrays()) }},
 		{LabelsFile, func(w io.Writer) error { return LabelOutput{Labels: w}.Write(envs, labels) }},
 		{SegmentsFile, func(w io.Writer) error { return LabelOutput{Segments: w}.Write(envs, labels) }},
@@ -177,7 +181,7 @@ func (r *Run) FinishWith(summary *Summary, d *dynainfer.Dataset, result *dynainf
 		{ParametersFile, func(w io.Writer) error { return writeParameters(w, d, result) }},
 		{ReportFile, report},
 		{SummaryFile, func(w io.Writer) error { return WriteJSON(w, summary) }},
-	})
+	}
 }
 
 // runFile is removed if it has no write.

@@ -208,7 +208,7 @@ func (l *Layout) ParseTime(text string) (float64, error) {
 		return t, nil
 	}
 	parser := newDateParser(l.Dates)
-	if l.dated() {
+	if l.Dated() {
 		parser.worked = []string{l.TimeFormat}
 	}
 	if date, layout, ok := parser.parse(text); ok && l.Epoch {
@@ -223,12 +223,12 @@ func (l *Layout) ParseTime(text string) (float64, error) {
 			return t * unit, nil
 		case l.elapsed():
 			return 0, fmt.Errorf("%[1]s has no unit, and the data's times are like %[2]s; write them so, or as %[1]sh, %[1]smin or %[1]ss", text, l.FormatTime(5400))
-		case !l.dated() || canBeEpoch(t):
+		case !l.Dated() || canBeEpoch(t):
 			return t, nil
 		}
 	}
 	example := 12.5
-	if l.dated() {
+	if l.Dated() {
 		example = float64(1706659200 - l.Zone)
 	}
 	return 0, fmt.Errorf("%q is not a time like the data's, such as %s", text, l.FormatTime(example))
@@ -237,16 +237,17 @@ func (l *Layout) ParseTime(text string) (float64, error) {
 // canBeEpoch is true of seconds later than 1973, and before the year 5000.
 func canBeEpoch(t float64) bool { return t >= 1e8 && t < 1e11 }
 
-func (l *Layout) dated() bool { return l.TimeFormat != "" && !l.elapsed() }
+// Dated reports whether the times were dates, and so are seconds since 1970.
+func (l *Layout) Dated() bool { return l.TimeFormat != "" && !l.elapsed() }
 
 // sameClock refuses to mix times that became seconds with numbers in some other
 // unit. ratio is l's typical step over the other's.
 func (l *Layout) sameClock(other *Layout, ratio float64, otherName string) error {
 	const alike = 20 // less than the 60 between units
 	switch {
-	case l.dated() && !other.Epoch:
+	case l.Dated() && !other.Epoch:
 		return fmt.Errorf("its times are dates, but those of %s are not", otherName)
-	case other.dated() && !l.Epoch:
+	case other.Dated() && !l.Epoch:
 		return fmt.Errorf("its times are not dates, but those of %s are", otherName)
 	case l.elapsed() != other.elapsed() && l.Time != "" && other.Time != "" && ratio > 0 && !math.IsInf(ratio, 0) && max(ratio, 1/ratio) > alike:
 		return fmt.Errorf("its times and those of %s seem to differ in unit: clocks and durations count as seconds, so write both alike", otherName)

@@ -59,16 +59,21 @@ func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io
 	if err == nil {
 		return succeeded
 	}
-	if setting, ok := errors.AsType[*dynainfer.SettingError](err); ok {
-		return a.fail(wrongCall, strings.Replace(err.Error(), setting.Error(), "--"+setting.Error(), 1))
-	}
-	if _, ok := errors.AsType[usageError](err); ok || errors.Is(err, trajio.ErrInput) {
-		return a.fail(wrongCall, err.Error())
+	if _, ok := errors.AsType[usageError](err); ok || errors.Is(err, trajio.ErrInput) || errors.Is(err, dynainfer.ErrSetting) {
+		return a.fail(wrongCall, message(err))
 	}
 	if !a.started {
 		return a.fail(wrongCall, fmt.Sprintf("%s (see %s --help)", strings.Join(strings.Fields(err.Error()), " "), command.CommandPath()))
 	}
-	return a.fail(failed, err.Error()+remedy(err))
+	return a.fail(failed, message(err))
+}
+
+// message words an error in terms of flags.
+func message(err error) string {
+	if setting, ok := errors.AsType[*dynainfer.SettingError](err); ok {
+		return strings.Replace(err.Error(), setting.Error(), "--"+setting.Error(), 1)
+	}
+	return err.Error() + remedy(err)
 }
 
 // remedy adds the flags to an error of the library, which knows none.
@@ -106,7 +111,7 @@ func (a *app) root() *cobra.Command {
 	root.SetIn(a.stdin)
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
-	root.AddCommand(a.demo(), a.simulate(), a.fit(), a.explain(), a.assign(), a.predict(), a.eval(), a.adapt(), a.sweep())
+	root.AddCommand(a.demo(), a.simulate(), a.fit(), a.explain(), a.assign(), a.predict(), a.eval(), a.adapt(), a.sweep(), a.serve())
 	for _, command := range root.Commands() {
 		flags := command.Flags()
 		flags.SortFlags = false

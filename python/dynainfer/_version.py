@@ -1,0 +1,2 @@
+# A wheel has its own version here.
+__version__ = "0"

@@ -108,7 +108,7 @@ func individuals(found *discover.Found) map[int]Table[Estimate] {
 	return out
 }
 
-// variables names what the model's rates depend on: states, inputs and time.
+// variables names what the model's rates depend on: states, inputs, time, and a field's differences.
 func (m *Model) variables() []string {
 	var hidden []string
 	if eq := m.core.Arch.Equation; eq != nil {
@@ -121,6 +121,9 @@ func (m *Model) variables() []string {
 			time += "_"
 		}
 		names = append(names, time)
+	}
+	for c := 0; len(m.core.Arch.Grid) > 0 && c < len(m.channels); c++ {
+		names = append(names, num.Map(model.Differences, func(suffix string) string { return m.channels[c] + suffix })...)
 	}
 	return names
 }

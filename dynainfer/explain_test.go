@@ -149,3 +149,27 @@ func TestAPolynomialThatWasAskedForIsWrittenOut(t *testing.T) {
 		}
 	}
 }
+
+func TestAFieldsPolynomialIsWrittenOutWithItsDifferences(t *testing.T) {
+	// u' = 0.3·u_xx − 0.2·u damps each wave on a ring at a rate of its own.
+	const side = 16
+	d, rng := &dynainfer.Dataset{Channels: []string{"u"}, Grid: []int{side}}, random(0)
+	for range 3 {
+		tr, sizes := dynainfer.Trajectory{Times: systems.EvenTimes(8, 0.3)}, []float64{1 + rng.Float64(), rng.Float64(), rng.Float64(), rng.Float64()}
+		for _, at := range tr.Times {
+			for point := range side {
+				u := 0.0
+				for wave, size := range sizes {
+					angle := 2 * math.Pi * float64(2*wave) / side
+					u += size * math.Cos(angle*float64(point)+size) * math.Exp((0.6*(math.Cos(angle)-1)-0.2)*at)
+				}
+				tr.States = append(tr.States, u)
+			}
+		}
+		d.Trajectories = append(d.Trajectories, tr)
+	}
+	_, x := explained(t, d, dynainfer.Settings{Net: dynainfer.Reaction, Strategy: dynainfer.AllInOne, Edges: dynainfer.Periodic, Substeps: 8})
+	if text := x.Environments[0].Equations.Get("u").Text; !regexp.MustCompile(`^0\.(3|300\d|299\d)\*u_xx - 0\.(2|200\d|199\d)\*u$`).MatchString(text) {
+		t.Errorf("the rate is %q", text)
+	}
+}

@@ -30,10 +30,10 @@ type ExplanationKind string
 const (
 	// ByLaw is a sparse equation that was found, or one that the user gave.
 	ByLaw ExplanationKind = "law"
-	// ByPolynomial is a polynomial network written out. It is exact, but no law: every
-	// term is there, whether the data needs it or not.
+	// ByPolynomial is a polynomial network written out. It is no law: no term was
+	// tested, and only a field's negligible ones are left out.
 	ByPolynomial ExplanationKind = "polynomial"
-	// ByMeasures has no equations, only measures of the fitted curves. A field has none.
+	// ByMeasures has no equations, only measures of the fitted curves.
 	ByMeasures ExplanationKind = "measures"
 )
 

@@ -45,7 +45,7 @@ func Fit(ctx context.Context, data *Dataset, s Settings) (*Result, error) {
 	m.covariates = view.Inputs[len(data.Inputs):]
 	r := newResult(session, found, m, data, s.Envs == 0)
 	r.Holdout = (*Holdout)(holdout)
-	if asked := s.Net == Poly || s.Degree > 0; !asked || !m.core.CanExpand(m.core.Scaling) {
+	if asked := s.Net == Poly || s.Degree > 0 || len(data.Grid) > 0; !asked || !m.core.CanExpand(m.core.Scaling) {
 		if err := m.measureCurves(ctx, data, r.Assignments, s.Threads); err != nil {
 			return nil, err
 		}

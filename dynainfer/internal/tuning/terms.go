@@ -54,6 +54,8 @@ const (
 	LawOutliers     = 0.003 // of the values, which may lie near enough to the threshold to change sides
 	HopefulRatio    = 0.7   // of a rough network's squares, which a proposal must promise
 
+	NegligibleTerm = 0.01 // of the largest in a field's rate; a polynomial's spare terms are below it
+
 	OverDispersion  = 2.5  // deviations by which trajectories must disagree to widen an interval
 	NarrowestMargin = 1e-4 // what the solver and float32 leave of a weight, however clean the data
 	WidestMargin    = 20   // the prior's own, where the data says nothing of a weight

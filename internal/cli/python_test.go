@@ -26,7 +26,7 @@ func pythonSettings(t *testing.T) string {
 	others := []string{"out", "force", "resume", "json", "figures", "cpuprofile"}
 	types := map[reflect.Kind]string{
 		reflect.Bool: "bool", reflect.Int: "int", reflect.Uint64: "int", reflect.Float64: "float", reflect.String: "str",
-		reflect.Int64: "float | str", reflect.Slice: "str | Sequence[str]",
+		reflect.Int64: "float | str", reflect.Slice: "str | Sequence[str]", reflect.Pointer: "str",
 	}
 	var fields, columns strings.Builder
 	var settings []string
@@ -46,7 +46,9 @@ func pythonSettings(t *testing.T) string {
 			t.Errorf("--%s is neither a setting nor a field of trajio.Options: pass it on in python/, or list it in this test", f.Name)
 		}
 		annotation := types[kind]
-		if strings.Contains(f.Usage, "`FILE`") {
+		if annotation == "" {
+			t.Fatalf("--%s is of the kind %v, which needs a type in this test", f.Name, kind)
+		} else if name == "map" || name == "equation" {
 			annotation += " | PathLike[str]"
 		}
 		help := strings.NewReplacer("`", "", `\`, `\\`, `"`, `\"`).Replace(f.Usage)

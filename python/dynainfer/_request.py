@@ -40,12 +40,14 @@ class Model:
 def settings_of(values: Mapping[str, Any]) -> dict[str, str]:
     """Settings as the text of flags, so that the command's checks apply."""
 
-    def spelled(value: Any) -> str:
+    def spelled(name: str, value: Any) -> str:
+        if isinstance(value, os.PathLike) or (name == "equation" and os.path.exists(str(value))):
+            return str(os.path.abspath(value))  # the child is in another folder
         if isinstance(value, datetime.timedelta):
             return f"{value.total_seconds():f}"
         return ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
 
-    return {name.replace("_", "-"): spelled(value) for name, value in values.items() if value is not None}
+    return {name.replace("_", "-"): spelled(name, value) for name, value in values.items() if value is not None}
 
 
 def whole(name: str, value: Any, least: int) -> int:

@@ -135,9 +135,9 @@ class Settings:
     """treat a field's edges as KIND: periodic, walls"""
     terms: str | None = None
     """look for equations with these KINDS of term, comma-separated (default all): powers, sines, ratios, saturating, exponentials, logarithms, absolute, none"""
-    more_terms:  | None = None
+    more_terms: str | None = None
     """also try these FORMULAS as terms, as after a + in --terms"""
-    equation:  | None = None
+    equation: str | PathLike[str] | None = None
     """fit your own equations: a TEXT such as \"N' = r*N*(1 - N/K)\", or a file"""
     remainder: bool | None = None
     """say whether a learned remainder adds anything to --equation"""

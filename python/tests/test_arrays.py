@@ -76,6 +76,16 @@ def test_equations_are_the_true_ones(model):
     assert model.explanation_["kind"] == "law"
 
 
+def test_the_users_own_equation_as_text_or_file(x, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "law.txt").write_text(law := "N' = r*N*(1 - N/K)")
+    for equation in (law, "law.txt", tmp_path / "law.txt"):
+        fitted = DynaInfer(equation=equation, envs=2).fit(x, t=T, channels="N")
+        rates = [env["parameters"]["r"]["value"] for env in fitted.explanation_["environments"]]
+        assert sorted(rates) == pytest.approx(RATES, rel=0.01)
+    assert "<svg" in fitted.report().html
+
+
 def test_scipy_integrates_the_field(model):
     env = model.labels_[1]
     solved = solve_ivp(model.vector_field(env=env), (0, T[-1]), [1.0], t_eval=T, rtol=1e-5)

@@ -111,7 +111,9 @@ func (f *fit) margins(t *train.Trial) [][]float64 {
 		weights, margins := c.Alone(i)
 		f.Individuals[t.Tracks[i].Source] = Individual{weights, margins}
 	}
-	return c.Margins()
+	margins := c.Margins()
+	f.poolIndividuals(t, margins)
+	return margins
 }
 
 // reopened returns a model with the same environments, whose equation frees more parameters,

@@ -56,6 +56,7 @@ const (
 
 	NegligibleTerm = 0.01 // of the largest in a field's rate; a polynomial's spare terms are below it
 
+	ScatterCharge   = 2    // deviance for each parameter of each trajectory: twice what noise gives
 	OverDispersion  = 2.5  // deviations by which trajectories must disagree to widen an interval
 	NarrowestMargin = 1e-4 // what the solver and float32 leave of a weight, however clean the data
 	WidestMargin    = 20   // the prior's own, where the data says nothing of a weight

@@ -85,9 +85,12 @@ func findHeader(start string, delimiter byte, hints headerHints) (best dialect) 
 	numbersSeen, under := false, 0
 	for i, row := range rows[:max(0, len(rows)-1)] {
 		below, width, numbers := rows[i+1:], widths[i], countFunc(row, startsWithNumber)
+		score := [3]int{countFunc(row, func(cell string) bool { return hints.keys[nameKey(cell)] || hints.keys[nameKey(withoutUnit(cell))] }), 0, width}
+		if width < 2 && score[0] == 0 {
+			continue // as is every row under a wrong delimiter, which must not cost a sort each
+		}
 		usual := slices.Sorted(slices.Values(widths[i+1:]))[len(below)/2]
 		widest := len(slices.MaxFunc(below, func(a, b []string) int { return len(a) - len(b) }))
-		score := [3]int{countFunc(row, func(cell string) bool { return hints.keys[nameKey(cell)] || hints.keys[nameKey(withoutUnit(cell))] }), 0, width}
 		if numbers == 0 {
 			score[1] = 1
 		}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import io
 import os
 from collections.abc import Mapping
@@ -37,6 +38,11 @@ def text(value: Any) -> str:
 
 def is_path(value: object) -> bool:
     return isinstance(value, str | os.PathLike)
+
+
+def absolute(path: Any) -> str:
+    """The child is in another folder, and no shell has expanded a ~."""
+    return os.path.abspath(os.path.expanduser(os.fsdecode(path)))
 
 
 class Source:
@@ -98,7 +104,7 @@ def _facts(role: str, values: Any) -> Head:
 
 class Files(Source):
     def __init__(self, paths: list[Any], options: Head, facts: Mapping[str, Any]) -> None:
-        super().__init__({"paths": [os.path.abspath(path) for path in paths]}, [], options, facts)
+        super().__init__({"paths": [absolute(path) for path in paths]}, [], options, facts)
         self.title = ", ".join(os.path.basename(path) for path in paths[:3]) + ", ..." * (len(paths) > 3)
 
 
@@ -111,6 +117,8 @@ def _numbers(name: str, values: Any) -> Array:
         if array.dtype != object:
             return array
         if name == "t" and array.size and hasattr(array.flat[0], "year"):
+            if getattr(array.flat[0], "tzinfo", None):  # NumPy has no zones
+                array = np.vectorize(lambda v: v.astimezone(datetime.UTC).replace(tzinfo=None), "O")(array)
             return array.astype("M8[us]")
         return array.astype("m8[us]" if name == "t" and array.size and hasattr(array.flat[0], "days") else float)
     except (TypeError, ValueError) as error:

@@ -11,7 +11,7 @@ from typing import Any, Literal, Self, overload
 
 import numpy as np
 
-from ._data import Source, text
+from ._data import Source, absolute, text
 from ._display import Progress, Report, watcher
 from ._errors import DataError, DynaInferError, DynaInferWarning, SettingError, not_fitted
 from ._field import VectorField
@@ -240,7 +240,7 @@ class DynaInfer(Settings):
 
     def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
         """Writes a run folder, or the model alone if the path ends in .npz. force replaces another run."""
-        model, path = self._fitted(), os.path.abspath(path)
+        model, path = self._fitted(), absolute(path)
         files = {} if path.lower().endswith(".npz") else self._run.files()
         if not files and not path.lower().endswith(".npz"):
             raise DynaInferError("this model was loaded without its run, so it can be saved only as a .npz file")
@@ -250,7 +250,7 @@ class DynaInfer(Settings):
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """Opens a run folder or a model.npz, whether Python, the command or Go wrote it."""
         loaded = cls()
-        loaded._keep(call(Frame({"op": "load", "path": os.path.abspath(path)}, {})), Source({}, [], {}, {}))
+        loaded._keep(call(Frame({"op": "load", "path": absolute(path)}, {})), Source({}, [], {}, {}))
         return loaded
 
     # scikit-learn's protocol, without importing it: that takes a second, and it is optional.

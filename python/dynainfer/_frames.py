@@ -94,12 +94,11 @@ class Table(Source):
 
 
 class Tables(Table):
-    """A list with a frame or a series for each trajectory."""
+    """A list with a frame for each trajectory."""
 
     title = "data frames"
 
-    def __init__(self, parts: Any, options: Head, facts: Mapping[str, Any]) -> None:
-        frames = [part.to_frame("value") if isinstance(part, pd.Series) else part for part in parts]
+    def __init__(self, frames: list[Any], options: Head, facts: Mapping[str, Any]) -> None:
         joined = pd.concat(frames)
         self.key = _unused("trajectory", [*joined.columns, *joined.index.names])
         joined[self.key] = np.repeat(np.arange(len(frames)), [len(frame) for frame in frames])

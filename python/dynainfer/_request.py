@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from ._data import FACTS, Clock, Files, Given, Ragged, Source, Stack, is_path, text
+from ._data import FACTS, Clock, Files, Given, Ragged, Source, Stack, absolute, is_path, text
 from ._errors import DataError, SettingError
 from ._process import Array, Frame, Head, call
 from ._settings import COLUMNS
@@ -41,11 +41,15 @@ def settings_of(values: Mapping[str, Any]) -> dict[str, str]:
     """Settings as the text of flags, so that the command's checks apply."""
 
     def spelled(name: str, value: Any) -> str:
-        if isinstance(value, os.PathLike) or (name == "equation" and os.path.exists(str(value))):
-            return str(os.path.abspath(value))  # the child is in another folder
+        if name == "equation" and is_path(value) and ("=" not in str(value) or os.path.exists(value)):
+            return absolute(value)
         if isinstance(value, datetime.timedelta):
             return f"{value.total_seconds():f}"
-        return ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+        return (
+            ("\n" if name == "equation" else ",").join(map(str, value))
+            if isinstance(value, list | tuple)
+            else str(value)
+        )
 
     return {name.replace("_", "-"): spelled(name, value) for name, value in values.items() if value is not None}
 
@@ -93,7 +97,7 @@ def _option(name: str, value: Any) -> Any:
     if name == "map":
         if not is_path(value):
             raise SettingError("--map: give the path of a file, or merge the table into the frame")
-        return os.path.abspath(value)
+        return absolute(value)
     return "auto" if name == "wide" and value is True else text(value)
 
 
@@ -109,16 +113,17 @@ def source_of(
     every = [data] if parts is None else parts
     if not every:
         raise DataError("the data has no trajectories")
-    if not all(map(is_path, every)) and not all(map(is_pandas, every)):
+    timed = not (t is None or isinstance(t, str))
+    if timed and is_pandas(data) and np.shape(t) == data.shape[1:]:  # [trajectory, time]
+        data, t, timed, options = data.set_axis(t, axis=1), None, False, options | {"wide": "rows"}
+    if not (all(map(is_path, every)) or (all(map(is_pandas, every)) and not (timed and parts))):
         if t is not None and (np.isscalar(t) or getattr(t, "ndim", 1) == 0):
             raise DataError(f"t is {t!r}, but needs the time of each sample; give a step as dt=")
         clock = model.clock if model is not None and "dt" not in options else Clock(options.get("dt", 1.0))
-        with_times = Given(t, u, names, clock, extends)
-        if parts is not None or (isinstance(data, np.ndarray) and data.dtype == object and data.ndim == 1):
-            return Ragged(data, with_times, options, facts)
-        return Stack(data, with_times, options, facts)
+        listed = parts is not None or (isinstance(data, np.ndarray) and data.dtype == object and data.ndim == 1)
+        return (Ragged if listed else Stack)(data, Given(t, u, names, clock, extends), options, facts)
 
-    if not (t is None or isinstance(t, str)) or u is not None or names:
+    if timed or u is not None or names:
         raise DataError(
             "frames and files have their own times, inputs and names, which time=, input= and state= choose;"
             " to give t, u, channels or inputs, pass arrays, as from X.to_numpy()"
@@ -129,8 +134,6 @@ def source_of(
         return Files(every, options, facts)
     from ._frames import Table, Tables
 
-    if parts is not None:
-        return Tables(parts, options, facts)
-    return Table(
-        data if data.ndim == 2 else data.to_frame(data.name or "value"), options, facts, options.get("wide", wide)
-    )
+    state = "value" if model is None else model.info["channels"][0]  # of a series, whose name may be its id
+    frames = [part if part.ndim == 2 else part.to_frame(state) for part in (parts or [data])]
+    return Tables(frames, options, facts) if parts else Table(frames[0], options, facts, options.get("wide", wide))

@@ -74,6 +74,15 @@ def test_wide_frames(x):
     assert by_columns.labels_.index.tolist() == list("abcdefghijkl") and alternate(by_columns.labels_)
 
 
+def test_times_beside_a_frame_or_series(frame_model, x):
+    want = frame_model.labels_.tolist()
+    assert frame_model.predict(pd.DataFrame(x, index=range(5, 17)), t=T).to_dict() == dict(enumerate(want, 5))
+    assert frame_model.predict([pd.Series(row) for row in x], t=T).tolist() == want
+    assert frame_model.predict([pd.Series(row, index=T, name=i) for i, row in enumerate(x)]).tolist() == want
+    zoned = pd.date_range("2024", periods=25, freq="h", tz="Asia/Tokyo")
+    assert DynaInfer(**QUICK).fit(x, t=zoned).segments_["from"][0] == np.datetime64("2023-12-31T15:00")
+
+
 def test_a_list_of_frames(frame_model, x):
     parts = [pd.DataFrame({"size": row[: 10 + i]}, index=pd.Index(T[: 10 + i], name="t")) for i, row in enumerate(x)]
     assert frame_model.predict(parts).tolist() == frame_model.labels_.tolist()

@@ -78,7 +78,7 @@ func printLaw(w io.Writer, x *dynainfer.Explanation, mostEnvs int) {
 	table.Flush()
 }
 
-// printFound adds a law, if there is one, to the summary of a fit.
+// printFound adds a law, or else the clearest difference, to the summary of a fit.
 func printFound(w io.Writer, run string) error {
 	const mostEnvs = 10
 	model, err := trajio.LoadModel(run)
@@ -89,6 +89,8 @@ func printFound(w io.Writer, run string) error {
 	if err == nil && x.Kind == dynainfer.ByLaw {
 		fmt.Fprintln(w, "\nEquations (dynainfer explain has more):")
 		printLaw(w, x, mostEnvs)
+	} else if err == nil && report.Clearest(x) != "" {
+		fmt.Fprintf(w, "\nThe curves differ most clearly in %s; dynainfer explain has more.\n", oneLine(report.Clearest(x)))
 	}
 	return err
 }

@@ -21,8 +21,8 @@ func (a *app) fit() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "fit DATA... --out RUN",
 		Short: "Find the environments and learn their dynamics",
-		Long: `Find the environments of the trajectories in DATA (.csv, .tsv, .txt, .npz, .npy, or - for
-standard input) and learn the dynamics of each. The folder RUN gets the model, the labels
+		Long: `Find the environments of the trajectories in DATA (.csv, .tsv, .txt, .xlsx, .npz, .npy, or -
+for standard input) and learn the dynamics of each. The folder RUN gets the model, the labels
 and a report. Whatever no flag sets is chosen from the data.`,
 		Example: `  dynainfer fit data.csv --out run
   dynainfer fit plots.csv --id Plot --time Day --state weight --holdout --out plots
@@ -30,6 +30,7 @@ and a report. Whatever no flag sets is chosen from the data.`,
 		Args: arguments("DATA..."),
 	}
 	a.learning(command, false)
+	showFirst(command, "out", "id", "time", "state", "input", "map", "envs", "equation", "figures", "force")
 	return command
 }
 
@@ -54,11 +55,15 @@ func (a *app) learning(command *cobra.Command, adapts bool, settings ...string) 
 	out := outFlag(command, "write the run to `FOLDER`")
 	a.forceFlag(command, "another run, or other files under a run's names")
 	flags.BoolVar(&f.Resume, "resume", false, "if this very run has finished, print its result again; an interrupted one is always continued")
+	flags.StringVar(&f.Figures, "figures", "", "also write each chart of the report to `FOLDER`, as SVG and PDF")
 	asJSON := flags.Bool("json", false, "print the summary as one JSON object")
 	columns := a.columnFlags(command)
 	readSettings := a.settingFlags(command, settings...)
 
 	command.RunE = func(command *cobra.Command, paths []string) (err error) {
+		if f.Figures == "" && flags.Changed("figures") {
+			return usagef("--figures is empty")
+		}
 		if !adapts {
 			paths = takeHoldoutShare(command, paths)
 		}
@@ -136,7 +141,9 @@ func (a *app) learn(ctx context.Context, f *job.Fit) (*trajio.Summary, error) {
 	defer display.close()
 	f.Settings.Progress = display.update
 	summary, err := f.Run(ctx)
-	if errors.Is(err, context.Canceled) {
+	if errors.Is(err, context.Canceled) && summary != nil {
+		return nil, errors.New("interrupted; the figures were not written")
+	} else if errors.Is(err, context.Canceled) {
 		return nil, fmt.Errorf("interrupted; %s holds a checkpoint, so repeat the command to continue", f.Dir)
 	}
 	return summary, err

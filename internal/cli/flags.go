@@ -96,6 +96,24 @@ func (a *app) settingFlags(command *cobra.Command, only ...string) func() (dynai
 	}
 }
 
+// showFirst lists the named flags in the command's help before the many others.
+func showFirst(command *cobra.Command, names ...string) {
+	command.SetUsageFunc(func(command *cobra.Command) error {
+		var common, other pflag.FlagSet
+		for _, name := range names {
+			common.AddFlag(command.Flags().Lookup(name))
+		}
+		command.Flags().VisitAll(func(f *pflag.Flag) {
+			if common.Lookup(f.Name) == nil {
+				other.AddFlag(f)
+			}
+		})
+		_, err := fmt.Fprintf(command.OutOrStderr(), "Usage:\n  %s\n\nExamples:\n%s\n\nCommon flags:\n%s\nOther flags:\n%s",
+			command.UseLine(), command.Example, common.FlagUsages(), other.FlagUsages())
+		return err
+	})
+}
+
 func complete(command *cobra.Command, flag string, choices ...string) {
 	cobra.CheckErr(command.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)))
 }

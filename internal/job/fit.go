@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"path/filepath"
 	"sync"
@@ -31,6 +30,7 @@ type Fit struct {
 	Settings dynainfer.Settings
 	Base     *dynainfer.Model // the model to adapt, if any
 	Title    string           // of the report; without one there is no report
+	Figures  string           // a folder for the report's charts, if they are wanted as files
 
 	Guard trajio.Guard
 	// Resume accepts a finished run of the same request. An unfinished one is always continued.
@@ -44,13 +44,18 @@ type Fit struct {
 
 // Run does what remains of the fit, and returns its summary.
 func (f *Fit) Run(ctx context.Context) (*trajio.Summary, error) {
+	if f.Figures != "" {
+		if err := report.ClaimFigures(f.Guard, f.Figures); err != nil {
+			return nil, err
+		}
+	}
 	request := sync.OnceValue(f.request)
 	options := trajio.RunOptions{Resume: true, Force: f.Guard.Force && !f.Resume, Inputs: f.Guard.Inputs}
 	run, err := trajio.OpenRun(f.Dir, options)
 	if f.Resume && errors.Is(err, trajio.ErrFinished) {
 		var summary *trajio.Summary
 		if summary, err = f.finished(request()); err == nil {
-			return summary, nil
+			return summary, f.redraw(ctx, summary)
 		}
 	}
 	if err != nil && f.Guard.Force && !options.Force {
@@ -72,25 +77,51 @@ func (f *Fit) Run(ctx context.Context) (*trajio.Summary, error) {
 	result.Model.Notes = notes
 
 	summary := trajio.Summarise(f.Data, f.Layout, result)
-	var writeReport func(io.Writer) error
-	if f.Title != "" {
-		// The report is brief, and stopping here would lose the fit's last seconds.
-		writeReport = func(w io.Writer) error {
-			return report.Write(context.WithoutCancel(ctx), w, f.Title, f.Data, f.Layout, result)
-		}
+	if f.Title == "" {
+		return summary, run.FinishWith(summary, f.Data, result, nil)
 	}
-	if err := run.FinishWith(summary, f.Data, result, writeReport); err != nil {
-		return nil, err
+	// The report is brief, and stopping here would lose the fit's last seconds.
+	page, err := report.New(context.WithoutCancel(ctx), f.Title, f.Data, result, summary)
+	if err == nil {
+		err = run.FinishWith(summary, f.Data, result, page.WriteHTML)
 	}
-	return summary, nil
+	if err == nil && f.Figures != "" {
+		err = page.SaveFigures(f.Guard, f.Figures)
+	}
+	return summary, err
+}
+
+// redraw makes the figures of a finished run. Its folder does not hold all that they show,
+// so this repeats the fit, which gives the same bits, and leaves the run as it is.
+func (f *Fit) redraw(ctx context.Context, summary *trajio.Summary) error {
+	if f.Figures == "" {
+		return nil
+	} else if summary.Stopped == string(dynainfer.StoppedByTime) {
+		return fmt.Errorf("%s: its fit was cut short, and cannot be repeated for figures; replace the run to get them", f.Dir)
+	}
+	s := f.Settings
+	s.MaxTime = 0
+	result, err := f.learner()(ctx, f.Data, s)
+	if err != nil {
+		return err
+	}
+	page, err := report.New(ctx, f.Title, f.Data, result, trajio.Summarise(f.Data, f.Layout, result))
+	if err != nil {
+		return err
+	}
+	return page.SaveFigures(f.Guard, f.Figures)
+}
+
+func (f *Fit) learner() func(context.Context, *dynainfer.Dataset, dynainfer.Settings) (*dynainfer.Result, error) {
+	if f.Base != nil {
+		return f.Base.Adapt
+	}
+	return dynainfer.Fit
 }
 
 // fit continues from the checkpoint if that is of this very fit, since the bits are the same.
 func (f *Fit) fit(ctx context.Context, run *trajio.Run) (result *dynainfer.Result, err error) {
-	fit, s := dynainfer.Fit, f.Settings
-	if f.Base != nil {
-		fit = f.Base.Adapt
-	}
+	fit, s := f.learner(), f.Settings
 	s.Checkpoint = run.SaveCheckpoint
 	path := filepath.Join(f.Dir, trajio.CheckpointFile)
 	if s.Resume, err = run.LoadCheckpoint(); err == nil {

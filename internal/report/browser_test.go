@@ -23,14 +23,15 @@ const inspector = `<!DOCTYPE html><meta charset="utf-8">
 <pre></pre><script>
 onload = () => document.querySelector("pre").textContent = JSON.stringify([...document.querySelectorAll("iframe")].map(frame => {
 	const page = frame.contentDocument, all = selector => [...page.querySelectorAll(selector)];
+	page.querySelector("details").open = true;
 	const brightness = (selector, property) => +frame.contentWindow.getComputedStyle(page.querySelector(selector))[property].match(/\d+/g)[1];
 	return {
 		Text: page.body.innerText,
 		Page: brightness("body", "backgroundColor"),
 		Labels: brightness("svg text", "fill"),
 		Grid: brightness("svg path[style*=currentColor]", "stroke"),
-		Drawn: all("svg").filter(chart => chart.getBBox().width > 100).length + all("img").filter(image => image.naturalWidth > 0).length,
-		Pictures: all("svg, img").length,
+		Drawn: all("svg").filter(chart => chart.getBBox().width > 100).length,
+		Pictures: all("svg").length,
 		Injected: all("#injected, script").length,
 		Overflow: page.documentElement.scrollWidth - frame.clientWidth,
 	};
@@ -46,8 +47,8 @@ func TestInChromium(t *testing.T) {
 	}
 	dir, field := t.TempDir(), decays(4, 2, 1, 4, 6)
 	for name, page := range map[string]string{
-		"inspector.html": inspector, "ode.html": fullPage(t),
-		"field.html": render(t, field, nil, roughFit(t, field, dynainfer.Settings{Strategy: dynainfer.Oracle})),
+		"inspector.html": inspector, "ode.html": render(t, fullReport(t)),
+		"field.html": render(t, describe(t, field, nil, roughFit(t, field, dynainfer.Settings{Strategy: dynainfer.Oracle}))),
 	} {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(page), 0o666); err != nil {
 			t.Fatal(err)

@@ -1,27 +1,19 @@
 package report
 
 import (
-	"fmt"
-	"html"
-	"html/template"
 	"image/color"
 	"math"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"gonum.org/v1/plot"
-	"gonum.org/v1/plot/font"
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
-	"gonum.org/v1/plot/vg/vgsvg"
 )
 
-var (
-	// ink is drawn in the page's text colour, and so follows its theme.
-	ink      = color.NRGBA{A: 255}
-	themed   = strings.NewReplacer("stroke:#000000", "stroke:currentColor", "<image ", `<image preserveAspectRatio="none" `)
-	typeface = font.Font{Typeface: "Liberation", Variant: "Sans", Size: 12}
-)
+// bold is the width of a line that stands alone.
+const bold = 1.6
 
 type point struct{ x, y float64 }
 
@@ -73,6 +65,59 @@ func roundTicks(s span, finest float64) (ticks []plot.Tick) {
 	step = max(step, finest)
 	for k := math.Ceil(s.low / step); k*step <= s.high && len(ticks) <= most; k++ {
 		ticks = append(ticks, plot.Tick{Value: k * step, Label: compact(k*step, 11)})
+	}
+	return ticks
+}
+
+func extent(points []point) (x, y span) {
+	x, y = emptySpan(), emptySpan()
+	for _, p := range points {
+		x.include(p.x)
+		y.include(p.y)
+	}
+	return x, y
+}
+
+func countAxis(name string, s span) axis {
+	s = s.padded(0.04)
+	return axis{name, s, roundTicks(s, 1)}
+}
+
+// rowAxis has a named row at 0, -1 and so on.
+func rowAxis(name string, rows []string) axis {
+	a := axis{name: name, span: span{0.4 - float64(len(rows)), 0.6}}
+	for row, label := range rows {
+		a.ticks = append(a.ticks, plot.Tick{Value: -float64(row), Label: shorten(label, 14)})
+	}
+	return a
+}
+
+// decadeAxis is for values that are logarithms to base ten, and has whole decades.
+func decadeAxis(name string, s span) axis {
+	s = span{math.Floor(s.low), math.Floor(s.high) + 1}.padded(0.02)
+	return axis{name, s, decadeTicks(s)}
+}
+
+func decadeTicks(s span) []plot.Tick {
+	return mapped(roundTicks(s, 1), func(t plot.Tick) plot.Tick {
+		return plot.Tick{Value: t.Value, Label: compact(math.Pow(10, t.Value), 1)}
+	})
+}
+
+// logTicks suits any span of such values.
+func logTicks(s span) (ticks []plot.Tick) {
+	switch decades := s.high - s.low; {
+	case decades > 2.4:
+		return decadeTicks(s)
+	case decades < 1:
+		return mapped(roundTicks(span{math.Pow(10, s.low), math.Pow(10, s.high)}, 0), func(t plot.Tick) plot.Tick { return plot.Tick{Value: math.Log10(t.Value), Label: t.Label} })
+	}
+	for power := math.Floor(s.low); power < s.high; power++ {
+		for _, factor := range []float64{1, 2, 5} {
+			if at := power + math.Log10(factor); at >= s.low && at <= s.high {
+				ticks = append(ticks, plot.Tick{Value: at, Label: compact(math.Pow(10, at), 1)})
+			}
+		}
 	}
 	return ticks
 }
@@ -139,6 +184,7 @@ func newChart(x, y axis) *chart {
 }
 
 func place(points []point, at func(point) vg.Point) (placed []vg.Point) {
+	placed = make([]vg.Point, 0, len(points))
 	for _, p := range points {
 		if finite(p.x) && finite(p.y) {
 			placed = append(placed, at(p))
@@ -147,13 +193,13 @@ func place(points []point, at func(point) vg.Point) (placed []vg.Point) {
 	return placed
 }
 
-func (c *chart) line(points []point, colour color.Color) {
+func (c *chart) line(points []point, colour color.Color, width vg.Length) {
 	c.plot.Add(layer(func(canvas draw.Canvas, at func(point) vg.Point) {
-		canvas.StrokeLines(draw.LineStyle{Color: colour, Width: 1.6}, canvas.ClipLinesXY(place(points, at))...)
+		canvas.StrokeLines(draw.LineStyle{Color: colour, Width: width}, canvas.ClipLinesXY(place(points, at))...)
 	}))
 }
 
-// dots are lines of no length, which the page's round caps turn into discs.
+// dots are lines of no length, which round caps turn into discs.
 func (c *chart) dots(points []point, colour color.Color, size vg.Length) {
 	c.plot.Add(layer(func(canvas draw.Canvas, at func(point) vg.Point) {
 		var path vg.Path
@@ -176,30 +222,25 @@ func (c *chart) area(outline []point, colour color.Color) {
 
 // label writes above a point.
 func (c *chart) label(p point, text string) {
-	style := c.plot.X.Label.TextStyle
-	style.XAlign, style.YAlign = draw.XCenter, draw.YBottom
 	c.plot.Add(layer(func(canvas draw.Canvas, at func(point) vg.Point) {
-		for _, q := range place([]point{p}, at) {
-			canvas.FillText(style, q.Add(vg.Point{Y: 6}), shorten(text, 16))
-		}
+		canvas.FillText(lettering(draw.XCenter, draw.YBottom), at(p).Add(vg.Point{Y: 2}), text)
 	}))
 }
 
-// svg returns an element for the page. vgsvg escapes all text.
-func (c *chart) svg(description string, width, height vg.Length) template.HTML {
+func (c *chart) drawing(name string, s size) *drawing {
 	c.plot.X.Min, c.plot.X.Max, c.plot.Y.Min, c.plot.Y.Max = c.x.low, c.x.high, c.y.low, c.y.high
-	canvas := vgsvg.New(width, height)
-	c.plot.Draw(draw.Crop(draw.New(canvas), 2, -4, 2, -4))
-	var out strings.Builder
-	_, _ = canvas.WriteTo(&out)                   // a Builder cannot fail
-	_, body, _ := strings.Cut(out.String(), "<g") // past the XML prologue and the fixed size
-	return template.HTML(fmt.Sprintf(`<svg viewBox="0 0 %g %g" role="img" aria-label="%s"><g%s`,
-		width, height, html.EscapeString(description), themed.Replace(body)))
+	description := name
+	if c.x.name != "" && c.y.name != "" {
+		description = c.y.name + " against " + c.x.name
+	}
+	return &drawing{name: name, description: description, size: s, paint: func(canvas draw.Canvas) { c.plot.Draw(draw.Crop(canvas, 2, -4, 2, -4)) }}
 }
 
 // shorten puts a name on one line of at most n characters.
 func shorten(name string, n int) string {
-	letters := []rune(strings.Join(strings.Fields(name), " "))
+	letters := []rune(strings.Join(strings.FieldsFunc(name, func(r rune) bool {
+		return unicode.IsSpace(r) || unicode.In(r, unicode.Cc, unicode.Noncharacter_Code_Point) // which XML forbids
+	}), " "))
 	if len(letters) > n {
 		return string(letters[:n-1]) + "…"
 	}

@@ -40,7 +40,8 @@ const shades = 127
 func ramp(m palette.ColorMap) color.Palette {
 	m.SetMin(0)
 	m.SetMax(1)
-	colours := color.Palette{color.Transparent}
+	// A gap is white as well as clear, since a PDF viewer blends it into its edges.
+	colours := color.Palette{faded(rgb(0xffffff), 0)}
 	for i := range shades {
 		c, _ := m.At((float64(i) + 0.5) / shades) // always in range
 		colours = append(colours, c)

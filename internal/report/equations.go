@@ -63,36 +63,3 @@ func Support(x *dynainfer.Explanation) string {
 	}
 	return "The data supports the equations for " + strings.Join(parts, ", ") + "."
 }
-
-// explanation returns the tables of the equations and of their parameters, or of measures.
-func (b *builder) explanation() []table {
-	x, err := b.Model.Explain()
-	if err != nil || x.Kind == dynainfer.ByPolynomial {
-		return nil
-	}
-	form := table{Title: "Equations", Head: cells("state", "rate"), Caption: Support(x)}
-	for _, rate := range x.Form {
-		form.Rows = append(form.Rows, append(cells(rate.Name), cell{Text: rate.Value.Text}))
-	}
-	for _, r := range x.Rivals {
-		form.Caption += fmt.Sprintf(" It cannot rule out %s' = %s.", dynainfer.Spell(r.State).Text, r.Rate.Text)
-	}
-	values := table{Title: "What differs", Head: cells("quantity", "environment", "value", "95% interval"), Caption: Preamble(x) + " parameters.csv has every value."}
-	row := func(name string, env cell, e dynainfer.Estimate) {
-		values.Rows = append(values.Rows, slices.Concat(cells(name), []cell{env}, cells(Estimate(e))))
-	}
-	for _, env := range b.largest(mostEnvs) {
-		for _, p := range slices.Concat(x.Environments[env].Parameters, x.Environments[env].Measures) {
-			if !slices.Contains(x.Common, p.Name) {
-				row(p.Name, b.envCell(env), p.Value)
-			}
-		}
-	}
-	slices.SortStableFunc(values.Rows, func(a, b []cell) int { return strings.Compare(a[0].Text, b[0].Text) })
-	const mostRows = 60
-	values.Rows = values.Rows[:min(len(values.Rows), mostRows)]
-	for _, name := range x.Common {
-		row(name, cell{Text: "all"}, x.Environments[0].Parameters.Get(name))
-	}
-	return []table{form, values}
-}

@@ -1,120 +1,123 @@
 package report
 
 import (
-	"bytes"
-	"encoding/base64"
 	"fmt"
-	"html/template"
 	"image"
 	"image/color"
-	"image/png"
 	"math"
-	"strings"
+
+	"gonum.org/v1/plot/vg"
+	"gonum.org/v1/plot/vg/draw"
 )
 
 // mostPixels bounds each side of a frame.
 const mostPixels = 96
 
-// strip shows data, forecast and error as pictures.
+// strip shows data, forecast and error as pictures, with time across.
 type strip struct {
-	Title  string
-	Frames []string // the times of a 2-D field's frames; nil where time runs across one picture
-	Rows   []picture
+	title         string
+	times         []string // evenly spaced, each over its share of the width
+	width, height int      // of a picture, in pixels
+	shape         float64  // its height over its width, on the page
+	scale         span
+	at            func(x, y int) int // the position of a pixel in a trajectory's states, or -1 for a gap
+	level         func(at int, value float64) float64
 }
 
-type picture struct {
-	Name, Low, High string
-	Source          template.URL
-	Ramp            template.CSS
-}
-
-// sampler returns the position in a trajectory's states of a pixel, or -1 for a gap.
-type sampler func(x, y int) int
-
-func (v *view) fieldStrips(e *example) (strips []strip) {
-	const mostChannels, frames = 3, 6
+func (v *view) fieldStrip(e *example, c int, scale span) *drawing {
 	grid, channels, points := v.data.Grid, len(v.data.Channels), v.data.Points()
-	rows := spread(grid[0], mostPixels)
-	for _, c := range spread(channels, mostChannels) {
-		s := strip{Title: v.data.Channels[c]}
-		level := func(_ int, value float64) float64 { return value }
-		if len(grid) == 1 {
-			samples := spread(len(e.Times), 2*mostPixels)
-			s.Title += ": position downwards, " + v.across(e)
-			s.Rows = compare(e, len(samples), len(rows), v.ranges[c], level, func(x, y int) int { return (samples[x]*channels+c)*points + rows[y] })
-			strips = append(strips, s)
-			continue
-		}
-		samples, columns := spread(len(e.Times), frames), spread(grid[1], mostPixels)
-		for _, k := range samples {
-			s.Frames = append(s.Frames, compact(v.time(e, k), 4))
-		}
-		s.Title += ", by " + v.clock.name
-		pitch := len(columns) + 1 + len(columns)/24
-		s.Rows = compare(e, len(samples)*pitch, len(rows), v.ranges[c], level, func(x, y int) int {
+	rows, name := spread(grid[0], mostPixels), shorten(v.data.Channels[c], 24)
+	if len(grid) == 1 {
+		s, samples := v.sheet(e, name+": position downwards", len(rows), scale)
+		s.at = func(x, y int) int { return (samples[x]*channels+c)*points + rows[y] }
+		return s.drawing(e)
+	}
+	samples, columns := spread(len(e.Times), frames), spread(grid[1], mostPixels)
+	pitch := len(columns) + 1 + len(columns)/24
+	return strip{
+		title: name + ", by " + shorten(v.clock.name, 32), times: mapped(samples, func(k int) string { return compact(v.time(e, k), 4) }),
+		width: len(samples) * pitch, height: len(rows), shape: float64(grid[0]*len(columns)) / float64(grid[1]*pitch*len(samples)), scale: scale,
+		at: func(x, y int) int {
 			if x%pitch >= len(columns) {
 				return -1
 			}
 			return (samples[x/pitch]*channels+c)*points + rows[y]*grid[1] + columns[x%pitch]
-		})
-		strips = append(strips, s)
-	}
-	return strips
+		},
+	}.drawing(e)
 }
 
-// channelStrips shows more channels than there is room to chart.
-func (v *view) channelStrips(e *example) []strip {
-	channels := len(v.data.Channels)
-	samples, rows := spread(len(e.Times), 2*mostPixels), spread(channels, mostPixels)
-	share := func(at int, value float64) float64 {
-		r := v.ranges[at%channels].padded(0)
+const frames = 5
+
+// sheet starts a strip in which a column of pixels is a sample.
+func (v *view) sheet(e *example, title string, rows int, scale span) (strip, []int) {
+	samples := spread(len(e.Times), 2*mostPixels)
+	s := strip{title: title + ", by " + shorten(v.clock.name, 24), width: len(samples), height: rows, shape: 0.2, scale: scale}
+	for i := range min(frames, len(samples)) {
+		s.times = append(s.times, compact(v.time(e, samples[(2*i+1)*len(samples)/(2*min(frames, len(samples)))]), 4))
+	}
+	return s, samples
+}
+
+// channelStrip shows more channels than there is room to chart.
+func (v *view) channelStrip(e *example, ranges []span) *drawing {
+	rows := spread(len(ranges), mostPixels)
+	s, samples := v.sheet(e, fmt.Sprintf("%d channels downwards, as shares of their ranges", len(ranges)), len(rows), span{0, 1})
+	s.at = func(x, y int) int { return samples[x]*len(ranges) + rows[y] }
+	s.level = func(at int, value float64) float64 {
+		r := ranges[at%len(ranges)]
 		return (value - r.low) / (r.high - r.low)
 	}
-	return []strip{{
-		Title: fmt.Sprintf("Trajectory %s: the %d channels downwards, each as a share of its range; %s", e.ID, channels, v.across(e)),
-		Rows:  compare(e, len(samples), len(rows), span{0, 1}, share, func(x, y int) int { return samples[x]*channels + rows[y] }),
+	return s.drawing(e)
+}
+
+// drawing has data and forecast on one scale, and their difference on its own.
+func (s strip) drawing(e *example) *drawing {
+	const left, right, top, gap = 52, 62, 36, 6
+	var values [3][]float64
+	largest := span{}
+	for pixel := range s.width * s.height {
+		truth, guess := math.NaN(), math.NaN()
+		if i := s.at(pixel%s.width, pixel/s.width); i >= 0 {
+			if truth, guess = e.States[i], e.forecast.States[i]; s.level != nil {
+				truth, guess = s.level(i, truth), s.level(i, guess)
+			}
+		}
+		values = [3][]float64{append(values[0], truth), append(values[1], guess), append(values[2], truth-guess)}
+		largest.include(guess-truth, truth-guess)
+	}
+	width := large.width - left - right
+	height := vg.Length(math.Round(max(36, min(s.shape*float64(width), 130))))
+	return &drawing{description: s.title, size: size{large.width, top + 3*(height+gap)}, paint: func(c draw.Canvas) {
+		write := func(x, y vg.Length, align draw.XAlignment, text string) {
+			c.FillText(lettering(align, draw.YCenter), vg.Point{X: c.Min.X + x, Y: c.Max.Y - y}, text)
+		}
+		place := func(x, y, across vg.Length, picture image.Image) {
+			c.DrawImage(vg.Rectangle{Min: vg.Point{X: c.Min.X + x, Y: c.Max.Y - y - height}, Max: vg.Point{X: c.Min.X + x + across, Y: c.Max.Y - y}}, picture)
+		}
+		write(left+width/2, 10, draw.XCenter, s.title)
+		for i, text := range s.times {
+			write(left+width*(vg.Length(i)+0.5)/vg.Length(len(s.times)), top-8, draw.XCenter, text)
+		}
+		for row, name := range []string{"data", "forecast", "residual"} {
+			y, scale, colours := top+vg.Length(row)*(height+gap), s.scale, valueRamp()
+			if row == 2 {
+				scale, colours = largest.padded(0), errorRamp()
+			}
+			write(left-5, y+height/2, draw.XRight, name)
+			place(left, y, width, paint(values[row], s.width, scale, colours))
+			place(left+width+3, y, 6, paint(mapped(spread(shades, 32), func(i int) float64 { return float64(-i) }), 1, span{-shades, 0}, colours))
+			write(left+width+12, y+7, draw.XLeft, compact(scale.high, 2))
+			write(left+width+12, y+height-5, draw.XLeft, compact(scale.low, 2))
+		}
 	}}
 }
 
-func (v *view) across(e *example) string {
-	return fmt.Sprintf("%s %s to %s across", v.clock.name, compact(v.time(e, 0), 4), compact(v.time(e, len(e.Times)-1), 4))
-}
-
-// compare paints data and forecast on one scale, and their difference on its own.
-func compare(e *example, width, height int, scale span, level func(at int, value float64) float64, at sampler) []picture {
-	var data, forecast, misses []float64
-	largest := span{}
-	for pixel := range width * height {
-		truth, guess := math.NaN(), math.NaN()
-		if i := at(pixel%width, pixel/width); i >= 0 {
-			truth, guess = level(i, e.States[i]), level(i, e.forecast.States[i])
-		}
-		data, forecast, misses = append(data, truth), append(forecast, guess), append(misses, guess-truth)
-		largest.include(guess-truth, truth-guess)
-	}
-	return []picture{
-		paint("data", data, width, scale.padded(0), valueRamp()),
-		paint("forecast", forecast, width, scale.padded(0), valueRamp()),
-		paint("error", misses, width, largest.padded(0), errorRamp()),
-	}
-}
-
-func paint(name string, values []float64, width int, scale span, colours color.Palette) picture {
+func paint(values []float64, width int, scale span, colours color.Palette) image.Image {
 	pixels := image.NewPaletted(image.Rect(0, 0, width, len(values)/width), colours)
 	for i, v := range values {
 		if share := (v - scale.low) / (scale.high - scale.low); !math.IsNaN(share) {
 			pixels.Pix[i] = 1 + uint8(max(0, min(share*shades, shades-1)))
 		}
 	}
-	var file bytes.Buffer
-	_ = png.Encode(&file, pixels) // fails only for an empty image
-	var stops []string
-	for _, i := range spread(shades, 7) {
-		stops = append(stops, hex(colours[1+i]))
-	}
-	return picture{
-		Name: name, Low: compact(scale.low, 3), High: compact(scale.high, 3),
-		Source: template.URL("data:image/png;base64," + base64.StdEncoding.EncodeToString(file.Bytes())),
-		Ramp:   template.CSS("linear-gradient(90deg," + strings.Join(stops, ",") + ")"),
-	}
+	return pixels
 }

@@ -2,140 +2,95 @@ package report
 
 import (
 	"cmp"
-	"html/template"
+	"fmt"
 	"image"
 	"image/color"
 	"maps"
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 
 	"github.com/dynainfer-go/dynainfer/dynainfer"
+	"github.com/dynainfer-go/dynainfer/dynainfer/trajio"
 )
 
-const figureWidth, figureHeight = 500, 260
-
-// figure is a chart about the whole fit. It is left out if it has no SVG.
-type figure struct {
-	Title, Caption string
-	SVG            template.HTML
-	Legend         []cell
+func (b *builder) training() section {
+	s := section{Title: "How the fit went", Folded: true, Panels: []panel{b.leastSure(), b.suspects(), b.holdout(), b.trials()}}
+	if !b.found("by-shape") { // or these would describe a network that lost
+		s.Panels = append(s.Panels, b.loss(), b.moves())
+	}
+	var settings strings.Builder
+	if b.summary.Columns != nil {
+		fmt.Fprintln(&settings, b.summary.Columns)
+	}
+	_ = trajio.WriteJSON(&settings, b.summary.Settings) // a Builder cannot fail
+	s.Panels = append(s.Panels, panel{Title: "Columns and settings", Text: settings.String(), Caption: "The model has " + count(b.summary.Weights, "weight") + "."})
+	return s
 }
 
-func extent(points []point) (x, y span) {
-	x, y = emptySpan(), emptySpan()
-	for _, p := range points {
-		x.include(p.x)
-		y.include(p.y)
+func (b *builder) leastSure() panel {
+	const most = 8
+	if len(b.names) < 2 {
+		return panel{}
 	}
-	return x, y
+	p := panel{
+		Title: "Least sure trajectories", table: table{Head: cells("trajectory", "environment", "probability", "margin", "flags")},
+		Caption: "The margin is the log-likelihood lead over the next best environment. labels.csv has every trajectory.",
+	}
+	byMargin := func(i, j int) int { return cmp.Or(cmp.Compare(b.Assignments[i].Margin, b.Assignments[j].Margin), i-j) }
+	for _, i := range least(spread(len(b.Assignments), len(b.Assignments)), most, byMargin) {
+		a := b.Assignments[i]
+		flags := strings.Fields(when(a.Unexplained, "unexplained ") + when(a.Switches, "switches"))
+		p.Rows = append(p.Rows, slices.Concat(cells(b.id(i)), []cell{b.envCell(a.Env)}, cells(fmt.Sprintf("%.2f", a.Probability), compact(a.Margin, 3), cmp.Or(listed(flags), "–"))))
+	}
+	return p
 }
 
-func countAxis(name string, s span) axis {
-	s = s.padded(0.04)
-	return axis{name, s, roundTicks(s, 1)}
+func (b *builder) suspects() panel {
+	const most = 30
+	p := panel{Title: "Suspect cells", table: table{Head: cells("trajectory", "time", "channel", "value", "expected")}}
+	for _, s := range first(b.summary.Suspects, most) {
+		p.Rows = append(p.Rows, cells(s.Trajectory, s.Time, s.Channel, compact(s.Value, 5), compact(s.Expected, 5)))
+	}
+	p.Caption = "The fit discounted these values as outliers." +
+		when(b.summary.SuspectCount > most, fmt.Sprintf(" These are the first %d; summary.json lists %d.", most, len(b.summary.Suspects)))
+	return p
 }
 
-// decadeAxis is for values that are logarithms to base ten.
-func decadeAxis(name string, s span) axis {
-	s = span{math.Floor(s.low), math.Floor(s.high) + 1}.padded(0.02)
-	a := axis{name, s, roundTicks(s, 1)}
-	for i, t := range a.ticks {
-		a.ticks[i].Label = compact(math.Pow(10, t.Value), 1)
-	}
-	return a
-}
-
-func (b *builder) evidence() figure {
-	scores := slices.DeleteFunc(slices.Clone(b.Evidence), func(e dynainfer.Evidence) bool { return !finite(e.Score) })
-	if len(scores) < 2 {
-		return figure{}
-	}
-	slices.SortStableFunc(scores, func(a, b dynainfer.Evidence) int { return a.Envs - b.Envs })
-	best := slices.MinFunc(scores, func(a, b dynainfer.Evidence) int { return cmp.Compare(a.Score, b.Score) })
-	var points []point
-	for _, e := range scores {
-		points = append(points, point{float64(e.Envs), math.Log10(1 + e.Score - best.Score)})
-	}
-	x, y := extent(points)
-	above := decadeAxis("score above the best", y)
-	above.ticks[0].Label, above.low = "0", -0.05*above.high
-	for i, t := range above.ticks[1:] {
-		above.ticks[i+1].Value = math.Log10(1 + math.Pow(10, t.Value))
-	}
-	chosen := float64(len(b.names))
-	x.include(chosen)
-	c := newChart(countAxis("environments", x), above)
-	c.line([]point{{chosen, above.low}, {chosen, above.high}}, colourOf(1))
-	c.line(points, colourOf(0))
-	c.dots(points, colourOf(0), 5)
-	return figure{
-		Title: "Evidence for each count", SVG: c.svg("Score by number of environments", figureWidth, figureHeight),
-		Caption: "Lower is better, and a deep, narrow dip means a clear count. The upright line is this model's.",
+func (b *builder) trials() panel {
+	return panel{
+		Title: "Models tried", Caption: "Scored on data held out of the training trajectories, in scaled units.",
+		table: table{Head: cells("model", "held-out error", "chosen"), Rows: mapped(b.Trials, func(t dynainfer.Trial) []cell {
+			return append([]cell{{Text: shorten(t.Network, 120), Wraps: true}}, cells(compact(t.Error, 3), when(t.Chosen, "yes"))...)
+		})},
 	}
 }
 
-// codePoint places a code by its first two numbers, or by its only one and its environment.
-func codePoint(code []float64, env int) point {
-	if len(code) == 1 {
-		return point{code[0], float64(env)}
+func (b *builder) holdout() panel {
+	h := b.Holdout
+	if h == nil {
+		return panel{}
 	}
-	return point{code[0], code[1]}
+	return panel{
+		Title:   "Held-out forecasts",
+		Caption: fmt.Sprintf("For %s that an extra fit did not see, from their first third.", count(h.Trajectories, "trajectory")) + when(len(b.data.Channels) > 1, " These figures average the channels."),
+		table: table{Head: cells("forecast", "mean squared error"), Rows: [][]cell{
+			cells("with environments", compact(h.MSE, 3)), cells("the same network, all in one", compact(h.AllInOneMSE, 3)),
+			cells("repeating the last value", compact(h.LastValueMSE, 3)),
+		}},
+	}
 }
 
-func (b *builder) codes() figure {
-	const mostDots = 2000
-	f := figure{Title: "Codes", Caption: "A dot is a trajectory, placed by the numbers that set its dynamics apart. Tight, separate clumps are clear environments."}
-	groups, length, size := make([][]point, len(b.names)), 0, 6.0
-	var all []point
-	add := func(code []float64, env int) {
-		if len(code) > 0 && len(all) < mostDots {
-			groups[env], all, length = append(groups[env], codePoint(code, env)), append(all, codePoint(code, env)), len(code)
-		}
-	}
-	for i, code := range b.Codes {
-		add(code, b.Assignments[i].Env)
-	}
-	if len(all) == 0 {
-		f.Caption, size = "A dot is an environment, placed by the numbers that set its dynamics apart.", 10
-		for env, e := range b.summary.Environments {
-			add(e.Code, env)
-		}
-	}
-	if len(all) < 2 {
-		return figure{}
-	}
-	x, y := extent(all)
-	second := axis{name: "code 2", span: y.padded(0.14)}
-	if length == 1 {
-		second = countAxis("environment", y.padded(0.1))
-	} else if length > 2 {
-		f.Caption += " Shown: the first two of " + strconv.Itoa(length) + "."
-	}
-	c := newChart(axis{name: "code 1", span: x.padded(0.08)}, second)
-	for env, points := range groups {
-		if len(points) > 0 {
-			c.dots(points, faded(colourOf(env), 0.8), vg.Length(size))
-		}
-	}
-	for _, env := range b.largest(mostEnvs) {
-		if len(groups[env]) > 0 {
-			c.label(slices.MaxFunc(groups[env], func(p, q point) int { return cmp.Compare(p.y, q.y) }), b.names[env])
-		}
-	}
-	f.SVG = c.svg("Codes, coloured by environment", figureWidth, figureHeight)
-	return f
-}
-
-func (b *builder) loss() figure {
+func (b *builder) loss() panel {
 	const mostSteps = 1500
 	steps := slices.DeleteFunc(slices.Clone(b.History), func(s dynainfer.Step) bool { return !(s.Loss > 0 && finite(s.Loss)) })
 	if len(steps) < 2 {
-		return figure{}
+		return panel{}
 	}
 	var points []point
 	var stages, names []string
@@ -144,35 +99,35 @@ func (b *builder) loss() figure {
 	}
 	x, y := extent(points)
 	c := newChart(countAxis("step", x), decadeAxis("mean squared error, scaled", y))
-	f := figure{Title: "Loss", Caption: "Stages score different networks and horizons, so the loss may jump between them."}
+	f := panel{Title: "Loss", Legend: legend{Title: "stage"}, Caption: "Stages score different networks and horizons, so the loss may jump between them."}
 	for from, to := 0, 0; from < len(points); from = to {
 		for to < len(points) && stages[to] == stages[from] {
 			to++
 		}
 		if !slices.Contains(names, stages[from]) {
-			f.Legend, names = append(f.Legend, cell{Text: stages[from], Colour: hex(colourOf(len(names)))}), append(names, stages[from])
+			f.Legend.Keys, names = append(f.Legend.Keys, key{stages[from], colourOf(len(names))}), append(names, stages[from])
 		}
 		colour := colourOf(slices.Index(names, stages[from]))
-		c.line(points[from:to], colour)
+		c.line(points[from:to], colour, bold)
 		c.dots(points[to-1:to], colour, 4)
 	}
-	f.SVG = c.svg("Loss by step", figureWidth, figureHeight)
+	f.Drawings = []*drawing{c.drawing(figureName("loss"), large)}
 	return f
 }
 
-func (b *builder) moves() figure {
+func (b *builder) moves() panel {
 	const mostRows, mostColumns = 200, 240
 	if len(b.Moves) < 2 {
-		return figure{}
+		return panel{}
 	}
 	var rows []int
 	for i, label := range b.Moves[0].Labels {
-		if label >= 0 && len(rows) < mostRows {
+		if label >= 0 && i < len(b.Assignments) && len(rows) < mostRows {
 			rows = append(rows, i)
 		}
 	}
 	if len(rows) == 0 {
-		return figure{}
+		return panel{}
 	}
 	slices.SortStableFunc(rows, func(i, j int) int { return b.Assignments[i].Env - b.Assignments[j].Env })
 	columns := spread(len(b.Moves), mostColumns)
@@ -192,8 +147,8 @@ func (b *builder) moves() figure {
 	}
 	c := newChart(across, axis{"trajectories", span{0, 1}, []plot.Tick{}})
 	c.plot.Add(layer(func(canvas draw.Canvas, _ func(point) vg.Point) { canvas.DrawImage(canvas.Rectangle, pixels) }))
-	return figure{
-		Title: "How assignments moved", SVG: c.svg("Each trajectory's group during training", figureWidth, figureHeight),
+	return panel{
+		Title: "How assignments moved", Drawings: []*drawing{c.drawing(figureName("moves"), large)},
 		Caption: "A row is a trajectory and a column a moment of training. A group has the colour of the final environment that it is most like, and is faint if it is a lesser part of that one. A search for the count merges too far, then goes back.",
 	}
 }

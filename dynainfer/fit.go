@@ -80,6 +80,7 @@ func (m *Model) Adapt(ctx context.Context, data *Dataset, given Settings) (*Resu
 	if err != nil {
 		return nil, err
 	}
+	countOldToo(found, len(m.names))
 	out := *m
 	out.Notes, out.core, out.names, out.adapted, out.settings = maps.Clone(m.Notes), found.Model, found.Names, true, s.resolved(found.Model.Dynamics)
 	r := newResult(session, found, &out, data, s.Envs == 0)
@@ -135,4 +136,16 @@ func newResult(s *train.Session, found *discover.Found, m *Model, data *Dataset,
 	r.Seconds = s.Elapsed().Seconds()
 	s.Report("done", 1, len(m.names), r.TrainMSE)
 	return r
+}
+
+// countOldToo makes the counts of an adaptation, which are of its new environments, those of the model.
+func countOldToo(found *discover.Found, old int) {
+	counts := maps.Clone(found.Counts)
+	clear(found.Counts)
+	for envs, share := range counts {
+		found.Counts[old+envs] = share
+	}
+	for i := range found.Evidence {
+		found.Evidence[i].Envs += old
+	}
 }

@@ -121,7 +121,7 @@ func TestFromDataToForecast(t *testing.T) {
 	}
 
 	contains(t, must(t, "assign run lv_adapt_train.csv").log, "no environment explains 8")
-	if adapted := object(t, must(t, "adapt run lv_adapt_train.csv --out run2 --json").out); adapted["envs"] != 11.0 || adapted["ari"] != 1.0 {
+	if adapted := object(t, must(t, "adapt run lv_adapt_train.csv --out run2 --json").out); adapted["envs"] != 11.0 || adapted["stability"].(float64) < 0.5 || adapted["ari"] != 1.0 {
 		t.Errorf("adapt: %v", adapted)
 	}
 	after := must(t, "predict run2 lv_test.csv --band 0 --env 3 --out -").out

@@ -130,6 +130,18 @@ def equation(eq: dict, w: Weights, x: Array) -> Array:
     return np.array([formula(gain, x, []) * formula(rate, values, parameters) for gain, rate in pairs])
 
 
+def assign(eq: dict, w: Weights, kind: str, z: Array, u: Array) -> Array:
+    """Returns z with the states that the starts, or the readouts, give."""
+    x, z = np.concatenate([z, u]), z.copy()
+    parameters = [parameter(p, w[p["name"]].item()) for p in eq["parameters"]]
+    for given in eq.get(kind, []):
+        value, c = formula(given["value"], [formula(v, x, []) for v in eq["values"]], parameters), given["state"]
+        ends = np.array([value, *(formula(eq["values"][c], [end] * len(x), []) for end in (0, 1))])
+        value, zero, one = ends if eq["gains"][c]["op"] == "number" else np.log(ends)
+        z[c] = (value - zero) / (one - zero)
+    return z
+
+
 def network(arch: dict, w: Weights, x: Array) -> Array:
     net = arch["net"]
     if net in ("paper-mlp", "paper-conv"):
@@ -214,6 +226,12 @@ def forecast(path: Path, env: int, start: Array, times: Array, inputs: Array) ->
     nets, (rows, final) = networks_of(file, arch, env), TABLEAUX[arch["solver"]]
     prefix = np.reshape(start, (-1, scaling["channels"], *(arch["grid"] or [])))
     mean, scale, n = by_channel(scaling["mean"], prefix[0]), by_channel(scaling["scale"], prefix[0]), scaling["channels"]
+    added, eq = 0, arch.get("equation")
+    if opening := scaling.get("opening"):
+        origin = 0 if opening["at_zero"] else times[0]
+        added = 1 + int(origin < times[0])
+        times, inputs = np.append([origin] * added, times), np.concatenate([inputs[[0] * added], inputs])
+        prefix = np.concatenate([np.full((added, n), np.nan), prefix])
     if scaling["time_input"]:
         clock = np.multiply.outer(times, np.ones_like(prefix[0, :1]))
         inputs = np.concatenate([inputs, clock], 1)
@@ -221,7 +239,9 @@ def forecast(path: Path, env: int, start: Array, times: Array, inputs: Array) ->
 
     def advance(z: Array, k: int) -> Array:
         steps = int(np.ceil(gaps[k] / scaling["max_step"])) * arch["substeps"]
-        h = gaps[k] / scaling["time_unit"] / steps
+        h = gaps[k] / scaling["time_unit"] / max(steps, 1)
+        if opening and k == 0:
+            z = assign(eq, nets[0], "starts", z, inputs[1])
         for step in range(steps):
             rates: list[Array] = []
             for row in rows:
@@ -229,7 +249,7 @@ def forecast(path: Path, env: int, start: Array, times: Array, inputs: Array) ->
                 u = inputs[k] + (inputs[k + 1] - inputs[k]) * (step + sum(row)) / steps
                 rates.append(arch["gain"] * sum(network(arch, w, np.concatenate([at, u])) for w in nets))
             z = z + h * sum(b * rate for b, rate in zip(final, rates, strict=True))
-        return z
+        return assign(eq, nets[0], "readouts", z, inputs[k + 1]) if opening else z
 
     known = ((np.log(prefix) if scaling["log"] else prefix) - mean[:n]) / scale[:n]
     if noise := meta["loss"]["noise"]:
@@ -237,11 +257,11 @@ def forecast(path: Path, env: int, start: Array, times: Array, inputs: Array) ->
     elif arch["hidden"]:
         known = np.pad(known, [(0, 0), (0, arch["hidden"])])
     noisy = noise and max(noise["measurement"]) > 0.005**2
-    follows = meta["settings"]["loss"] == "likelihood" and (noisy or arch["hidden"] or len(known) > 3)
+    follows = meta["settings"]["loss"] == "likelihood" and (noisy or arch["hidden"] or added or len(known) > 3)
     path_of_z = list(known if follows else known[:1])
     for k in range(len(path_of_z) - 1, len(gaps)):
         path_of_z.append(advance(path_of_z[-1], k))
-    states = np.stack(path_of_z)[:, :n] * scale[:n] + mean[:n]
+    states = np.stack(path_of_z)[added:, :n] * scale[:n] + mean[:n]
     return np.exp(states) if scaling["log"] else states
 
 

@@ -55,6 +55,10 @@ func (m *Model) explainLaw(x *Explanation, low, high []float64) {
 	const mostWithFixedPoints = 100 // environments, since each takes a search
 	eq, a := m.core.Arch.Equation, &m.core.Arch
 	x.Kind, x.Form = ByLaw, m.formulas(eq.Rates, parameterNames(eq))
+	assigned := func(a formula.Assignment) Named[Formula] {
+		return Named[Formula]{m.variables()[a.State], m.formula(a.Value, parameterNames(eq))}
+	}
+	x.Starts, x.Measured = num.Map(eq.Starts, assigned), num.Map(eq.Readouts, assigned)
 	for env := range x.Environments {
 		e, values := &x.Environments[env], m.core.ValuesOf(env)
 		var margins []float64
@@ -63,7 +67,7 @@ func (m *Model) explainLaw(x *Explanation, low, high []float64) {
 		}
 		rates := num.Map(eq.Rates, func(rate formula.Expr) formula.Expr { return rate.Substitute(nil, num.Map(values, formula.Number)) })
 		e.Equations, e.Parameters = m.formulas(rates, nil), estimates(eq, num.Convert[float64](m.core.WeightsOf(env)), margins)
-		if a.Inputs == 0 && a.Hidden == 0 && env < mostWithFixedPoints {
+		if a.Inputs == 0 && a.Hidden == 0 && eq.Readouts == nil && len(a.Grid) == 0 && env < mostWithFixedPoints {
 			e.FixedPoints = num.Map(formula.FixedPoints(rates, low, high), func(p formula.FixedPoint) FixedPoint {
 				return FixedPoint{tableOf(m.channels, func(c int) float64 { return p.State[c] }), p.Stability, p.Period}
 			})
@@ -137,7 +141,13 @@ func (m *Model) formula(e formula.Expr, parameters []string) Formula {
 }
 
 func (m *Model) formulas(rates []formula.Expr, parameters []string) Table[Formula] {
-	return tableOf(m.variables()[:len(rates)], func(c int) Formula { return m.formula(rates[c], parameters) })
+	table := tableOf(m.variables()[:len(rates)], func(c int) Formula { return m.formula(rates[c], parameters) })
+	if eq := m.core.Arch.Equation; eq != nil {
+		for _, readout := range eq.Readouts {
+			table = slices.DeleteFunc(table, func(row Named[Formula]) bool { return row.Name == m.variables()[readout.State] })
+		}
+	}
+	return table
 }
 
 // Spell returns a name as an equation has it.

@@ -12,9 +12,13 @@ type Explanation struct {
 	Kind ExplanationKind `json:"kind"`
 	// Form is the rate of each state, with names for its parameters. Differing lists those
 	// in which environments differ, and Common the others.
-	Form         Table[Formula] `json:"form,omitempty"`
-	Differing    []string       `json:"differing,omitempty"`
-	Common       []string       `json:"common,omitempty"`
+	Form      Table[Formula] `json:"form,omitempty"`
+	Differing []string       `json:"differing,omitempty"`
+	Common    []string       `json:"common,omitempty"`
+	// Starts holds the values at time 0 that the user stated, and Measured the channels that
+	// are formulas of the states. Those have no rate of their own.
+	Starts       Table[Formula] `json:"starts,omitempty"`
+	Measured     Table[Formula] `json:"measured,omitempty"`
 	Environments []Explained    `json:"environments"`
 	// Range is the least and the greatest value of each state in the data. The equations
 	// are supported only there.

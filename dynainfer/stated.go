@@ -45,6 +45,15 @@ func (s *Settings) bind(data *Dataset) (o discover.Options, view *series.Data, e
 	case len(b.Parameters) == 0:
 		return o, nil, fault.Setting("equation", "it has no parameter to fit")
 	}
+	if set := len(b.Starts) + len(b.Readouts); set > 0 {
+		o.Units.Opening = &series.Opening{States: set, AtZero: len(b.Starts) > 0}
+	}
+	if b.Starts != nil { // a later segment has no time 0 to start from
+		if s.Switches == On {
+			return o, nil, fault.Setting("switches", "it does not go with a stated start")
+		}
+		s.Switches, o.Steady = Off, true
+	}
 	o.Stated, o.Remainder, o.Network.Hidden, o.Units.TimeInput = b, s.Remainder, len(b.Hidden), b.Time
 	return o, view, addCovariates(view, data.Attributes, b.Covariates)
 }

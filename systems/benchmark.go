@@ -45,6 +45,8 @@ type Benchmark struct {
 
 	// Start draws a first state into x, which is [channel, grid...].
 	Start func(rng *rand.Rand, grid []int, x []float64)
+	// Given, if set, then replaces the values that follow from an environment's parameters.
+	Given func(params, x []float64)
 	// SharedStarts gives every environment the same starts.
 	SharedStarts bool
 	// SpinUp is how long a start runs under Envs[0] before the first sample.

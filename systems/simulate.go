@@ -210,6 +210,10 @@ func (s *simulation) record(ctx context.Context, i int, start []float64) {
 			tr.Inputs = append(tr.Inputs, slices.Repeat([]float64{setup.Drive(t)}, s.data.Points())...)
 		}
 	}
+	if s.Given != nil {
+		start = slices.Clone(start)
+		s.Given(p.params, start)
+	}
 	tr.States = s.integrate(ctx, setup, start, tr.Times)
 }
 

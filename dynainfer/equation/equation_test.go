@@ -43,7 +43,7 @@ func TestAMistakeGetsItsPlace(t *testing.T) {
 		"x' = k*x\ny' = x +* y": "line 2, column 9", "x' = (k*x": "line 1, column 10", "x' = k x": "line 1, column 8", "x' = k$": "line 1, column 7",
 		"x' = system(x)": `column 6: "system" is none`, "x' = k; x' = 1": "column 9: \"x\" has two", "x' = a; a = b; b = a": "by itself",
 		"x' = k*x; c ~ 1": `column 11: "c" is not a parameter`, "x' = k*x; 2 < k < 1": "no room", "x = k*x": "no rate", "": "no rate",
-		"x' = k; x(0) = 1": "cannot be fixed", doubling: "parts", strings.Repeat("x", equation.MaxLength+1): "longer than",
+		"x' = k; y(0) = 1": "no start", "x' = k; x(0) = 1; x(0) = 2": "two starts", "x' = k; y' = k; x(0) = y; y(0) = 2": "write that out", doubling: "parts", strings.Repeat("x", equation.MaxLength+1): "longer than",
 		"x' = " + strings.Repeat("(", 4000) + "x" + strings.Repeat(")", 4000): "nested",
 	} {
 		_, err := equation.Parse(text)
@@ -187,7 +187,11 @@ func TestMoreTermsJoinTheSearch(t *testing.T) {
 
 func TestEquationsThatDoNotSuitTheDataAreRefused(t *testing.T) {
 	d := simulated(t, "x' = -k*y; y' = x; k ~ 1; x(0) ~ 1; y(0) ~ 1", 0)
-	for text, want := range map[string]string{"x' = k*x": `"y", which has no equation`, "x' = y; y' = x": "no parameter", "x' = k; z' = k; y = z + x": "multiple of one state", "x' = k/0; y' = x": ""} {
+	d.Attributes = []string{"WT"}
+	for i := range d.Trajectories {
+		d.Trajectories[i].Attributes, d.Trajectories[i].Times = []string{"70"}, systems.EvenTimes(10_000, 0.2)[9940:][:40]
+	}
+	for text, want := range map[string]string{"x' = k*x": `"y", which has no equation`, "x' = y; y' = x": "no parameter", "x' = k*wt; y' = x": "match its case", "x' = k; y' = x; x(0) = k": "begins at 1988", "x' = k/0; y' = x": ""} {
 		if _, err := dynainfer.Fit(t.Context(), d, dynainfer.Settings{Equation: must(equation.Parse(text))}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", text, err, want)
 		}

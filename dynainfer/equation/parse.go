@@ -48,7 +48,7 @@ func Parse(text string) (*dynainfer.Equation, error) {
 	}
 	var rates []*sum
 	for i := range tree.Statements {
-		if s := &tree.Statements[i]; s.Is != nil && r.define(s) {
+		if s := &tree.Statements[i]; s.Is != nil && !s.Start && r.define(s) {
 			rates = append(rates, s.Is)
 		}
 	}
@@ -58,9 +58,11 @@ func Parse(text string) (*dynainfer.Equation, error) {
 	for _, rate := range rates {
 		r.Rates = append(r.Rates, r.whole(rate))
 	}
-	r.Starts = make([][]float64, len(r.States))
+	r.Guesses = make([][]float64, len(r.States))
 	for _, s := range tree.Statements {
-		if r.definitions[s.Name] != nil {
+		if s.Is != nil && s.Start {
+			r.start(s)
+		} else if r.definitions[s.Name] != nil {
 			r.name(s.Pos, s.Name)
 		}
 	}
@@ -132,8 +134,6 @@ func (r *reader) define(s *statement) bool {
 	switch {
 	case s.Above != nil || !derivative || name == "":
 		r.fail(s.Pos, "a rate is written as x' = ... or dx/dt = ...")
-	case s.Start:
-		r.fail(s.Pos, "a fit estimates each trajectory's start, so it cannot be fixed; %s(0) ~ 1 gives a typical one", name)
 	case slices.Contains(r.States, name) || r.definitions[name] != nil:
 		r.fail(s.Pos, "%q has two equations", name)
 	case s.Prime || s.ByTime:
@@ -143,6 +143,23 @@ func (r *reader) define(s *statement) bool {
 		r.definitions[name] = s.Is
 	}
 	return false
+}
+
+// start takes the value of a state at time 0.
+func (r *reader) start(s statement) {
+	added := formula.Assignment{State: slices.Index(r.States, s.Name), Value: r.whole(s.Is)}
+	if added.State < 0 || s.Above != nil {
+		r.fail(s.Pos, "%q has no rate, and so no start", s.Name)
+	}
+	if slices.ContainsFunc(r.Starts, func(other formula.Assignment) bool { return other.State == added.State }) {
+		r.fail(s.Pos, "%q has two starts", s.Name)
+	}
+	r.Starts = append(r.Starts, added)
+	for _, other := range r.Starts {
+		if added.Value.Uses(formula.Var(other.State)) || other.Value.Uses(formula.Var(added.State)) {
+			r.fail(s.Pos, "a start cannot use a state whose own start is stated; write that out")
+		}
+	}
 }
 
 // declare takes a statement of values, of bounds or of what is common.
@@ -163,7 +180,7 @@ func (r *reader) declare(s statement) {
 		values = append(values, v.Value)
 	}
 	if state := slices.Index(r.States, s.Name); s.Start && state >= 0 && len(values) > 0 && len(values) <= 2 {
-		r.Starts[state] = values
+		r.Guesses[state] = values
 		return
 	}
 	if s.Common != nil {

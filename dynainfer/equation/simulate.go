@@ -37,12 +37,21 @@ func Benchmark(e *dynainfer.Equation, times []float64) (*systems.Benchmark, erro
 			params[env] = append(params[env], p.Values[env%len(p.Values)])
 		}
 	}
-	var ranges [][2]float64
-	for i, start := range e.Starts {
-		if start == nil {
-			return refuse("%q needs a start, as in %s(0) ~ 1 to 2", e.States[i], e.States[i])
+	ranges := make([][2]float64, len(e.States))
+	for i, guess := range e.Guesses {
+		if guess != nil {
+			ranges[i] = [2]float64{slices.Min(guess), slices.Max(guess)}
+		} else if !slices.ContainsFunc(bound.Starts, func(start formula.Assignment) bool { return start.State == i }) {
+			return refuse("%q needs a start, as in %s(0) = 1 or %[2]s(0) ~ 1 to 2", e.States[i], e.States[i])
 		}
-		ranges = append(ranges, [2]float64{slices.Min(start), slices.Max(start)})
+	}
+	if bound.Starts != nil && times[0] != 0 {
+		return refuse("it states a start, so the times must begin at 0")
+	}
+	b.Given = func(params, x []float64) {
+		for _, start := range bound.Starts {
+			x[start.State] = start.Value.Eval(append(slices.Clone(x), 0), params)
+		}
 	}
 	b.Envs, b.Start = systems.Envs(perEnv, perEnv, params...), systems.Box(ranges...)
 	b.Equation = func(s systems.Setup) (ode.Field[float64], float64) {

@@ -61,6 +61,12 @@ func printEquations(w io.Writer, rates dynainfer.Table[dynainfer.Formula]) {
 // printLaw prints the form of a law, and its parameters in the first few environments.
 func printLaw(w io.Writer, x *dynainfer.Explanation, mostEnvs int) {
 	printEquations(w, x.Form)
+	for _, start := range x.Starts {
+		fmt.Fprintf(w, "  %s(0) = %s\n", dynainfer.Spell(start.Name).Text, start.Value.Text)
+	}
+	for _, readout := range x.Measured {
+		fmt.Fprintf(w, "  %s = %s\n", dynainfer.Spell(readout.Name).Text, readout.Value.Text)
+	}
 	table := newTable(w)
 	fmt.Fprintln(table, "\nparameter\tenv\tvalue\t95% interval")
 	row := func(name, env string, e dynainfer.Estimate) {
@@ -133,6 +139,12 @@ func printLaTeX(w io.Writer, x *dynainfer.Explanation) {
 		var lines []string
 		for _, rate := range rates {
 			lines = append(lines, fmt.Sprintf(`  \frac{d%s}{dt} &= %s`, dynainfer.Spell(rate.Name).LaTeX, rate.Value.LaTeX))
+		}
+		for _, start := range x.Starts {
+			lines = append(lines, fmt.Sprintf("  %s(0) &= %s", dynainfer.Spell(start.Name).LaTeX, start.Value.LaTeX))
+		}
+		for _, readout := range x.Measured {
+			lines = append(lines, fmt.Sprintf("  %s &= %s", dynainfer.Spell(readout.Name).LaTeX, readout.Value.LaTeX))
 		}
 		fmt.Fprintf(w, "\\begin{align}\n%s\n\\end{align}\n", strings.Join(lines, " \\\\\n"))
 	}

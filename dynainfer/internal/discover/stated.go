@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/fault"
-	"github.com/dynainfer-go/dynainfer/dynainfer/internal/formula"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/model"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/num"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/terms"
@@ -37,56 +36,27 @@ func (f *fit) polishStated(t *train.Trial) *train.Trial {
 	return t
 }
 
-// statedUnits gives each unmeasured state the size that the text states, or else that of
-// the largest channel.
-func (f *fit) statedUnits() model.Units {
-	channels, hidden, size := f.scaling.Channels, len(f.Stated.Hidden), 0.0
-	units := model.UnitsOf(f.scaling)
-	for c := range channels {
-		size = max(size, math.Abs(f.scaling.Restore(1, c)), math.Abs(f.scaling.Restore(-1, c)))
-	}
-	shifted := num.Map(num.UpTo(len(units.Values)), func(j int) formula.Expr { return formula.Var(j + hidden*min(1, j/channels)) })
-	units.Values = num.Map(units.Values, func(e formula.Expr) formula.Expr { return e.Substitute(shifted, nil) })
-	for i, start := range f.Stated.HiddenStarts {
-		centre, scale := size, size
-		if start != nil {
-			if centre = (slices.Min(start) + slices.Max(start)) / 2; slices.Max(start) != 0 || centre != 0 {
-				scale = max(slices.Max(start), -slices.Min(start))
-			}
-		}
-		units.Values = slices.Insert(units.Values, channels+i, formula.Sum(formula.Number(centre), formula.Product(formula.Number(scale), formula.Var(channels+i))))
-		units.Gains = append(units.Gains, formula.Number(f.scaling.TimeUnit/scale))
-	}
-	return units
-}
-
 // startStated returns a trial in which each unit has parameters of its own. It tries starts
 // until one explains the data.
 func (f *fit) startStated(from sample) *train.Trial {
 	labels, envs := f.softLabels(from)
 	blank := f.newTrial(f.newDynamics(model.NewBase(f.candidates(f.Network.Hidden)[0]), envs, 0, 0), from, labels)
-	units := f.statedUnits()
-	starts := terms.Starts(f.Engine, blank, f.Stated, units, num.Stream(f.Seed, num.ForWeights))
-	tries := tuning.StatedStarts
-	if f.Stated.Hidden != nil {
-		tries = tuning.BlindStarts
-	}
-	best, least := blank, math.Inf(1)
-	for _, values := range starts[:min(len(starts), tries)] {
-		eq := &model.Equation{Rates: f.Stated.Rates, Units: units, Hidden: f.Stated.Hidden}
-		for i, p := range f.Stated.Parameters {
-			eq.Parameters = append(eq.Parameters, p.At(values[i]))
+	best, least, tries := blank, math.Inf(1), 0
+	for eq, followed := range terms.Starts(f.Engine, blank, f.Stated, num.Stream(f.Seed, num.ForWeights)) {
+		if tries++; tries > tuning.StatedStarts {
+			break
 		}
+		centres := make([]float64, len(eq.Parameters))
 		// One environment first, or each would settle wherever its own trajectory lets it.
-		pooled := *blank
+		pooled := *followed
 		pooled.Labels = make([]int, len(blank.Labels))
-		t := f.withEquation(&pooled, eq, [][]float64{make([]float64, len(values))})
+		t := f.withEquation(&pooled, eq, [][]float64{centres})
 		if t == nil {
 			continue
 		}
 		t = f.refined(t)
 		f.Train(t, tuning.Pooling)
-		eq, weights := t.Arch.Equation.Recentred(t.ValuesOf(0)), num.Filled(envs, make([]float64, len(values)))
+		eq, weights := t.Arch.Equation.Recentred(t.ValuesOf(0)), num.Filled(envs, centres)
 		t.Labels = blank.Labels
 		if t = f.withEquation(t, eq, weights); t == nil {
 			continue

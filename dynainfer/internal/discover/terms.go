@@ -141,7 +141,7 @@ func (s *lawSearch) prefers(c, leader *lawful) bool {
 func (f *fit) explains(t *train.Trial) bool {
 	n := t.Loss.Noise()
 	for c, variance := range n.Model {
-		if !(math.Sqrt(variance) <= max(tuning.ExactLaw*f.scaling.Change, tuning.LawSlack*n.Sigma(c))) {
+		if !(math.Sqrt(variance) <= max(tuning.ExactLaw*f.scaling.Change, tuning.LawSlack*n.Sigma(c%f.scaling.Channels))) {
 			return false
 		}
 	}

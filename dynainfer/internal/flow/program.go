@@ -81,24 +81,33 @@ func (key programKey) compile(b *model.Base) *lanes.Program[float32] {
 	if key.product != transition {
 		start = start.T()[:1].T()
 	}
-	var rates []lanes.Matrix
-	for stage, coefficients := range key.method.A {
-		at := combine(g, start, h, coefficients, rates).T()
-		variables := make([]lanes.Value, d)
+	// apply returns the bundle of a function of the variables, at a bundle and a share of the step.
+	apply := func(f func(variables []lanes.Value) []lanes.Value, bundle lanes.Matrix, when float64) lanes.Matrix {
+		at, variables := bundle.T(), make([]lanes.Value, d)
 		for i := range d {
 			variables[i] = g.Variable(g.Add(x[i], at[0][i]))
 		}
-		time := g.Add(over[0], g.Mul(share, g.Const(key.method.C[stage])))
+		time := g.Add(over[0], g.Mul(share, g.Const(when)))
 		for j := range inputs {
 			variables = append(variables, g.Add(first[j], g.Mul(time, g.Sub(last[j], first[j]))))
 		}
-		rate := lanes.Matrix{lanes.Trace(b.Layer, g, variables, weights)}
+		out := lanes.Matrix{f(variables)}
 		if key.product == transition {
-			rate = append(rate, g.Product(g.Jacobian(rate[0], variables[:d]), at[1:].T()).T()...)
+			out = append(out, g.Product(g.Jacobian(out[0], variables[:d]), at[1:].T()).T()...)
 		}
-		rates = append(rates, rate.T())
+		return out.T()
 	}
-	end := combine(g, start, h, key.method.B, rates).T()
+	var rates []lanes.Matrix
+	for stage, coefficients := range key.method.A {
+		rate := func(variables []lanes.Value) []lanes.Value { return lanes.Trace(b.Layer, g, variables, weights) }
+		rates = append(rates, apply(rate, combine(g, start, h, coefficients, rates), key.method.C[stage]))
+	}
+	end := combine(g, start, h, key.method.B, rates)
+	if eq := b.Arch.Equation; eq.Sets() {
+		corrections := func(variables []lanes.Value) []lanes.Value { return eq.Corrections(g, variables, weights, step[d]) }
+		end = combine(g, end, g.Const(1), []float64{1}, []lanes.Matrix{apply(corrections, end, 1)})
+	}
+	end = end.T()
 	switch key.product {
 	case change:
 		return lanes.Compile[float32](g, end[0])

@@ -1,20 +1,30 @@
 package formula
 
 import (
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
+	"unicode/utf8"
 )
 
 // Stated is equations as a user wrote them, before they have met any data. Its variables
 // are the states, and its parameters all other names. Only its text is stored.
 type Stated struct {
-	Text   string
-	States []string
-	Rates  []Expr      // of each state; or, with no states, single terms
-	Starts [][]float64 // of each state: none, one value, or a range
-	Names  []Declared
+	Text    string
+	States  []string
+	Rates   []Expr       // of each state; or, with no states, single terms
+	Starts  []Assignment // at time 0
+	Guesses [][]float64  // of each state's start: none, one value, or a range
+	Names   []Declared
 	// Defined holds the names that stand for formulas, in case the data measures one.
 	Defined map[string]Expr
+}
+
+// Assignment gives a state a value.
+type Assignment struct {
+	State int  `json:"state"`
+	Value Expr `json:"value"`
 }
 
 // Declared is what the text says of a name.
@@ -40,68 +50,96 @@ func IsTime(name string) bool { return slices.Contains([]string{"t", "time", "Ti
 // Bound is equations in the variables of a data set: its channels, the unmeasured states,
 // its inputs, the covariates, and time if it is used.
 type Bound struct {
-	Rates              []Expr
+	Rates []Expr
+	// Readouts are the channels that are no multiple of a state. Their rates are 0.
+	Starts, Readouts   []Assignment
 	Parameters         []Declared
 	Hidden, Covariates []string
-	HiddenStarts       [][]float64
+	Guesses            [][]float64 // of each state's start
 	Time               bool
 }
 
 // Bind gives each name its meaning. One that the data lacks is a parameter.
 func (s *Stated) Bind(channels, inputs, attributes []string) (*Bound, error) {
 	if s.Rates == nil {
-		return nil, fmt.Errorf("it has not been parsed")
+		return nil, errors.New("it has not been parsed")
 	}
-	b, order := &Bound{}, make([]int, len(channels)) // the state behind each variable
-	states, factors := make([]Expr, len(s.States)), make([]Expr, len(channels))
-	for c := 0; s.States != nil && c < len(channels); c++ {
-		state, factor, err := s.measuredBy(c, channels)
-		if err == nil && slices.Contains(order[:c], state) {
-			err = fmt.Errorf("%q measures %q a second time", channels[c], s.States[state])
-		}
-		if err != nil {
+	b := &Bound{Rates: slices.Clone(s.Rates)}
+	if s.States != nil {
+		if err := b.arrange(s, channels, inputs); err != nil {
 			return nil, err
 		}
-		if order[c], factors[c], states[state] = state, factor, Var(c); factor.Op != OpNumber || factor.Value != 1 {
-			states[state] = Div(Var(c), factor)
+	}
+	var all []*Expr
+	for i := range b.Rates {
+		all = append(all, &b.Rates[i])
+	}
+	for _, list := range [][]Assignment{b.Starts, b.Readouts} {
+		for i := range list {
+			all = append(all, &list[i].Value)
 		}
 	}
-	for i, name := range s.States {
-		if slices.Contains(inputs, name) {
-			return nil, fmt.Errorf("%q has a rate, but the data has it as an input", name)
-		}
-		if states[i].Op == "" {
-			states[i], order, factors = Var(len(order)), append(order, i), append(factors, Number(1))
-			b.Hidden, b.HiddenStarts = append(b.Hidden, name), append(b.HiddenStarts, s.Starts[i])
-		}
+	names := b.resolve(s.Names, all, slices.Concat(channels, b.Hidden, inputs), attributes)
+	for _, e := range all {
+		*e = e.Substitute(nil, names)
 	}
-	rates := s.Rates
-	if s.States != nil {
-		rates = nil
-		for j, state := range order {
-			rates = append(rates, Product(factors[j], s.Rates[state].Substitute(states, nil)))
-		}
-	}
-	names := b.resolve(s.Names, rates, slices.Concat(channels, b.Hidden, inputs), attributes)
-	for j, rate := range rates {
-		for i, meaning := range names {
-			varies := meaning.Op == OpVariable && !slices.Contains(b.Covariates, s.Names[i].Name)
-			if s.States != nil && varies && factors[j].Uses(Param(i)) {
-				return nil, fmt.Errorf("%q cannot depend on %q, which changes along a trajectory", channels[j], s.Names[i].Name)
+	// Single letters often differ only in case, as k and K do, and longer names by mistake.
+	for _, column := range slices.Concat(channels, inputs, attributes) {
+		for _, p := range b.Parameters {
+			if utf8.RuneCountInString(column) > 1 && strings.EqualFold(column, p.Name) {
+				return nil, fmt.Errorf("%q would be a parameter, but the data has %q; match its case, or take another name", p.Name, column)
 			}
 		}
-		b.Rates = append(b.Rates, rate.Substitute(nil, names))
 	}
 	return b, nil
 }
 
-// resolve returns the meaning of each name that the rates use.
-func (b *Bound) resolve(names []Declared, rates []Expr, variables, attributes []string) []Expr {
+// arrange writes the formulas in the channels and the unmeasured states. A channel that is a
+// steady multiple of a state takes its place.
+func (b *Bound) arrange(s *Stated, channels, inputs []string) error {
+	states, factors, variables := make([]Expr, len(s.States)), make([]Expr, len(s.States)), make([]int, len(s.States))
+	for c, name := range channels {
+		state, factor := s.measuredBy(c, channels, inputs)
+		readout, defined := s.Defined[name]
+		switch {
+		case state >= 0:
+			states[state], factors[state], variables[state] = Var(c).times(Div(Number(1), factor)), factor, c
+		case !defined:
+			return fmt.Errorf("the data measures %q, which has no equation; give it one, read it as an input, or leave it out", name)
+		default:
+			b.Readouts = append(b.Readouts, Assignment{c, readout})
+		}
+	}
+	for i, name := range s.States {
+		if slices.Contains(inputs, name) {
+			return fmt.Errorf("%q has a rate, but the data has it as an input", name)
+		}
+		if states[i].Op == "" {
+			variables[i] = len(channels) + len(b.Hidden)
+			b.Hidden = append(b.Hidden, name)
+			states[i], factors[i] = Var(variables[i]), Number(1)
+		}
+	}
+	b.Rates, b.Guesses = slices.Repeat([]Expr{Number(0)}, len(channels)+len(b.Hidden)), make([][]float64, len(channels)+len(b.Hidden))
+	for i, j := range variables {
+		b.Rates[j], b.Guesses[j] = s.Rates[i].Substitute(states, nil).times(factors[i]), s.Guesses[i]
+	}
+	for _, start := range s.Starts {
+		b.Starts = append(b.Starts, Assignment{variables[start.State], start.Value.Substitute(states, nil).times(factors[start.State])})
+	}
+	for i, readout := range b.Readouts {
+		b.Readouts[i].Value = readout.Value.Substitute(states, nil)
+	}
+	return nil
+}
+
+// resolve returns the meaning of each name that the formulas use.
+func (b *Bound) resolve(names []Declared, formulas []*Expr, variables, attributes []string) []Expr {
 	meanings := make([]Expr, len(names))
 	var times []int
 	for i, n := range names {
 		switch at := slices.Index(variables, n.Name); {
-		case !Sum(rates...).Uses(Param(i)):
+		case !slices.ContainsFunc(formulas, func(e *Expr) bool { return e.Uses(Param(i)) }):
 		case at >= 0:
 			meanings[i] = Var(at)
 		case slices.Contains(attributes, n.Name):
@@ -118,27 +156,33 @@ func (b *Bound) resolve(names []Declared, rates []Expr, variables, attributes []
 	return meanings
 }
 
-// measuredBy returns the state that a channel is a multiple of, and that multiple. Where
-// nothing could be confused, the states may have other names than the channels.
-func (s *Stated) measuredBy(c int, channels []string) (state int, factor Expr, err error) {
+// measuredBy returns the state that a channel is a steady multiple of, and that multiple, or
+// else −1. Where nothing could be confused, the states may have other names than the channels.
+func (s *Stated) measuredBy(c int, channels, inputs []string) (state int, factor Expr) {
 	name := channels[c]
 	if state = slices.Index(s.States, name); state >= 0 {
-		return state, Number(1), nil
+		return state, Number(1)
 	}
-	if e, defined := s.Defined[name]; defined {
-		ones := slices.Repeat([]Expr{Number(1)}, len(s.States))
-		for state := range s.States {
-			if e.proportionalTo(state, len(s.States)) {
-				return state, e.Substitute(ones, nil), nil
-			}
+	e, defined := s.Defined[name]
+	if !defined {
+		named := slices.ContainsFunc(channels, func(other string) bool { return slices.Contains(s.States, other) || s.Defined[other].Op != "" })
+		if len(s.States) == len(channels) && !named && (len(channels) == 1 || name == fmt.Sprint("x", c)) {
+			return c, Number(1)
 		}
-		return 0, e, fmt.Errorf("what is measured must be a multiple of one state, as in C = A/V, and %q is not", name)
+		return -1, Expr{}
 	}
-	named := slices.ContainsFunc(channels, func(other string) bool { return slices.Contains(s.States, other) })
-	if len(s.States) == len(channels) && !named && (len(channels) == 1 || name == fmt.Sprint("x", c)) {
-		return c, Number(1), nil
+	for i, n := range s.Names {
+		if e.Uses(Param(i)) && (slices.Contains(inputs, n.Name) || IsTime(n.Name)) {
+			return -1, Expr{}
+		}
 	}
-	return 0, Expr{}, fmt.Errorf("the data measures %q, which has no equation", name)
+	for state, own := range s.States {
+		multiple := func(channel string) bool { return s.Defined[channel].proportionalTo(state, len(s.States)) }
+		if slices.IndexFunc(channels, multiple) == c && !slices.Contains(channels, own) {
+			return state, e.Substitute(slices.Repeat([]Expr{Number(1)}, len(s.States)), nil)
+		}
+	}
+	return -1, Expr{}
 }
 
 // proportionalTo reports whether e is a state times something that has no state in it.

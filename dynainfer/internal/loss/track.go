@@ -39,7 +39,7 @@ func (t *Track) Scale() float64 {
 // Explained counts the measured values outside the held-out stretch, less those
 // that only fix the start.
 func (t *Track) Explained() int {
-	return max(0, t.Observed-t.Size-t.MeasuredAfter(t.HeldFrom, t.HeldTo))
+	return max(0, t.Observed-t.Size+t.Opened-t.MeasuredAfter(t.HeldFrom, t.HeldTo))
 }
 
 // Part returns a view of some intervals, with none of them held out.

@@ -54,9 +54,13 @@ func (d *Dynamics) WeightsOf(env int) []float32 {
 
 // Rate returns an environment's rates for one row of states and inputs.
 func (d *Dynamics) Rate(env int, variables []float32) []float32 {
-	op := d.Layer.New()
-	op.Load(d.WeightsOf(env))
-	return op.Forward(&nn.Tape{}, nn.Tensor{Data: variables, Rows: 1, Channels: d.Arch.Variables()}).Data
+	op, weights := d.Layer.New(), d.WeightsOf(env)
+	op.Load(weights)
+	rates := op.Forward(&nn.Tape{}, nn.Tensor{Data: variables, Rows: 1, Channels: d.Arch.Variables()}).Data
+	if eq := d.Arch.Equation; eq != nil {
+		eq.followReadouts(rates, variables, weights)
+	}
+	return rates
 }
 
 // WithEnvs returns a copy whose environment e is d's from[e].

@@ -28,6 +28,10 @@ type Equation struct {
 	Rates      []formula.Expr      `json:"rates"`
 	Parameters []formula.Parameter `json:"parameters"`
 	Units
+	// Starts are values at time 0. Readouts are channels that are formulas of the states, and
+	// have a rate of 0.
+	Starts   []formula.Assignment `json:"starts,omitempty"`
+	Readouts []formula.Assignment `json:"readouts,omitempty"`
 	// Hidden names the states that were not measured.
 	Hidden []string `json:"hidden,omitempty"`
 	// Rivals are other forms of a rate that fitted the data as well.
@@ -129,6 +133,11 @@ func (equation) Check(a *Architecture) error {
 		const mostUnitNodes = 32 // since each variable of a rate becomes one
 		if faults = append(faults, unit.Check(a.Variables(), 0)); unit.Nodes() > mostUnitNodes {
 			faults = append(faults, errors.New("its units are impossible"))
+		}
+	}
+	for _, set := range slices.Concat(e.Starts, e.Readouts) {
+		if faults = append(faults, set.Value.Check(a.Variables(), len(e.Parameters))); set.State < 0 || set.State >= a.States || len(a.Grid) > 0 {
+			faults = append(faults, errors.New("it gives a value to no state"))
 		}
 	}
 	for _, r := range e.Rivals {

@@ -85,6 +85,9 @@ func (q *Query) project(block []verdict, under *individuals, fromStart bool) []f
 // sharedKnots yields the knots of a timeline and of a prefix that are the same sample.
 func sharedKnots(line, prefix *series.Series) func(yield func(knot, from int) bool) {
 	return func(yield func(int, int) bool) {
+		if line.Opened > 0 && !yield(0, 0) { // which is before any sample
+			return
+		}
 		for knot, from := 0, 0; knot < len(line.Sample) && from < len(prefix.Sample); {
 			switch there := prefix.Sample[from]; {
 			case there == num.Absent:

@@ -67,7 +67,11 @@ func (b *Builder) censor(s *Series, tr *Trajectory) {
 
 func (b *Builder) begin(tr *Trajectory, k *knots) Series {
 	size := b.Scaling.Channels*b.Scaling.Points + b.Hidden
-	return Series{Size: size, Sample: k.sample, DT: k.dt, X: b.Take(len(k.sample) * size), U: b.scaleInputs(tr, k)}
+	s := Series{Size: size, Sample: k.sample, DT: k.dt, X: b.Take(len(k.sample) * size), U: b.scaleInputs(tr, k)}
+	if o := b.Scaling.Opening; o != nil {
+		s.Opened = o.States
+	}
+	return s
 }
 
 // place skips samples closer than shortest. It divides a gap into at most so many
@@ -77,10 +81,10 @@ func (k *knots) place(sc *Scaling, given []float64, shortest, mostPieces float64
 		return
 	}
 	*k = knots{given, append(k.times[:0], given[0]), make([]int32, 1, len(given)), make([]float32, 0, len(given))}
-	for i := 1; i < len(given); i++ {
+	for i := k.open(sc.Opening); i < len(given); i++ {
 		last := k.times[len(k.times)-1]
 		gap := given[i] - last
-		if gap < shortest && i < len(given)-1 {
+		if gap < shortest && i > 0 && i < len(given)-1 {
 			continue
 		}
 		pieces := max(1, math.Ceil(gap/sc.MaxStep))

@@ -17,18 +17,19 @@ type Units struct {
 	Log, TimeInput, Unscaled bool
 	// AsRecorded looks for no limits of sensors.
 	AsRecorded bool
+	Opening    *Opening
 }
 
 // Measure chooses the scaling of a data set, and checks all of the data against it.
 func Measure(d *Data, u Units) (*Scaling, error) {
-	sc := &Scaling{Channels: len(d.Channels), Inputs: len(d.Inputs), Points: num.Product(d.Grid), Log: u.Log, Time: u.TimeInput}
+	sc := &Scaling{Channels: len(d.Channels), Inputs: len(d.Inputs), Points: num.Product(d.Grid), Log: u.Log, Time: u.TimeInput, Opening: u.Opening}
 	if err := sc.CheckValues(d); err != nil {
 		return nil, err
 	}
 	if err := sc.measure(d.Subset(d.Order()), u); err != nil {
 		return nil, err
 	}
-	return sc, sc.CheckSpans(d)
+	return sc, cmp.Or(sc.checkOpening(d), sc.CheckSpans(d))
 }
 
 func (sc *Scaling) measure(d *Data, u Units) error {

@@ -22,6 +22,8 @@ type Scaling struct {
 
 	// Sensors holds what each channel can show, or is nil if none has a limit.
 	Sensors []Sensor `json:"sensors,omitempty"`
+	// Opening, if set, begins every series.
+	Opening *Opening `json:"opening,omitempty"`
 
 	TimeUnit float64 `json:"time_unit"` // the user's time for one of the model's
 	Stride   int     `json:"stride"`    // typical samples between knots
@@ -96,7 +98,7 @@ func (sc *Scaling) CheckValues(d *Data) error {
 			}
 		}
 	}
-	return nil
+	return sc.checkOpening(d)
 }
 
 func anyMeasured(values []float64, stride int) bool {

@@ -21,6 +21,7 @@ type Series struct {
 	// Restart holds what a rollout restarts from; NaN keeps the rollout's value.
 	Restart  []float32
 	Observed int // values in X
+	Opened   int // states that an Opening sets
 }
 
 // Intervals is the number of steps from knot to knot.
@@ -72,6 +73,9 @@ func (s *Series) Part(from, to int) Series {
 	out, inputs := *s, len(s.U)/len(s.Sample)
 	out.Sample, out.DT, out.U = s.Sample[from:to+1], s.DT[from:to], s.U[from*inputs:(to+1)*inputs]
 	out.X, out.Z, out.Restart = s.Cut(s.X, from, to), s.Cut(s.Z, from, to), s.Cut(s.Restart, from, to)
+	if from > 0 {
+		out.Opened = 0
+	}
 	if out.Observed = len(out.X); !s.Complete() {
 		out.Observed = countMeasured(out.X)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/cluster"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/flow"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/loss"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/model"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/num"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/smooth"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/train"
@@ -166,4 +167,38 @@ func (c *Curvature) Alone(track int) (weights, margins []float64) {
 		margins[c.own[j]] = boundedMargin(Margin95(0) * math.Sqrt(inverse[j*len(c.own)+j]))
 	}
 	return weights, margins
+}
+
+// Tie returns a copy of the equation in which only the parameters differ that have to, and
+// each environment's weights under it.
+func (c *Curvature) Tie(w Weighing) (*model.Equation, [][]float64) {
+	t, n := c.t, c.t.Weights
+	l := &linearisation{envs: num.UpTo(t.Envs), values: float64(t.Values())}
+	q, all := &quadratic{linearisation: l}, support{}
+	for _, p := range t.Arch.Equation.Parameters {
+		all = append(all, pick{group: l.add(group{Term: &Term{}, tied: p.Tied})})
+	}
+	for env, weights := range t.AllWeights() {
+		members := slices.DeleteFunc(num.UpTo(len(t.Tracks)), func(i int) bool { return t.Labels[i] != env })
+		g := num.Matrix(c.block(members, num.UpTo(n+1), num.UpTo(n+1)), n+1, n+1)
+		// The target is J·weights − errors. The ridge keeps what is unknown near where it is.
+		for i := range n {
+			g.Row(i)[i] += tuning.TiePrecision + tuning.LawRidge*g.Row(i)[i]
+		}
+		weights = append(weights, -1)
+		target := cluster.Square(g.Data).Apply(weights)
+		target[n] = kernels.Dot64(weights, target)
+		for i, v := range target {
+			g.Row(i)[n], g.Row(n)[i] = v, v
+		}
+		q.grams = append(q.grams, g)
+	}
+	s := &search{quadratic: q, floor: w.Floor, evidence: max(w.Discount*l.values, tuning.LawEvidence*float64(t.Envs))}
+	chosen, eq := s.tie(all).support, *t.Arch.Equation
+	eq.Parameters = slices.Clone(eq.Parameters)
+	for i, p := range chosen {
+		eq.Parameters[i].Common = p.own == 0
+	}
+	solution := q.solve(chosen)
+	return &eq, num.Map(l.envs, func(env int) []float64 { return num.Map(solution, func(each []float64) float64 { return each[env] }) })
 }

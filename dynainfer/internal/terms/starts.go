@@ -2,6 +2,7 @@ package terms
 
 import (
 	"cmp"
+	"iter"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -18,39 +19,71 @@ import (
 	"github.com/dynainfer-go/dynainfer/kernels"
 )
 
-// Starts returns values from which to fit stated parameters, the most promising first. Many
-// draws are each fitted to the finite differences of a trial's tracks, all environments
-// together. Unmeasured states have no differences, so then the draws are left as they are.
-func Starts(e *loss.Engine, t *train.Trial, b *formula.Bound, units model.Units, rng *rand.Rand) [][]float64 {
-	sizes := []float64{1, 1, t.Scaling.TimeUnit}
+// Starts yields stated equations, centred on values from which to fit them, the most promising
+// first. With each comes the trial, with the unmeasured states that go with those values. Many
+// draws are each fitted to all environments together, by finite differences or else by shooting.
+func Starts(e *loss.Engine, t *train.Trial, b *formula.Bound, rng *rand.Rand) iter.Seq2[*model.Equation, *train.Trial] {
+	units, sizes := model.UnitsOf(t.Scaling), []float64{1, 1, t.Scaling.TimeUnit}
 	for j, scale := range t.Scaling.Scale {
-		sizes = append(sizes, units.Values[j+len(b.Hidden)*min(1, j/t.Scaling.Channels)].Eval(num.Filled(t.Arch.Variables(), 1.0), nil), scale)
+		sizes = append(sizes, units.Values[j].Eval(num.Filled(len(units.Values), 1.0), nil), scale)
 	}
 	draws := num.Map(num.UpTo(tuning.Draws), func(i int) *draw { return newDraw(b.Parameters, sizes, t.Scaling.TimeUnit, i, rng) })
-	if len(b.Hidden) == 0 {
+	s := newShooting(e, t, b)
+	shoots := len(b.Hidden)+len(b.Starts)+len(b.Readouts) > 0
+	switch {
+	case s == nil:
+		draws = nil
+	case shoots:
+		for i, d := range draws {
+			starts := num.Map(s.unknown, func(state int) formula.Declared { return formula.Declared{Values: b.Guesses[state]} })
+			d.values = append(d.values, slices.Repeat(newDraw(starts, sizes, t.Scaling.TimeUnit, i, rng).values, len(s.tracks))...)
+		}
+		draws = s.fit(draws, b.Parameters)
+	default:
 		program, points := compileDifferences(b, units), differences(t)
 		e.Each(len(draws), func(_ *flow.Worker, i int) {
-			m := matching{program.New(), points, b.Parameters, t.Arch.States}
-			m.descend(draws[i], true)
-			m.descend(draws[i], false)
+			m := matching{program.New(), points, t.Arch.States}
+			draws[i].descend(m.normal, b.Parameters, true, tuning.DrawSteps)
+			draws[i].descend(m.normal, b.Parameters, false, tuning.DrawSteps)
 		})
-		// Differences are rough, so near ties go to the earlier draw, which is the plainer.
-		best := slices.MinFunc(draws, func(a, b *draw) int { return cmp.Compare(a.squares, b.squares) }).squares
-		slices.SortStableFunc(draws, func(a, b *draw) int { return cmp.Compare(a.rank(best), b.rank(best)) })
-		draws = slices.CompactFunc(draws, func(a, b *draw) bool { return math.Abs(a.squares/b.squares-1) < tuning.SameOptimum })
 	}
-	return num.Map(draws, func(d *draw) []float64 { return d.values })
+	return func(yield func(*model.Equation, *train.Trial) bool) {
+		for _, d := range ranked(draws) {
+			eq, from := model.Stating(b, units), t
+			if shoots {
+				eq.Units, from = s.follow(d.values)
+			}
+			for i, p := range b.Parameters {
+				eq.Parameters = append(eq.Parameters, p.At(d.values[i]))
+			}
+			if !yield(eq, from) {
+				return
+			}
+		}
+	}
+}
+
+// ranked returns the distinct optima, the best first. They are rough, so near ties go to the
+// earlier draw, which is the plainer.
+func ranked(draws []*draw) []*draw {
+	best := math.Inf(1)
+	for _, d := range draws {
+		best = min(best, d.squares)
+	}
+	slices.SortStableFunc(draws, func(a, b *draw) int { return cmp.Compare(a.rank(best), b.rank(best)) })
+	return slices.CompactFunc(draws, func(a, b *draw) bool { return math.Abs(a.squares/b.squares-1) < tuning.SameOptimum })
 }
 
 type draw struct {
-	values  []float64
-	squares float64
+	values, guess []float64 // the parameters, and then any starts; now and at first
+	parameters    int
+	squares       float64
 }
 
 // rank counts negative values against a draw, since most laws are written without any.
 func (d *draw) rank(best float64) float64 {
 	rank := max(d.squares/best, 1+tuning.TiedOptimum)
-	for _, v := range d.values {
+	for _, v := range d.values[:d.parameters] {
 		if v < 0 {
 			rank += tuning.TiedOptimum
 		}
@@ -64,7 +97,7 @@ func newDraw(parameters []formula.Declared, sizes []float64, timeUnit float64, n
 	size := func() float64 {
 		return math.Pow(cmp.Or(math.Abs(sizes[rng.IntN(len(sizes))]), 1), float64(rng.IntN(3)-1))
 	}
-	return &draw{values: num.Map(parameters, func(p formula.Declared) float64 {
+	return &draw{parameters: len(parameters), values: num.Map(parameters, func(p formula.Declared) float64 {
 		v := size() * size() * math.Exp(rng.NormFloat64())
 		switch {
 		case p.Values != nil:
@@ -132,13 +165,14 @@ func compileDifferences(b *formula.Bound, units model.Units) *lanes.Program[floa
 
 // matching fits rates to finite differences.
 type matching struct {
-	machine    *lanes.Machine[float32]
-	points     [][]float32
-	parameters []formula.Declared
-	states     int
+	machine *lanes.Machine[float32]
+	points  [][]float32
+	states  int
 }
 
-// normal returns the curvature, the gradient and the squares at some values.
+// normal returns the curvature, of which the upper triangle counts, the gradient and the squares.
+type normal func(values []float64) (h cluster.Square, gradient []float64, squares float64)
+
 func (m matching) normal(values []float64) (h cluster.Square, gradient []float64, squares float64) {
 	n := len(values)
 	copy(m.machine.In(1), num.Convert[float32](values))
@@ -157,12 +191,12 @@ func (m matching) normal(values []float64) (h cluster.Square, gradient []float64
 	return h, num.Convert[float64](products.Row(n)[:n]), float64(products.Row(n)[n])
 }
 
-// descend takes steps of Levenberg-Marquardt. Those in logarithms keep the signs, and cross
-// orders of magnitude quickly.
-func (m matching) descend(d *draw, logarithms bool) {
+// descend takes steps of Levenberg-Marquardt. Those in logarithms keep the parameters' signs, and
+// cross orders of magnitude quickly.
+func (d *draw) descend(at normal, parameters []formula.Declared, logarithms bool, steps int) {
 	const longest, leastDamping = 2, 1e-6
-	h, gradient, squares := m.normal(d.values)
-	for step, damping, n := 0, 1.0, len(d.values); step < tuning.DrawSteps && h != nil; step++ {
+	h, gradient, squares := at(d.values)
+	for step, damping, n := 0, 1.0, len(d.values); step < steps && h != nil; step++ {
 		damped := slices.Clone(h)
 		for i := range n {
 			damped[i*n+i] += damping*h[i*n+i] + leastDamping*squares/cmp.Or(num.Square(d.values[i]), 1)
@@ -170,12 +204,15 @@ func (m matching) descend(d *draw, logarithms bool) {
 		inverse, _ := damped.Inverse()
 		values := inverse.Apply(gradient)
 		for i, v := range d.values {
-			if values[i] = v - values[i]; logarithms && v != 0 {
+			if values[i] = v - values[i]; i >= len(parameters) {
+				continue
+			}
+			if logarithms && v != 0 {
 				values[i] = v * math.Exp(num.Clamp(values[i]/v-1, -longest, longest))
 			}
-			values[i] = m.parameters[i].At(values[i]).Centre
+			values[i] = parameters[i].At(values[i]).Centre
 		}
-		nextH, nextGradient, next := m.normal(values)
+		nextH, nextGradient, next := at(values)
 		if damping *= tuning.DampingRise; next < squares {
 			settled := next > (1-tuning.SameOptimum/10)*squares && damping < 1
 			d.values, h, gradient, squares, damping = values, nextH, nextGradient, next, max(damping/tuning.DampingRise/tuning.DampingFall, leastDamping)
@@ -185,38 +222,4 @@ func (m matching) descend(d *draw, logarithms bool) {
 		}
 	}
 	d.squares = squares
-}
-
-// Tie returns a copy of the equation in which only the parameters differ that have to, and
-// each environment's weights under it.
-func (c *Curvature) Tie(w Weighing) (*model.Equation, [][]float64) {
-	t, n := c.t, c.t.Weights
-	l := &linearisation{envs: num.UpTo(t.Envs), values: float64(t.Values())}
-	q, all := &quadratic{linearisation: l}, support{}
-	for _, p := range t.Arch.Equation.Parameters {
-		all = append(all, pick{group: l.add(group{Term: &Term{}, tied: p.Tied})})
-	}
-	for env, weights := range t.AllWeights() {
-		members := slices.DeleteFunc(num.UpTo(len(t.Tracks)), func(i int) bool { return t.Labels[i] != env })
-		g := num.Matrix(c.block(members, num.UpTo(n+1), num.UpTo(n+1)), n+1, n+1)
-		// The target is J·weights − errors. The ridge keeps what is unknown near where it is.
-		for i := range n {
-			g.Row(i)[i] += tuning.TiePrecision + tuning.LawRidge*g.Row(i)[i]
-		}
-		weights = append(weights, -1)
-		target := cluster.Square(g.Data).Apply(weights)
-		target[n] = kernels.Dot64(weights, target)
-		for i, v := range target {
-			g.Row(i)[n], g.Row(n)[i] = v, v
-		}
-		q.grams = append(q.grams, g)
-	}
-	s := &search{quadratic: q, floor: w.Floor, evidence: max(w.Discount*l.values, tuning.LawEvidence*float64(t.Envs))}
-	chosen, eq := s.tie(all).support, *t.Arch.Equation
-	eq.Parameters = slices.Clone(eq.Parameters)
-	for i, p := range chosen {
-		eq.Parameters[i].Common = p.own == 0
-	}
-	solution := q.solve(chosen)
-	return &eq, num.Map(l.envs, func(env int) []float64 { return num.Map(solution, func(each []float64) float64 { return each[env] }) })
 }

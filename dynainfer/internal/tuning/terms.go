@@ -78,7 +78,13 @@ const (
 	BoundMargin      = 0.1  // of the room, which a start keeps from a bound
 	TiePrecision     = 25   // keeps weights within a fifth of where they were linearised, unless the data insists
 	StatedStarts     = 3    // optima that get a real fit
-	BlindStarts      = 12   // the same where differences say nothing
+
+	ShootingTracks    = 12   // each adds unknown starts, and little to a pooled fit
+	ShootingSubsteps  = 8    // since a fast phase is often over between two samples
+	ShortestShot      = 8    // intervals, below which a head says too little
+	HeadShare         = 0.25 // of a track: about a period of the fastest that 100 samples show well
+	ScreeningSteps    = 6    // after which good draws are plainly ahead,
+	ShootingFinalists = 8    // and only so many go on
 )
 
 // Pooling fits an equation to all environments at once, from a rough start.

@@ -1,0 +1,56 @@
+package formula
+
+import (
+	"reflect"
+	"slices"
+)
+
+// fraction is a formula as factors above and below a line.
+type fraction struct {
+	above, below []Expr
+	negative     bool
+}
+
+// join multiplies by e, or divides by it, and cancels what then stands on both sides.
+func (f *fraction) join(e Expr, divide bool) {
+	switch {
+	case e.Op == OpProduct || e.Op == OpQuotient || e.Op == OpNegative:
+		f.negative = f.negative != (e.Op == OpNegative)
+		for i, arg := range e.Args {
+			f.join(arg, divide != (e.Op == OpQuotient && i == 1))
+		}
+	case e.Op != OpNumber || e.Value != 1:
+		side, other := &f.above, &f.below
+		if divide {
+			side, other = other, side
+		}
+		if at := slices.IndexFunc(*other, func(factor Expr) bool { return reflect.DeepEqual(factor, e) }); at >= 0 {
+			*other = slices.Delete(*other, at, at+1)
+		} else {
+			*side = append(*side, e)
+		}
+	}
+}
+
+// times multiplies each term of e by a factor, as people would write the result.
+func (e Expr) times(factor Expr) Expr {
+	var f fraction
+	if f.join(factor, false); len(f.above)+len(f.below) == 0 && !f.negative {
+		return e
+	}
+	if e.Op == OpSum {
+		terms := make([]Expr, len(e.Args))
+		for i, term := range e.Args {
+			terms[i] = term.times(factor)
+		}
+		return Sum(terms...)
+	}
+	f.join(e, false)
+	if e = Product(f.above...); len(f.below) > 0 {
+		e = Div(e, Product(f.below...))
+	}
+	if f.negative {
+		return Neg(e)
+	}
+	return e
+}

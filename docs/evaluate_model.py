@@ -7,6 +7,7 @@ such as testdata/models/v1 and testdata/models/v1-more.
 import json
 import sys
 from collections.abc import Callable
+from functools import reduce
 from itertools import combinations_with_replacement
 from pathlib import Path
 
@@ -15,6 +16,7 @@ import numpy as np
 Array = np.ndarray
 Weights = dict[str, Array]
 
+DIFFERENCES = ["xx", "yy", "xxyy", "x", "y", "xxx", "yyy", "xxxx", "yyyy"]
 TABLEAUX = {
     "euler": ([[]], [1]),
     "midpoint": ([[], [1 / 2]], [0, 1]),
@@ -49,15 +51,17 @@ def pointwise(w: Weights, degree: int, x: Array) -> Array:
     return dense(w, "linear", x) + dense(w, "l2", hidden)
 
 
+def second(v: Array, axis: int) -> Array:
+    return np.roll(v, -1, axis) - 2 * v + np.roll(v, 1, axis)
+
+
+def first(v: Array, axis: int) -> Array:
+    return (np.roll(v, -1, axis) - np.roll(v, 1, axis)) / 2
+
+
 def diffusion(w: Weights, name: str, x: Array) -> Array:
     def coefficient(key: str) -> Array:
         return by_channel(w[f"{name}.{key}"], x)
-
-    def second(v: Array, axis: int) -> Array:
-        return np.roll(v, -1, axis) - 2 * v + np.roll(v, 1, axis)
-
-    def first(v: Array, axis: int) -> Array:
-        return (np.roll(v, -1, axis) - np.roll(v, 1, axis)) / 2
 
     x, axes = x[: len(w[f"{name}.rate"])], x.ndim - 1
     for channel, rules in enumerate(w.get(f"{name}.walls", [])):
@@ -104,14 +108,24 @@ def convolve(w: Weights, name: str, x: Array) -> Array:
     return y
 
 
-def formula(e: dict, variables: Array | list, parameters: list) -> float:
+def formula(e: dict, variables: Array | list, parameters: list) -> Array:
     op, args = e["op"], [formula(arg, variables, parameters) for arg in e.get("args", [])]
     if not args:
         leaves = {"number": [e.get("value", 0)], "variable": variables, "parameter": parameters}
-        return leaves[op][e.get("index", 0)]
+        return np.asarray(leaves[op][e.get("index", 0)], float)
     if op in "+*":
-        return (np.sum if op == "+" else np.prod)(args)
+        return reduce(np.add if op == "+" else np.multiply, args)
     return getattr(np, {"-": "negative", "/": "divide", "^": "float_power"}.get(op, op))(*args)
+
+
+def difference(v: Array, axes: str, fine: bool) -> Array:
+    """The central difference of a channel along axes such as "xxyy"."""
+    for axis, order in ((-1, axes.count("x")), (-2, axes.count("y")))[: v.ndim]:
+        for _ in range(order // 2):
+            v = second(v, axis)
+        v = first(v, axis) if order % 2 else v
+        v = v - fine * [0, 1 / 6, 1 / 12, 1 / 4, 1 / 6][order] * second(v, axis)
+    return v
 
 
 def parameter(p: dict, w: float) -> float:
@@ -124,10 +138,12 @@ def parameter(p: dict, w: float) -> float:
 
 
 def equation(eq: dict, w: Weights, x: Array) -> Array:
-    values = [formula(value, x, []) for value in eq["values"]]
+    states = x[: len(eq["rates"])] if x.ndim > 1 else []
+    z = [*x, *(difference(v, axes, eq.get("fine", False)) for v in states for axes in DIFFERENCES)]
+    values = [formula(value, z, []) for value in eq["values"]]
     parameters = [parameter(p, w[p["name"]].item()) for p in eq["parameters"]]
     pairs = zip(eq["gains"], eq["rates"], strict=True)
-    return np.array([formula(gain, x, []) * formula(rate, values, parameters) for gain, rate in pairs])
+    return np.array([formula(gain, z, []) * formula(rate, values, parameters) + 0 * x[0] for gain, rate in pairs])
 
 
 def assign(eq: dict, w: Weights, kind: str, z: Array, u: Array) -> Array:

@@ -73,7 +73,7 @@ func TestALawIsFoundAndExplained(t *testing.T) {
 		}
 	}
 	stored := must(must(dynainfer.FromArrays(r.Model.Arrays(), nil)).Explain())
-	if text := string(must(json.Marshal(stored))); !reflect.DeepEqual(stored, x) || !regexp.MustCompile(`"equations":\{"N":"0\.\d+\*Symbol\('N'\) - `).MatchString(text) {
+	if text := string(must(json.Marshal(stored))); !reflect.DeepEqual(stored, x) || !regexp.MustCompile(`"equations":\{"N":"0\.\d+\*Symbol\('N'\) - .*"latex":\{"N":"0`).MatchString(text) {
 		t.Errorf("the stored model gives %s", text)
 	}
 	arrays := r.Model.Arrays()

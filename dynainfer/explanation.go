@@ -53,6 +53,15 @@ type Explained struct {
 	Measures Table[Estimate] `json:"measures,omitempty"`
 }
 
+// MarshalJSON implements [json.Marshaler]. It adds the equations in LaTeX.
+func (e Explained) MarshalJSON() ([]byte, error) {
+	type plain Explained
+	return json.Marshal(struct {
+		plain
+		LaTeX Table[string] `json:"latex,omitempty"`
+	}{plain(e), num.Map(e.Equations, func(rate Named[Formula]) Named[string] { return Named[string]{rate.Name, rate.Value.LaTeX} })})
+}
+
 // Formula is one expression in three notations. Its JSON is the second.
 type Formula struct{ Text, SymPy, LaTeX string }
 

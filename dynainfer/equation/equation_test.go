@@ -197,3 +197,18 @@ func TestEquationsThatDoNotSuitTheDataAreRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestEveryTrajectoryGetsItsOwnParameters(t *testing.T) {
+	b := must(equation.Benchmark(must(equation.Parse("x' = -k*x; k ~ 0.3, 0.6; x(0) ~ 1 to 2")), systems.EvenTimes(8, 0.5)))
+	d := must(b.Simulate(t.Context(), systems.Train, systems.Options{Noise: 0.02, PerEnv: 500}))
+	r, _ := fitted(t, d, "x' = -k*x", dynainfer.Settings{Strategy: dynainfer.Oracle})
+	covered := 0
+	for i := range d.Trajectories {
+		if e, truth := r.Parameters[i].Get("k"), 0.3*float64(1+i/500); e.Low < truth && truth < e.High {
+			covered++
+		}
+	}
+	if covered < 920 || covered > 980 {
+		t.Errorf("%d of 1,000 intervals cover the truth", covered)
+	}
+}

@@ -42,6 +42,9 @@ func (b *builder) equations() panel {
 		}
 	}
 	rows(x.Form)
+	for i, given := range first(slices.Concat(x.Starts, x.Measured), mostRows-len(p.Rows)) {
+		p.Rows = append(p.Rows, []cell{{Text: shorten(given.Name, 40) + when(i < len(x.Starts), "(0)") + " ="}, {Text: shorten(given.Value.Text, longest), Wraps: true}})
+	}
 	for _, env := range b.largest(mostEnvs) {
 		if x.Kind == dynainfer.ByPolynomial {
 			rows(x.Environments[env].Equations, b.envCell(env))

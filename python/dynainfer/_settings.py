@@ -134,7 +134,7 @@ class Settings:
     edges: str | None = None
     """treat a field's edges as KIND: periodic, walls"""
     terms: str | None = None
-    """look for equations with these KINDS of term, comma-separated (default all): powers, sines, ratios, saturating, exponentials, logarithms, absolute, none"""
+    """look for equations with these KINDS of term, comma-separated (default all): powers, sines, ratios, saturating, exponentials, logarithms, absolute, derivatives, none"""
     more_terms: str | None = None
     """also try these FORMULAS as terms, as after a + in --terms"""
     equation: str | PathLike[str] | None = None

@@ -149,7 +149,7 @@ func (f *fit) conclude(kept int) (*Found, error) {
 	if c := &f.Model.Calibration; c.Spread == nil {
 		c.Spread = num.Map(f.Evaluation.Scaled, func(m predict.Mean) float64 { return math.Sqrt(m.Value()) })
 	}
-	if f.Cut == "" {
+	if f.completeIndividuals(); f.Cut == "" {
 		f.Skill = f.skill(f.Model)
 	}
 	return &f.Found, f.Err()

@@ -23,10 +23,10 @@ import (
 func (f *fit) withEquation(from *train.Trial, eq *model.Equation, weights [][]float64) *train.Trial {
 	a := model.Architecture{
 		Net: model.EquationName, States: from.Arch.States, Hidden: from.Arch.Hidden, Inputs: from.Arch.Inputs, Gain: 1,
-		Solver: from.Arch.Solver, Substeps: from.Arch.Substeps, Model: from.Arch.Model, Equation: eq,
+		Grid: from.Arch.Grid, Model: from.Arch.Model, Equation: eq,
 		Code: cmp.Or(f.Network.Code, num.Clamp(len(eq.Differing()), 1, tuning.LongestCode)),
 	}
-	if a.Check() != nil || f.Err() != nil {
+	if a.Solver, a.Substeps = f.solverFor(&from.Arch); a.Check() != nil || f.Err() != nil {
 		return nil
 	}
 	t := from.Clone()
@@ -38,6 +38,9 @@ func (f *fit) withEquation(from *train.Trial, eq *model.Equation, weights [][]fl
 // or t itself if it has them. A network absorbs that error, and an equation's parameters
 // must not.
 func (f *fit) refined(t *train.Trial) *train.Trial {
+	if len(t.Arch.Grid) > 0 {
+		return f.stabilised(t)
+	}
 	few := t.Keep(num.Spread(len(t.Tracks), lanes.Width))
 	var batch flow.Batch
 	batch.Set(num.Map(few.Pairs(), func(p loss.Pair) *series.Series { return &p.Track.Series }))
@@ -96,22 +99,19 @@ func (f *fit) countUnder(from *train.Trial, eq *model.Equation) *train.Trial {
 	return f.count(t, all)
 }
 
-// Individual is the weights of an equation for one trajectory, and their margins.
-type Individual struct{ Weights, Margins []float64 }
-
 // margins returns those of a final trial's environments if its model is an equation, and
 // notes the weights of each of its tracks.
 func (f *fit) margins(t *train.Trial) [][]float64 {
-	if t.Arch.Equation == nil || t.Loss.Noise() == nil {
+	if t.Arch.Equation == nil || t.Loss.Noise() == nil && len(t.Arch.Grid) == 0 {
 		return nil
 	}
 	c := terms.NewCurvature(f.Engine, t)
 	f.Individuals = map[int]Individual{}
-	for i := range t.Tracks {
-		weights, margins := c.Alone(i)
-		f.Individuals[t.Tracks[i].Source] = Individual{weights, margins}
-	}
+	f.noteIndividuals(t, c)
 	margins := c.Margins()
+	if len(t.Arch.Grid) > 0 {
+		c.AllowForNoise(f.Engine, margins, num.Stream(f.Seed, num.ForBands))
+	}
 	f.poolIndividuals(t, margins)
 	return margins
 }

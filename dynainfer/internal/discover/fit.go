@@ -154,6 +154,9 @@ func (f *fit) polish(t *train.Trial) *train.Trial {
 	if f.Stated != nil {
 		return f.polishStated(t)
 	}
+	if law := f.legislateField(t); law != nil {
+		return law
+	}
 	if t = f.widen(t); f.Network.Model == model.LEADS {
 		f.toLEADS(t)
 	}

@@ -2,15 +2,47 @@ package discover
 
 import (
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/stat"
 
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/loss"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/model"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/num"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/predict"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/series"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/terms"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/train"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/tuning"
 )
+
+// Individual is the weights of an equation for one trajectory, and their margins.
+type Individual struct{ Weights, Margins []float64 }
+
+func (f *fit) noteIndividuals(t *train.Trial, c *terms.Curvature) {
+	for i := range t.Tracks {
+		weights, margins := c.Alone(i)
+		f.Individuals[t.Tracks[i].Source] = Individual{weights, margins}
+	}
+}
+
+// completeIndividuals adds the trajectories that were not trained on, under the user's equations.
+func (f *fit) completeIndividuals() {
+	if f.Stated == nil || f.Individuals == nil {
+		return
+	}
+	labels, m := num.Map(f.Evaluation.Assignments, func(a predict.Assignment) int { return a.Env }), f.Model
+	rest := slices.DeleteFunc(num.UpTo(min(len(labels), tuning.MostIndividuals)), func(i int) bool { return f.Individuals[i].Weights != nil })
+	for block := range slices.Chunk(rest, f.budget().Most) {
+		if f.Hurried() {
+			return
+		}
+		t := f.newTrial(m.Dynamics, sample{block, series.MaxSamples}, labels)
+		t.Loss = m.Loss
+		t.Loss.Smooth(f.Engine, t.Dynamics, t.Pairs(), loss.Smoothing{Steps: tuning.SmoothingSteps * tuning.SmoothingRounds, Outliers: true})
+		f.noteIndividuals(t, terms.NewCurvature(f.Engine, t))
+	}
+}
 
 // poolIndividuals allows for scatter in the parameters of the user's equations, which biases
 // a fit of one value to many trajectories. If fitting each alone gains more than noise could,

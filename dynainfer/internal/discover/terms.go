@@ -32,12 +32,16 @@ type lawSearch struct {
 	tried   map[string]bool // forms that were refitted under the present labels
 }
 
+func (f *fit) seeksLaw(a *model.Architecture) bool {
+	return (f.Terms.Kinds != nil || f.Terms.Extra != nil) && f.only == nil && f.Strategy != Random &&
+		a.Hidden == 0 && a.Variables() <= tuning.MostLawVariables && !f.Hurried()
+}
+
 // legislate returns a sparse law in place of a polished network, if it finds one that fits
 // and forecasts as well.
 func (f *fit) legislate(network *train.Trial) *train.Trial {
 	a := &network.Arch
-	if f.Terms.Kinds == nil && f.Terms.Extra == nil || f.only != nil || f.Strategy == Random || network.Loss.Noise() == nil ||
-		a.Hidden > 0 || a.Variables() > tuning.MostLawVariables || !flow.OnLanes(network.Base) || f.Hurried() {
+	if !f.seeksLaw(a) || network.Loss.Noise() == nil || !flow.OnLanes(network.Base) {
 		return network
 	}
 	s := &lawSearch{fit: *f, library: terms.Library(network, f.Terms.Kinds, f.Terms.Extra), tried: map[string]bool{}}
@@ -140,8 +144,8 @@ func (s *lawSearch) prefers(c, leader *lawful) bool {
 // explains reports whether what an equation leaves is noise, or next to nothing.
 func (f *fit) explains(t *train.Trial) bool {
 	n := t.Loss.Noise()
-	for c, variance := range n.Model {
-		if !(math.Sqrt(variance) <= max(tuning.ExactLaw*f.scaling.Change, tuning.LawSlack*n.Sigma(c%f.scaling.Channels))) {
+	for c := 0; n != nil && c < len(n.Model); c++ {
+		if !(math.Sqrt(n.Model[c]) <= max(tuning.ExactLaw*f.scaling.Change, tuning.LawSlack*n.Sigma(c%f.scaling.Channels))) {
 			return false
 		}
 	}

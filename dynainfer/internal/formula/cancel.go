@@ -54,3 +54,15 @@ func (e Expr) times(factor Expr) Expr {
 	}
 	return e
 }
+
+// Multiple returns the variable of which e is a fixed multiple, or else −1.
+func (e Expr) Multiple() (variable int, factor float64) {
+	var f fraction
+	f.join(e, false)
+	varies := func(factor Expr) bool { return factor.Op != OpNumber }
+	at := slices.IndexFunc(f.above, varies)
+	if at < 0 || f.above[at].Op != OpVariable || slices.ContainsFunc(slices.Concat(f.above[at+1:], f.below), varies) {
+		return -1, 0
+	}
+	return f.above[at].Index, e.Eval(slices.Repeat([]float64{1}, f.above[at].Index+1), nil)
+}

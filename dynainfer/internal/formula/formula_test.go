@@ -89,3 +89,14 @@ func TestFixedPointsOfADampedDoubleWell(t *testing.T) {
 		t.Errorf("a line of fixed points gives %v", line)
 	}
 }
+
+func TestNamesAreAsPlainAsEachNotationAllows(t *testing.T) {
+	for name, want := range map[string][2]string{
+		"prey": {"prey", `\text{prey}`}, "beta": {"Symbol('beta')", `\beta`}, "lambda": {"Symbol('lambda')", `\lambda`},
+		"u1_xx": {"u1_xx", "u_{1,xx}"}, "E1": {"Symbol('E1')", "E_{1}"}, "k_on": {"k_on", `\text{k\_on}`}, "zoo": {"Symbol('zoo')", `\text{zoo}`},
+	} {
+		if got := [2]string{Printer{Style: SymPy}.Name(name), Printer{Style: LaTeX}.Name(name)}; got != want {
+			t.Errorf("%s is %v, want %v", name, got, want)
+		}
+	}
+}

@@ -1,7 +1,6 @@
 package formula
 
 import (
-	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
@@ -138,37 +137,4 @@ func (p Printer) number(v float64) (string, int) {
 		return digits + ` \times 10^{` + strconv.Itoa(power) + "}", asProduct
 	}
 	return text, asAtom
-}
-
-// NamePattern matches the names that need no quotes in an equation.
-const NamePattern = `[\pL_][\pL\pN_]*`
-
-var (
-	bareName = regexp.MustCompile("^" + NamePattern + "$")
-	// shortName is a letter with an optional index. SymPy has a use of its own for about
-	// a thousand longer names, and for a few capitals.
-	shortName = regexp.MustCompile(`^([A-Za-z])([0-9]*)$`)
-	sympyName = regexp.MustCompile(`^(E1|[EINOQS])$`)
-
-	latexEscapes = strings.NewReplacer(`\`, `\textbackslash{}`, "^", `\textasciicircum{}`, "~", `\textasciitilde{}`,
-		"{", `\{`, "}", `\}`, "$", `\$`, "&", `\&`, "#", `\#`, "_", `\_`, "%", `\%`)
-)
-
-// Name writes a user's name so that it stays a name, whatever it holds.
-func (p Printer) Name(name string) string {
-	short := shortName.FindStringSubmatch(name)
-	switch {
-	case p.Style == Plain && bareName.MatchString(name), p.Style == SymPy && short != nil && !sympyName.MatchString(name):
-		return name
-	case p.Style == Plain:
-		return strconv.Quote(name)
-	case p.Style == SymPy:
-		quoted := strconv.Quote(name)
-		return "Symbol('" + strings.ReplaceAll(quoted[1:len(quoted)-1], "'", `\'`) + "')"
-	case short == nil:
-		return `\text{` + latexEscapes.Replace(strings.Join(strings.FieldsFunc(name, unicode.IsControl), " ")) + "}"
-	case short[2] != "":
-		return short[1] + "_{" + short[2] + "}"
-	}
-	return name
 }

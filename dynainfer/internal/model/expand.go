@@ -83,9 +83,6 @@ func (d *Dynamics) Expand(sc *series.Scaling, env int) (rates []formula.Expr) {
 	return rates
 }
 
-// Differences names a field's central differences at unit spacing, where x is the last axis.
-var Differences = []string{"_xx", "_yy", "_xxyy", "_x", "_y"}
-
 // stencils gives each parameter of nn.Diffusion its share in each of them.
 var stencils = map[string][]float64{
 	"diffusion.rate": {1, 1}, "diffusion.stretch": {1, -1}, "diffusion.corners": {2: 0.25}, "diffusion.driftx": {3: 1}, "diffusion.drifty": {4: 1},

@@ -32,6 +32,9 @@ type Equation struct {
 	// have a rate of 0.
 	Starts   []formula.Assignment `json:"starts,omitempty"`
 	Readouts []formula.Assignment `json:"readouts,omitempty"`
+	// Fine makes a field's differences accurate to the fourth order, as suits a continuum. Data
+	// that was simulated on its grid has those of the second.
+	Fine bool `json:"fine,omitempty"`
 	// Hidden names the states that were not measured.
 	Hidden []string `json:"hidden,omitempty"`
 	// Rivals are other forms of a rate that fitted the data as well.
@@ -62,6 +65,9 @@ func UnitsOf(sc *series.Scaling) (u Units) {
 			u.Gains = append(u.Gains, gain)
 		}
 		u.Values = append(u.Values, value)
+	}
+	for k := 0; sc.Points > 1 && k < sc.Channels*len(Differences); k++ {
+		u.Values = append(u.Values, formula.Product(formula.Number(sc.Scale[k/len(Differences)]), formula.Var(len(u.Values))))
 	}
 	return u
 }
@@ -121,27 +127,27 @@ func (equation) Describe(a *Architecture) string {
 
 func (equation) Check(a *Architecture) error {
 	e := a.Equation
-	if e == nil || len(e.Rates) != a.States || len(e.Gains) != a.States || len(e.Values) != a.Variables() || len(a.Grid) > 0 || len(e.Hidden) != a.Hidden ||
+	if e == nil || len(e.Rates) != a.States || len(e.Gains) != a.States || len(e.Values) != a.FormulaVariables() || len(e.Hidden) != a.Hidden ||
 		len(e.Parameters) == 0 || len(e.Parameters) > formula.MaxParameters || a.Model == LEADS {
 		return fault.Setting("equation", "it does not suit the model")
 	}
 	var faults []error
 	for _, rate := range e.Rates {
-		faults = append(faults, rate.Check(a.Variables(), len(e.Parameters)))
+		faults = append(faults, rate.Check(a.FormulaVariables(), len(e.Parameters)))
 	}
 	for _, unit := range slices.Concat(e.Values, e.Gains) {
 		const mostUnitNodes = 32 // since each variable of a rate becomes one
-		if faults = append(faults, unit.Check(a.Variables(), 0)); unit.Nodes() > mostUnitNodes {
+		if faults = append(faults, unit.Check(a.FormulaVariables(), 0)); unit.Nodes() > mostUnitNodes {
 			faults = append(faults, errors.New("its units are impossible"))
 		}
 	}
 	for _, set := range slices.Concat(e.Starts, e.Readouts) {
-		if faults = append(faults, set.Value.Check(a.Variables(), len(e.Parameters))); set.State < 0 || set.State >= a.States || len(a.Grid) > 0 {
+		if faults = append(faults, set.Value.Check(a.FormulaVariables(), len(e.Parameters))); set.State < 0 || set.State >= a.States || len(a.Grid) > 0 {
 			faults = append(faults, errors.New("it gives a value to no state"))
 		}
 	}
 	for _, r := range e.Rivals {
-		if faults = append(faults, r.Rate.Check(a.Variables(), 0)); r.State < 0 || r.State >= a.States {
+		if faults = append(faults, r.Rate.Check(a.FormulaVariables(), 0)); r.State < 0 || r.State >= a.States {
 			faults = append(faults, errors.New("a rival is of no state"))
 		}
 	}
@@ -156,13 +162,16 @@ func (equation) Build(a *Architecture) nn.Layer {
 	for c, rate := range e.Rates {
 		l.rates = append(l.rates, formula.Product(e.Gains[c], e.Scaled(rate, e.Parameters)))
 	}
+	weights := num.Map(e.Parameters, func(p formula.Parameter) nn.Param {
+		weight := nn.Scalar(p.Name, 0)
+		weight.Common = p.Common
+		return weight
+	})
+	if len(a.Grid) > 0 {
+		return a.OnGrid(l.rates, weights)
+	}
 	l.Layer = nn.Func(nn.FuncConfig{
-		Out: a.States,
-		Constants: num.Map(e.Parameters, func(p formula.Parameter) nn.Param {
-			weight := nn.Scalar(p.Name, 0)
-			weight.Common = p.Common
-			return weight
-		}),
+		Out: a.States, Constants: weights,
 		Eval: func(y, x, weights []float64) {
 			for c, rate := range l.rates {
 				y[c] = rate.Eval(x, weights)

@@ -24,10 +24,11 @@ const (
 	Exponentials = "exponentials"
 	Logarithms   = "logarithms"
 	Absolute     = "absolute"
+	Derivatives  = "derivatives"
 )
 
 // Kinds lists them.
-var Kinds = []string{Powers, Sines, Ratios, Saturating, Exponentials, Logarithms, Absolute}
+var Kinds = []string{Powers, Sines, Ratios, Saturating, Exponentials, Logarithms, Absolute, Derivatives}
 
 // Term is a function of the variables, in the user's units.
 type Term struct {
@@ -60,6 +61,9 @@ func Library(t *train.Trial, kinds []string, stated *formula.Bound) (library []*
 	variables := extents(t)
 	extra := statedTerms(stated, variables)
 	all := monomials(variables)
+	if len(t.Arch.Grid) > 0 {
+		all = append(all, derivatives(&t.Arch, variables)...)
+	}
 	for i, v := range variables {
 		for _, f := range functionsOf(v) {
 			all = append(append(all, f), productsOf(f, i, variables)...)
@@ -72,7 +76,7 @@ func Library(t *train.Trial, kinds []string, stated *formula.Bound) (library []*
 	numbered := func(prefix string, n int) []string {
 		return num.Map(num.UpTo(n), func(i int) string { return prefix + strconv.Itoa(i) })
 	}
-	names := formula.Printer{Variables: numbered("x", t.Arch.Variables()), Parameters: numbered("k", formula.MaxParameters), Digits: -1}
+	names := formula.Printer{Variables: numbered("x", t.Arch.FormulaVariables()), Parameters: numbered("k", formula.MaxParameters), Digits: -1}
 	room := tuning.LibraryColumns / t.Arch.States
 	for i, term := range slices.Concat(extra, all) {
 		if room -= term.columns(); room >= 0 || i < len(extra) {
@@ -116,8 +120,8 @@ func extents(t *train.Trial) (out []extent) {
 			if j >= a.States {
 				source, at, stride = t.Tracks[i].U, j-a.States, a.Inputs
 			}
-			for ; at < len(source); at += stride {
-				values = append(values, source[at])
+			for points := a.Points(); at*points < len(source); at += stride {
+				values = append(values, source[at*points:][:points]...)
 			}
 		}
 		restore := func(z float64) float64 { return units.Values[j].Eval(num.Filled(a.Variables(), z), nil) }

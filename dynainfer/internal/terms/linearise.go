@@ -253,9 +253,7 @@ func (l *linearisation) gram(tracks []reading, state int, free [][]int) kernels.
 		}
 		linalg.AddGram(nil, all, 1, wide)
 	}
-	for j := range width - 1 {
-		all.Row(j)[j] += tuning.LawRidge * (all.Row(j)[j] + 1)
-	}
+	addRidge(all)
 	g := all.Slice(others, others, l.columns+1, l.columns+1)
 	if root, cross := all.Slice(0, 0, others, others), all.Slice(0, others, others, l.columns+1); others > 0 && linalg.Cholesky(nil, root) {
 		linalg.SolveTransposed(root, cross)
@@ -267,6 +265,13 @@ func (l *linearisation) gram(tracks []reading, state int, free [][]int) kernels.
 		}
 	}
 	return g
+}
+
+// addRidge leaves out the last column, which is the target.
+func addRidge(gram kernels.Matrix64) {
+	for j := range gram.Rows - 1 {
+		gram.Row(j)[j] += tuning.LawRidge * (gram.Row(j)[j] + 1)
+	}
 }
 
 // fillRow writes the slopes of one channel of step k.

@@ -36,10 +36,14 @@ type Curvature struct {
 	tracks []kernels.Matrix64
 }
 
-// NewCurvature takes a trial of an equation under the likelihood.
+// NewCurvature takes a trial of an equation, on a grid or under the likelihood.
 func NewCurvature(e *loss.Engine, t *train.Trial) *Curvature {
 	c := &Curvature{t: t, own: t.Arch.Equation.Differing(), tracks: make([]kernels.Matrix64, len(t.Tracks))}
 	c.common = slices.DeleteFunc(num.UpTo(t.Weights), func(i int) bool { return slices.Contains(c.own, i) })
+	if len(t.Arch.Grid) > 0 {
+		c.differenceTracks(e)
+		return c
+	}
 	pairs, factors, n := t.Pairs(), make([]smooth.Whitening, len(t.Tracks)), t.Weights
 	loss.Whiten(t.Loss, e, t.Dynamics, pairs, factors)
 	e.Each(len(pairs), func(w *flow.Worker, i int) {
@@ -58,6 +62,10 @@ func NewCurvature(e *loss.Engine, t *train.Trial) *Curvature {
 		}
 	})
 	return c
+}
+
+func (c *Curvature) members(env int) []int {
+	return slices.DeleteFunc(num.UpTo(len(c.t.Tracks)), func(i int) bool { return c.t.Labels[i] != env })
 }
 
 // block sums some tracks' products of the chosen rows and columns.
@@ -179,8 +187,7 @@ func (c *Curvature) Tie(w Weighing) (*model.Equation, [][]float64) {
 		all = append(all, pick{group: l.add(group{Term: &Term{}, tied: p.Tied})})
 	}
 	for env, weights := range t.AllWeights() {
-		members := slices.DeleteFunc(num.UpTo(len(t.Tracks)), func(i int) bool { return t.Labels[i] != env })
-		g := num.Matrix(c.block(members, num.UpTo(n+1), num.UpTo(n+1)), n+1, n+1)
+		g := num.Matrix(c.block(c.members(env), num.UpTo(n+1), num.UpTo(n+1)), n+1, n+1)
 		// The target is J·weights − errors. The ridge keeps what is unknown near where it is.
 		for i := range n {
 			g.Row(i)[i] += tuning.TiePrecision + tuning.LawRidge*g.Row(i)[i]

@@ -29,6 +29,9 @@ type Proposal struct {
 
 // Weigh counts errors that are not noise, or are next to none, as very few values.
 func Weigh(e *loss.Engine, t *train.Trial) Weighing {
+	if len(t.Arch.Grid) > 0 {
+		return Weighing{t.Residuals(e, false).Discount / tuning.Parsimony, num.Square(tuning.ExactLaw*t.Scaling.Change) / fieldLevel(e, t)}
+	}
 	floor := num.Square(tuning.LawResolution*t.Scaling.Change) / t.Loss.Noise().Typical()
 	if independence := t.Residuals(e, false).Independence; independence > tuning.White && floor < tuning.VisibleFloor {
 		return Weighing{independence, floor}

@@ -118,17 +118,19 @@ func (f *fieldMarquardt) measure() (squares float64) {
 	return squares
 }
 
+// NudgeWeight moves weight j for a difference, and returns how far.
+func NudgeWeight(weights []float32, j int) float32 {
+	was := weights[j]
+	weights[j] += tuning.WeightNudge * max(1, was, -was)
+	return weights[j] - was
+}
+
 func (f *fieldMarquardt) linearise() {
 	t, n := f.t, f.t.Weights
-	nudge := func(weights []float32, j int) float32 {
-		was := weights[j]
-		weights[j] += tuning.WeightNudge * max(1, was, -was)
-		return weights[j] - was
-	}
 	f.s.Each(len(t.Tracks), func(w *flow.Worker, i int) {
 		f.origins[i], f.grams[i] = t.WeightsOf(t.Labels[i]), num.Zeroed(f.grams[i], (n+1)*(n+1))
 		for _, p := range f.piecesOf(i) {
-			rows, sound := f.s.Differences(w, t.Dynamics, flow.Rules{}, p, n, nudge)
+			rows, sound := f.s.Differences(w, t.Dynamics, flow.Rules{}, p, n, NudgeWeight)
 			for a := 0; sound && a <= n; a++ {
 				for b := a; b <= n; b++ {
 					f.grams[i][a*(n+1)+b] += f.weight * kernels.Dot(rows.Row(a), rows.Row(b))

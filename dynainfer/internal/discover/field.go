@@ -1,0 +1,165 @@
+package discover
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/loss"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/model"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/num"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/terms"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/train"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/tuning"
+)
+
+// legislateField returns a polished law for a periodic field, or nil if it finds none that
+// steps as well as the network. It comes before the network is polished, which costs far more.
+func (f *fit) legislateField(network *train.Trial) *train.Trial {
+	a := &network.Arch
+	if !f.seeksLaw(a) || len(a.Grid) == 0 || a.Walls || f.scaling.Log || a.Points() > tuning.MostLawPoints {
+		return nil
+	}
+	side, law := *f, network
+	f.Within(tuning.Widening.Share, true, func() { law = side.fitFieldLaw(network) })
+	if law == nil || f.Hurried() {
+		return nil
+	}
+	few := fewOfEach(law)
+	own, rival := law.Keep(few), network.Keep(few)
+	asWell := func(horizon int) bool {
+		return tuning.NetworkGain*f.fieldError(stepping(own, horizon)) < f.fieldError(stepping(rival, horizon))
+	}
+	// The network was trained on single steps, which favours it where it has many weights.
+	noise := f.leavesNoise(own)
+	if !noise && f.fieldError(stepping(own, 1)) > num.Square(tuning.RoughError*f.scaling.Change) ||
+		!asWell(1) && (noise || !asWell(tuning.FieldHorizon)) {
+		return nil
+	}
+	// Without noise a few tracks show what differs, and the final loop does the rest.
+	if f.Found = side.Found; noise {
+		law = f.tie(law)
+	} else {
+		law.Use(f.tie(own).Dynamics)
+	}
+	f.holdOut(law)
+	return f.choose(f.validate(law))
+}
+
+// fewOfEach returns the first tracks of each environment.
+func fewOfEach(t *train.Trial) []int {
+	taken := make([]int, t.Envs)
+	return slices.DeleteFunc(num.UpTo(len(t.Tracks)), func(i int) bool {
+		taken[t.Labels[i]]++
+		return taken[t.Labels[i]] > tuning.FieldLawTracks
+	})
+}
+
+// fitFieldLaw returns the best law on all of a network's tracks, or nil. It finds the labels
+// afresh where the network's errors may have passed for environments, or hidden some.
+func (f *fit) fitFieldLaw(network *train.Trial) *train.Trial {
+	find := func(from *train.Trial) *train.Trial {
+		best := f.findFieldLaw(from.Keep(fewOfEach(from)))
+		if best == nil {
+			return nil
+		}
+		t := stepping(from, tuning.FieldHorizon)
+		t.Use(best.Dynamics)
+		return t
+	}
+	law, few := find(network), fewOfEach(network)
+	if law == nil || f.Strategy != Infer || len(law.Tracks) > f.budget().Most ||
+		network.Trainer.Converges() && f.fieldError(stepping(law.Keep(few), 1)) > tuning.HopefulRatio*f.fieldError(network.Keep(few)) {
+		return law
+	}
+	recounted := f.countUnder(stepping(law, 1), law.Arch.Equation.Freeing(func(int) bool { return true }))
+	if recounted == nil || sameGroups(recounted, law) {
+		return law
+	}
+	return find(recounted)
+}
+
+// findFieldLaw refits the proposals, and goes on from the best for as long as that gains.
+func (f *fit) findFieldLaw(network *train.Trial) (best *train.Trial) {
+	library := slices.DeleteFunc(terms.Library(network, f.Terms.Kinds, f.Terms.Extra), func(term *terms.Term) bool { return len(term.Inner) > 0 })
+	least, tried := math.Inf(1), map[string]bool{}
+	exact := func() bool {
+		return best != nil && f.fieldError(best) < num.Square(tuning.GoodForForecasts*f.scaling.Change)
+	}
+	for from, round := network, 0; from != nil && round < tuning.FieldLawRounds && len(library) > 0 && !exact(); round++ {
+		proposals := terms.FieldProposals(f.Engine, from, library)
+		from = nil
+		for _, p := range proposals {
+			if tried[p.Law.Form()] || !p.Law.Sparse() || p.Ratio > tuning.HopelessField {
+				continue
+			}
+			tried[p.Law.Form()] = true
+			for _, fine := range []bool{false, true} {
+				eq, weights := p.Law.Equation(model.UnitsOf(f.scaling), slices.Concat(f.data.Channels, f.data.Inputs))
+				eq.Fine = fine
+				t := f.withEquation(stepping(network, tuning.FieldHorizon), eq, weights)
+				if t == nil || f.Hurried() || exact() {
+					break
+				}
+				t = f.reoptimise(f.refined(t))
+				if score := f.fieldScore(t); score < least {
+					best, from, least = t, t, score
+				}
+			}
+		}
+	}
+	return best
+}
+
+// fieldScore charges for each term, and more where the errors are not noise, since any term
+// buys a little of those back.
+func (f *fit) fieldScore(t *train.Trial) float64 {
+	gain := tuning.FieldTermGain
+	if f.leavesNoise(t) {
+		gain = tuning.NoisyTermGain
+	}
+	return math.Log(f.fieldError(t)) + float64(t.Weights)*math.Log(gain)
+}
+
+func (f *fit) leavesNoise(t *train.Trial) bool {
+	return stepping(t, 1).Residuals(f.Engine, false).Whiteness > tuning.White
+}
+
+// stepping returns a view of a trial whose rollouts restart after so many intervals.
+func stepping(t *train.Trial, horizon int) *train.Trial {
+	out := *t
+	out.Loss = loss.Form{Horizon: horizon}.New()
+	return &out
+}
+
+// fieldError is a trial's mean square, and never less than what counts as exact.
+func (f *fit) fieldError(t *train.Trial) float64 {
+	return train.Total(t.Score(f.Engine)).Squares/float64(t.Values()) + num.Square(tuning.ExactLaw*f.scaling.Change)
+}
+
+// stabilised is refined for a field. More substeps must gain little, and a good deal fewer must
+// still be stable, since other starts may be stiffer.
+func (f *fit) stabilised(t *train.Trial) *train.Trial {
+	for f.Network.Substeps == 0 && !f.Hurried() {
+		few, a := t.Keep(fewOfEach(t)), t.Arch
+		a.Substeps += num.CeilDiv(a.Substeps, 2)
+		each := func(share float64) float64 { return float64(few.Values()) * num.Square(share*f.scaling.Change) }
+		finer, own := f.squaresWith(few, a.Substeps)
+		coarser, _ := f.squaresWith(few, max(1, int(tuning.StabilityMargin*float64(t.Arch.Substeps))))
+		accurate := own < (1+tuning.SparedShare)*finer+each(tuning.ExactForForecasts) && own < tuning.WorstError*float64(few.Values())
+		if accurate && coarser < 2*own+each(tuning.RoughError) || a.Substeps > tuning.MostStiffSubsteps {
+			break
+		}
+		t = f.recast(t, a)
+	}
+	return t
+}
+
+// solverFor returns the method and the substeps with which an equation starts after a model. A
+// field's network hides a cheap solver's error in its spare terms, and an equation has none.
+func (f *fit) solverFor(a *model.Architecture) (solver string, substeps int) {
+	if len(a.Grid) == 0 || a.Equation != nil {
+		return a.Solver, a.Substeps
+	}
+	return cmp.Or(f.Network.Solver, "rk4"), cmp.Or(f.Network.Substeps, max(1, a.Substeps/2))
+}

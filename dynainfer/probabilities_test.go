@@ -4,6 +4,8 @@ import (
 	"math"
 	"testing"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/dynainfer-go/dynainfer/dynainfer"
 )
 
@@ -22,5 +24,14 @@ func TestProbabilitiesAreThoseOfEachEnvironment(t *testing.T) {
 	}
 	if !doubtful {
 		t.Error("no trajectory is in doubt")
+	}
+}
+
+func TestEveryKindOfModelGivesProbabilities(t *testing.T) {
+	for _, m := range storedModels() {
+		a, row := must(m.Assign(t.Context(), m.data, dynainfer.Query{}))[0], must(m.Probabilities(t.Context(), m.data, dynainfer.Query{}))[0]
+		if math.Abs(floats.Sum(row)-1) > 1e-9 || row[a.Env] != floats.Max(row) {
+			t.Errorf("%s gives %v for %+v", m.name, row, a)
+		}
 	}
 }

@@ -22,7 +22,9 @@ type record struct {
 	Result dynainfer.Result // without its model
 	HasARI bool             // gob drops a pointer to 0
 	Layout *trajio.Layout
-	Data   *dynainfer.Dataset // nil if reading the request again gives it
+	// Data is nil if reading the request again, with these options, gives it.
+	Data    *dynainfer.Dataset
+	Options trajio.Options
 }
 
 // learn fits, or adapts the request's model if it names one.
@@ -56,7 +58,7 @@ func (s *server) learn(ctx context.Context, r *request) (*reply, error) {
 	a.addModel(m)
 	a.addAssignments(result.Assignments)
 	a.addSegments(d, result.Assignments, result.Segments)
-	kept := record{Result: *result, HasARI: result.ARI != nil, Layout: l}
+	kept := record{Result: *result, HasARI: result.ARI != nil, Layout: l, Options: r.Data.Options}
 	if kept.Result.Model = nil; base != nil || r.Data.Paths != nil {
 		kept.Data = d
 	}
@@ -122,7 +124,7 @@ func (s *server) files(ctx context.Context, r *request) (*reply, error) {
 	if result.Model = m; kept.HasARI && result.ARI == nil {
 		result.ARI = new(0.0)
 	}
-	if kept.Data == nil {
+	if r.Data.Options = kept.Options; kept.Data == nil {
 		if kept.Data, _, err = r.read(nil); err != nil {
 			return nil, err
 		}

@@ -24,14 +24,16 @@ func (b *builder) attributes() section {
 		}
 		at := slices.Index(b.data.Attributes, a.Attribute)
 		values := b.column(func(tr *dynainfer.Trajectory) string { return tr.Attributes[at] })
-		p := b.crossTable(a.Attribute, values, mostValues)
-		if numbers := asNumbers(values); numbers != nil && p.Caption != "" {
+		var p panel
+		numbers, many := asNumbers(values), moreThan(mostValues, values)
+		if numbers != nil && many {
 			p = b.rangeTable(numbers)
-			if slices.ContainsFunc(b.summary.Attributes, func(o dynainfer.Association) bool {
-				return o.Attribute == a.Attribute && o.With == "codes" && o.Significant
-			}) {
-				s.Panels = append(s.Panels, b.againstCode(at, numbers))
-			}
+		} else {
+			p = b.crossTable(a.Attribute, values, mostValues)
+		}
+		// A few values that go best with the environments have their table.
+		if b.followsCodes(a.Attribute) && (many && numbers != nil || !many && a.With == "codes") {
+			s.Panels = append(s.Panels, b.againstCode(at, values, !many))
 		}
 		if p.Title, shown[a.Attribute] = shorten(a.Attribute, 40)+" against environments", true; len(b.names) > 1 {
 			s.Panels = append(s.Panels, p)
@@ -41,6 +43,21 @@ func (b *builder) attributes() section {
 		s.Title = "Against what you know"
 	}
 	return s
+}
+
+// moreThan reports whether there are more than n distinct values.
+func moreThan(n int, values []string) bool {
+	seen := map[string]bool{}
+	return slices.ContainsFunc(values, func(value string) bool {
+		seen[value] = true
+		return len(seen) > n
+	})
+}
+
+func (b *builder) followsCodes(attribute string) bool {
+	return slices.ContainsFunc(b.summary.Attributes, func(a dynainfer.Association) bool {
+		return a.Attribute == attribute && a.With == "codes" && a.Significant
+	})
 }
 
 func (b *builder) associations() panel {
@@ -160,26 +177,44 @@ func (b *builder) rangeTable(values []float64) panel {
 	return p
 }
 
-// againstCode draws a measured attribute against the number of the code that follows it best.
-func (b *builder) againstCode(attribute int, values []float64) panel {
-	known := slices.DeleteFunc(b.coded(), func(i int) bool { return math.IsNaN(values[i]) })
+// againstCode draws an attribute, which is a few categories or else numbers, against the number
+// of the code that follows it best.
+func (b *builder) againstCode(attribute int, values []string, few bool) panel {
+	known := slices.DeleteFunc(b.coded(), func(i int) bool { return values[i] == "" })
 	if len(known) == 0 {
 		return panel{}
 	}
+	name, texts := b.data.Attributes[attribute], mapped(known, func(i int) string { return values[i] })
+	heights, categories := asNumbers(texts), slices.Compact(slices.SortedFunc(slices.Values(texts), naturally))
+	if few {
+		heights = mapped(texts, func(text string) float64 { return -float64(slices.Index(categories, text)) })
+	}
 	closeness := func(c int) float64 {
-		return math.Abs(stat.Correlation(mapped(known, func(i int) float64 { return values[i] }), mapped(known, func(i int) float64 { return b.Codes[i][c] }), nil))
+		code, guess := mapped(known, func(i int) float64 { return b.Codes[i][c] }), heights
+		if few {
+			sums, sizes := map[float64]float64{}, map[float64]float64{}
+			for k, height := range heights {
+				sums[height], sizes[height] = sums[height]+code[k], sizes[height]+1
+			}
+			guess = mapped(heights, func(height float64) float64 { return sums[height] / sizes[height] })
+		}
+		return math.Abs(stat.Correlation(guess, code, nil))
 	}
 	length := len(b.Codes[known[0]])
 	best := slices.MaxFunc(spread(length, length), func(c, d int) int { return cmp.Compare(closeness(c), closeness(d)) })
-	groups, name := make([][]point, len(b.names)), b.data.Attributes[attribute]
-	for _, i := range known {
-		groups[b.Assignments[i].Env] = append(groups[b.Assignments[i].Env], point{values[i], b.Codes[i][best]})
+	groups := make([][]point, len(b.names))
+	for k, i := range known {
+		groups[b.Assignments[i].Env] = append(groups[b.Assignments[i].Env], point{b.Codes[i][best], heights[k]})
 	}
 	x, y := extent(slices.Concat(groups...))
-	c := newChart(axis{name: name, span: x.padded(0.06)}, axis{name: "code " + strconv.Itoa(best+1), span: y.padded(0.08)})
+	up, size := axis{name: name, span: y.padded(0.06)}, large
+	if few {
+		up, size = rowAxis(name, categories), rowsSize(max(len(categories), 5))
+	}
+	c := newChart(axis{name: "code " + strconv.Itoa(best+1), span: x.padded(0.06)}, up)
 	scatter(c, groups, 6)
 	return panel{
-		Title: shorten(name, 40) + " against codes", Legend: b.envLegend(), Drawings: []*drawing{c.drawing(figureName("attribute", attribute), large)},
+		Title: shorten(name, 40) + " against codes", Legend: b.envLegend(), Drawings: []*drawing{c.drawing(figureName("attribute", attribute), size)},
 		Caption: "A dot is a trajectory. labels.csv has each one's code.",
 	}
 }

@@ -33,7 +33,7 @@ func (b *builder) curves() panel {
 	for _, c := range b.charted {
 		name := b.data.Channels[c]
 		if len(b.data.Grid) == 0 {
-			draw(func(span) axis { return b.channelAxis(name, b.levels(examples, c)) }, func(states []float64, k int) float64 { return b.level(b.cell(states, k, c)[0]) })
+			draw(func(span) axis { return b.channelAxis(examples, c) }, func(states []float64, k int) float64 { return b.level(b.cell(states, k, c)[0], c) })
 			continue
 		}
 		for which, moment := range []string{": mean", ": deviation"} {
@@ -44,7 +44,7 @@ func (b *builder) curves() panel {
 		}
 	}
 	p.Caption = "A line is a measured trajectory" + when(len(b.data.Grid) > 0, ", summed up over the grid") + ". " +
-		when(b.summary.Settings.Log && len(b.data.Grid) == 0, "The axis is logarithmic, as the model is. ") +
+		when(len(b.logarithmic) > 0, "An axis is logarithmic where the model is. ") +
 		when(len(examples) < len(b.Assignments), fmt.Sprintf("Shown: %d of the %d, equally from each environment. ", len(examples), len(b.Assignments))) +
 		when(slices.ContainsFunc(examples, func(e example) bool { return len(e.Times) > knots }), fmt.Sprintf("Long ones are thinned to %d samples. ", knots)) +
 		when(len(b.charted) < len(b.data.Channels), fmt.Sprintf("These are %d of the %d channels.", len(b.charted), len(b.data.Channels)))

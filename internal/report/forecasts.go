@@ -106,7 +106,7 @@ func (b *builder) cards(envs []int, examples []example) []panel {
 		ranges[c] = b.extremes(examples, c).padded(0)
 	}
 	for _, c := range channels {
-		axes[c] = b.channelAxis(b.data.Channels[c], b.levels(examples, c))
+		axes[c] = b.channelAxis(examples, c)
 	}
 	return mapped(envs, func(env int) panel {
 		own := slices.DeleteFunc(slices.Clone(examples), func(e example) bool { return e.Pin != b.names[env] })
@@ -143,9 +143,9 @@ func (v *view) forecastChart(examples []example, across, up axis, x, y int) *cha
 	c, colour := newChart(across, up), colourOf(examples[0].forecast.Env)
 	trace := func(e *example, states []float64, most int) []point {
 		return mapped(spread(len(e.Times), most), func(k int) point {
-			p := point{v.time(e, k), v.level(v.cell(states, k, y)[0])}
+			p := point{v.time(e, k), v.level(v.cell(states, k, y)[0], y)}
 			if x != byTime {
-				p.x = v.level(v.cell(states, k, x)[0])
+				p.x = v.level(v.cell(states, k, x)[0], x)
 			}
 			return p
 		})

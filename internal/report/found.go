@@ -52,7 +52,7 @@ func (b *builder) opening(errors []channelError) string {
 	}
 	if at := slices.IndexFunc(b.summary.Attributes, func(a dynainfer.Association) bool { return a.Significant && a.Attribute != b.layout.Label }); at >= 0 {
 		a := b.summary.Attributes[at]
-		say(true, "The %s go with “%s”, which has an effect of %.2f out of 1.", a.With, shorten(a.Attribute, 40), a.Effect)
+		say(true, "The %s go with “%s”, which has an effect of %.2f out of 1.", cmp.Or(when(a.With == "codes", "differences between trajectories"), a.With), shorten(a.Attribute, 40), a.Effect)
 	}
 	shares := emptySpan()
 	for _, e := range errors {

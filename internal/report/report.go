@@ -71,6 +71,7 @@ type builder struct {
 	names       []string
 	members     [][]int // the trajectories with a segment in each environment
 	charted     []int   // channels
+	logarithmic map[int]bool
 }
 
 // New describes a fit to d. It fails only if ctx is cancelled: a forecast that cannot be
@@ -89,6 +90,7 @@ func New(ctx context.Context, title string, d *dynainfer.Dataset, result *dynain
 		b.explanation = &dynainfer.Explanation{}
 	}
 	b.charted = b.chooseChannels()
+	b.logarithmic = b.onLogAxes()
 	forecasts, errors := b.forecasts(ctx)
 	r := &Report{
 		Title: title, Headline: count(len(b.names), "environment") + " in " + count(len(d.Trajectories), "trajectory"),

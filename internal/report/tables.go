@@ -24,6 +24,9 @@ func (b *builder) envCell(env int) cell { return b.envKey(env).Cell() }
 func (b *builder) envKey(env int) key { return key{shorten(b.names[env], 40), colourOf(env)} }
 
 func (b *builder) envLegend() legend {
+	if len(b.names) == 1 {
+		return legend{}
+	}
 	return legend{"environment", mapped(b.largest(mostEnvs), b.envKey)}
 }
 

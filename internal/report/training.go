@@ -29,7 +29,7 @@ func (b *builder) training() section {
 		fmt.Fprintln(&settings, b.summary.Columns)
 	}
 	_ = trajio.WriteJSON(&settings, b.summary.Settings) // a Builder cannot fail
-	s.Panels = append(s.Panels, panel{Title: "Columns and settings", Text: settings.String(), Caption: "The model has " + count(b.summary.Weights, "weight") + "."})
+	s.Panels = append(s.Panels, panel{Title: "Columns and settings", Text: settings.String(), Caption: when(b.summary.Weights > 0, "The model has "+count(b.summary.Weights, "weight")+".")})
 	return s
 }
 

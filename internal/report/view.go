@@ -82,18 +82,39 @@ func (b *builder) cell(states []float64, sample, channel int) []float64 {
 	return states[(sample*len(b.data.Channels)+channel)*points:][:points]
 }
 
+// onLogAxes returns the charted channels that the model takes the logarithm of, unless they have zeros.
+func (b *builder) onLogAxes() map[int]bool {
+	logarithmic, info := map[int]bool{}, b.Model.Info()
+	for _, c := range b.charted {
+		hasZero := func(tr dynainfer.Trajectory) bool {
+			for j := c; j < len(tr.States); j += len(b.data.Channels) {
+				if tr.States[j] <= 0 {
+					return true
+				}
+			}
+			return false
+		}
+		if info.Settings.Log && len(b.data.Grid) == 0 && !slices.ContainsFunc(b.data.Trajectories, hasZero) {
+			logarithmic[c] = true
+		}
+	}
+	return logarithmic
+}
+
 // level puts a value on a channel's axis, which is logarithmic where the model is.
-func (b *builder) level(value float64) float64 {
-	if b.summary.Settings.Log {
+func (b *builder) level(value float64, channel int) float64 {
+	if b.logarithmic[channel] {
 		return math.Log10(value)
 	}
 	return value
 }
 
-// channelAxis takes a span of levels.
-func (b *builder) channelAxis(name string, levels span) axis {
-	a := axis{name: name, span: levels.padded(0.06)}
-	if b.summary.Settings.Log {
+// channelAxis spans the examples' values.
+func (b *builder) channelAxis(examples []example, channel int) axis {
+	values, levels := b.extremes(examples, channel), emptySpan()
+	levels.include(b.level(values.low, channel), b.level(values.high, channel))
+	a := axis{name: b.data.Channels[channel], span: levels.padded(0.06)}
+	if b.logarithmic[channel] {
 		a.ticks = logTicks(a.span)
 	}
 	return a
@@ -114,13 +135,6 @@ func (b *builder) extremes(examples []example, channel int) span {
 			}
 		}
 	}
-	return s
-}
-
-// levels is extremes on the channel's axis.
-func (b *builder) levels(examples []example, channel int) span {
-	values, s := b.extremes(examples, channel), emptySpan()
-	s.include(b.level(values.low), b.level(values.high))
 	return s
 }
 

@@ -71,7 +71,7 @@ func overwrites() []overwrite {
 		{"cp plan.toml table.md", "sweep table.md --out .", input, ""},
 
 		{"", predict + "lv_test.csv --out run/labels.csv", "run's files", "run/labels.csv"},
-		{"", "assign run lv_test.csv --segments run/segments.csv", "run's files", "run/segments.csv"},
+		{"", "assign run lv_test.csv --segments run/labels.csv", "run's files", "run/labels.csv"},
 		{"ln -s run/history.csv x.csv", predict + "lv_test.csv --out x.csv", "run's files", "run/history.csv"},
 		{"cp -R run x", predict + "lv_test.csv --out x/model.npz", "run's files", "x/model.npz"},
 		{"", fit + "lv_test.csv --out run", "finished run", "run/model.npz"},

@@ -183,6 +183,25 @@ def network(arch: dict, w: Weights, x: Array) -> Array:
     return y
 
 
+def framed(arch: dict, w: Weights, z: Array, u: Array) -> Array:
+    """The network's rate, as it sees levels, angles and doses."""
+    moving, angles = len(z) - arch.get("levels", 0), arch.get("angles", [])
+    x, u = z[:moving].copy(), u.copy()
+    x[: len(z) - moving] -= z[moving:]
+    u[[dose["input"] for dose in arch.get("doses", [])]] = 0
+    cosines, x[angles] = np.cos(x[angles]), np.sin(x[angles])
+    return np.concatenate([arch["gain"] * network(arch, w, np.concatenate([x, u, cosines])), 0 * z[moving:]])
+
+
+def acting(timing: dict, times: Array, u: Array, k: int, share: float) -> float:
+    """An input's value at a share of interval k."""
+    ends = times[k : k + 2] - timing.get("lag", 0)
+    if not timing.get("held"):
+        return float(np.interp(share, [0, 1], np.interp(ends, times, u)))
+    area = np.interp(ends, times, np.cumsum([0, *(u[:-1] * np.diff(times))])) + u[0] * np.minimum(ends - times[0], 0)
+    return float(np.diff(area)[0] / np.diff(ends)[0])
+
+
 def networks_of(file: Weights, arch: dict, env: int) -> list[Weights]:
     """The weights of the networks whose sum is an environment's vector field."""
 
@@ -208,11 +227,13 @@ def guess_hidden(x: Array, dt: Array, hidden: int, noise: dict) -> Array:
     return np.stack(z, 1)
 
 
-def estimate(x: Array, dt: Array, hidden: int, noise: dict, advance: Callable[[Array, int], Array]) -> Array:
+def estimate(x: Array, dt: Array, arch: dict, noise: dict, advance: Callable[[Array, int], Array]) -> Array:
     """The likeliest states [sample, state] behind the measurements x, by Gauss-Newton."""
-    guess = guess_hidden(x, dt, hidden, noise)
+    hidden, levels = arch["hidden"], arch.get("levels", 0)
+    guess = np.pad(guess_hidden(x, dt, hidden - levels, noise), [(0, 0), (0, levels)])
     sigma = np.sqrt(noise["measurement"][: x.shape[1]] + [np.inf if noise.get("untied") else 0.5] * hidden)
     weight = np.pad(np.isfinite(x), [(0, 0), (0, hidden)], constant_values=True) / sigma
+    weight[:, guess.shape[1] - levels :] = (np.arange(len(x)) == 0)[:, None]
     tau = np.sqrt(np.outer(np.maximum(dt / noise["step"], 0.05), noise["process"]))
 
     def residuals(z: Array) -> Array:
@@ -239,6 +260,10 @@ def forecast(path: Path, env: int, start: Array, times: Array, inputs: Array) ->
     file = dict(np.load(path))
     meta = json.loads(file["meta"].tobytes())
     arch, scaling = meta["architecture"], meta["scaling"]
+    if arch["net"] == "clock":
+        raise NotImplementedError("a clock has no dynamics to roll out; use `dynainfer predict`")
+    if arch["net"] == "equation" and any(timing.get("dose") for timing in scaling.get("timings", [])):
+        raise NotImplementedError("the doses of an equation need `dynainfer predict`")
     nets, (rows, final) = networks_of(file, arch, env), TABLEAUX[arch["solver"]]
     prefix = np.reshape(start, (-1, scaling["channels"], *(arch["grid"] or [])))
     mean, scale, n = by_channel(scaling["mean"], prefix[0]), by_channel(scaling["scale"], prefix[0]), scaling["channels"]
@@ -258,18 +283,26 @@ def forecast(path: Path, env: int, start: Array, times: Array, inputs: Array) ->
         h = gaps[k] / scaling["time_unit"] / max(steps, 1)
         if opening and k == 0:
             z = assign(eq, nets[0], "starts", z, inputs[1])
+        for dose in arch.get("doses", []):
+            targets = np.arange(len(z) - arch.get("levels", 0)) if dose["state"] < 0 else np.array([dose["state"]])
+            gains = np.sum([w[f"dose{dose['input']}"] for w in nets], 0)
+            z = z + np.bincount(targets, gains * np.nan_to_num(inputs[k, dose["input"]]), len(z))
         for step in range(steps):
             rates: list[Array] = []
             for row in rows:
                 at = z + h * sum(a * rate for a, rate in zip(row, rates, strict=True))
                 u = inputs[k] + (inputs[k + 1] - inputs[k]) * (step + sum(row)) / steps
-                rates.append(arch["gain"] * sum(network(arch, w, np.concatenate([at, u])) for w in nets))
+                for j, timing in enumerate(scaling.get("timings", [])):
+                    u[j] = acting(timing, times, inputs[:, j], k, (step + sum(row)) / steps)
+                rates.append(np.sum([framed(arch, w, at, u) for w in nets], 0))
             z = z + h * sum(b * rate for b, rate in zip(final, rates, strict=True))
         return assign(eq, nets[0], "readouts", z, inputs[k + 1]) if opening else z
 
     known = ((np.log(prefix) if scaling["log"] else prefix) - mean[:n]) / scale[:n]
+    for angle in scaling.get("angles", []):
+        known[:, angle["channel"]] = np.unwrap(known[:, angle["channel"]])
     if noise := meta["loss"]["noise"]:
-        known = estimate(known, gaps[: len(known) - 1] / scaling["time_unit"], arch["hidden"], noise, advance)
+        known = estimate(known, gaps[: len(known) - 1] / scaling["time_unit"], arch, noise, advance)
     elif arch["hidden"]:
         known = np.pad(known, [(0, 0), (0, arch["hidden"])])
     noisy = noise and max(noise["measurement"]) > 0.005**2
@@ -278,7 +311,13 @@ def forecast(path: Path, env: int, start: Array, times: Array, inputs: Array) ->
     for k in range(len(path_of_z) - 1, len(gaps)):
         path_of_z.append(advance(path_of_z[-1], k))
     states = np.stack(path_of_z)[added:, :n] * scale[:n] + mean[:n]
-    return np.exp(states) if scaling["log"] else states
+    states = np.exp(states) if scaling["log"] else states
+    for angle in scaling.get("angles", []):
+        states[:, angle["channel"]] = angle["low"] + (states[:, angle["channel"]] - angle["low"]) % angle["period"]
+    for c, sensor in enumerate(scaling.get("sensors", [])):
+        low, high = (sensor.get(end, {"value": far})["value"] for end, far in (("floor", -np.inf), ("ceiling", np.inf)))
+        states[:, c] = np.clip(states[:, c], low, high)
+    return states
 
 
 def largest_difference(stored: Path) -> float:
@@ -295,7 +334,11 @@ def largest_difference(stored: Path) -> float:
 
 if __name__ == "__main__":
     for stored in sorted(path for folder in sys.argv[1:] for path in Path(folder).glob("*.forecast.npz")):
-        error = largest_difference(stored)
+        try:
+            error = largest_difference(stored)
+        except NotImplementedError as reason:
+            print(f"{stored.name}: {reason}")
+            continue
         print(f"{stored.name}: largest difference {error:.1e}")
         if not error < 1e-3:
             sys.exit(1)

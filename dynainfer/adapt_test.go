@@ -83,3 +83,21 @@ func TestAdaptWidensTheRangeOfNewEnvironments(t *testing.T) {
 		}
 	}
 }
+
+func TestAdaptEstimatesTheNoiseOfTheNewData(t *testing.T) {
+	m, noisier := cleanFit().Model, spirals{speeds: []float64{1, 2.6}, count: 16, noise: 0.05, draw: 1}
+	r := must(m.Adapt(t.Context(), noisier.data(), dynainfer.Settings{}))
+	if *r.ARI != 1 || len(r.Model.Envs()) != 4 || r.Assignments[0].Env != 0 || hasFinding(r, "unexplained") {
+		t.Fatalf("ARI %.2f with %d environments, and findings %v", *r.ARI, len(r.Model.Envs()), r.Findings)
+	}
+	stored, q := must(dynainfer.FromArrays(r.Model.Arrays(), nil)), dynainfer.Query{Prefix: 10, Band: 0.9}
+	if covered := coverage(t, stored, noisier.unseen(40).data(), q); covered < 0.82 || covered > 0.97 {
+		t.Errorf("bands cover %.2f of the noisier data", covered)
+	}
+	old := cleanSpirals.unseen(6).data()
+	for i, f := range must(stored.Forecast(t.Context(), old, q)) {
+		if before := must(m.Forecast(t.Context(), old, q))[i]; !slices.Equal(f.States, before.States) || !slices.Equal(f.Upper, before.Upper) {
+			t.Errorf("clean trajectory %d is forecast otherwise", i)
+		}
+	}
+}

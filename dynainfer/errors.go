@@ -14,6 +14,8 @@ var (
 	ErrSetting = fault.ErrSetting
 	// ErrDiverged means that the fitted model overflows on most of its own data.
 	ErrDiverged = fault.ErrDiverged
+	// ErrNoLaw means that a model has no rates, since it groups curves by their shape.
+	ErrNoLaw = fault.ErrNoLaw
 	// ErrOtherFit means that a checkpoint is of other data, settings, kernels or release.
 	ErrOtherFit = fault.ErrOtherFit
 	// ErrDamaged means that a checkpoint or a model is not as it was written.

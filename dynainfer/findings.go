@@ -15,8 +15,8 @@ import (
 )
 
 // findings says what the user should know about a fit, which may have chosen its own count.
-func findings(s *train.Session, found *discover.Found, strategy string, counted bool) (list []Finding) {
-	e, hidden := found.Evaluation, found.Model.Arch.Hidden
+func findings(s *train.Session, found *discover.Found, m *Model, counted bool) (list []Finding) {
+	e, hidden, byShape := found.Evaluation, found.Model.Arch.Hidden-found.Model.Arch.Levels, found.Model.Clock != nil
 	var envs, switching, unexplained []int
 	for i, a := range e.Assignments {
 		if envs = append(envs, a.Env); a.Switches {
@@ -41,6 +41,7 @@ func findings(s *train.Session, found *discover.Found, strategy string, counted 
 		note(naive > 0 && after >= tuning.LeastSkill*naive, "no-skill", nil,
 			"Forecasts from the first third of a trajectory are no better than %s (mean squared error %.3g against %.3g), so the dynamics were not learned.", name, after, naive)
 	}
+	note(byShape, "by-shape", nil, "No law of motion forecasts this data clearly better than curves in time do, so the environments are groups of like shape and fluctuation.")
 	if shares := found.Counts; counted && !found.Continuum && shares != nil {
 		counts := slices.SortedFunc(maps.Keys(shares), func(a, b int) int { return cmp.Or(cmp.Compare(shares[b], shares[a]), a-b) })
 		note(shares[counts[0]] < tuning.StableShare, "unstable", nil, "The number of environments is in doubt. Resamples of the trajectories prefer %s.",
@@ -50,7 +51,7 @@ func findings(s *train.Session, found *discover.Found, strategy string, counted 
 		"The trajectories differ by degrees and do not fall into groups. The %d environments are bands of a continuum, and their number means little.", len(found.Names))
 	note(found.Scattered && !found.Continuum, "scatter", nil,
 		"Trajectories also differ a little within each environment. The count allows for that, so it is lower than the evidence for identical trajectories suggests.")
-	note(strategy == Infer && cluster.NeighboursAgree(e.Starts, envs), "starts-predict-labels", nil,
+	note(m.settings.Strategy == Infer && !byShape && cluster.NeighboursAgree(e.Starts, envs), "starts-predict-labels", nil,
 		"The starting states alone predict the labels, so the environments may be different regions of one system.")
 	note(len(switching) > 0, "switching", switching, "The environment changes on the way in %s.", of(switching))
 	note(len(unexplained) > 0, "unexplained", unexplained, "No environment explains %s as well as it does the others.", of(unexplained))
@@ -61,5 +62,11 @@ func findings(s *train.Session, found *discover.Found, strategy string, counted 
 		note(*found.Shortfall <= 1, "no-remainder", nil, "The equations are enough: a learned remainder gains no more than noise could give it.")
 	}
 	note(hidden > 0 && found.Model.Arch.Equation == nil, "hidden-state", nil, "The measured channels alone do not fix the future, so the model has %s.", num.Plural(hidden, "hidden state"))
+	note(found.Model.Arch.Levels > 0 && !byShape, "offsets", nil, "Each trajectory has an offset of its own in each channel. That alone makes no environment.")
+	for j, t := range found.Model.Scaling.Timings[:min(len(found.Model.Scaling.Timings), len(m.inputs))] {
+		note(t.Dose && !slices.ContainsFunc(m.settings.doses(), func(d dose) bool { return strings.EqualFold(d.input, m.inputs[j]) }), "dose", nil,
+			"Input %q is zero but for single samples, so each of those is taken as an amount that arrives at once.", m.inputs[j])
+		note(t.Lag > 0 && !byShape, "late-input", nil, "Input %q acts late, by %.3g units of time.", m.inputs[j], t.Lag)
+	}
 	return list
 }

@@ -28,6 +28,9 @@ func Fit(ctx context.Context, data *Dataset, s Settings) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := s.placeDoses(&recipe, data); err != nil {
+		return nil, err
+	}
 	session := s.session(ctx, s, data, nil)
 	defer session.Close()
 	var found *discover.Found
@@ -41,7 +44,7 @@ func Fit(ctx context.Context, data *Dataset, s Settings) (*Result, error) {
 		return nil, err
 	}
 	m := &Model{Notes: map[string]string{}, core: found.Model, names: found.Names, channels: slices.Clone(data.Channels), inputs: slices.Clone(data.Inputs)}
-	m.settings = s.resolved(found.Model.Dynamics)
+	m.settings = s.resolved(found.Model)
 	m.covariates = view.Inputs[len(data.Inputs):]
 	r := newResult(session, found, m, data, s.Envs == 0)
 	r.Holdout = (*Holdout)(holdout)
@@ -82,7 +85,7 @@ func (m *Model) Adapt(ctx context.Context, data *Dataset, given Settings) (*Resu
 	}
 	countOldToo(found, len(m.names))
 	out := *m
-	out.Notes, out.core, out.names, out.adapted, out.settings = maps.Clone(m.Notes), found.Model, found.Names, true, s.resolved(found.Model.Dynamics)
+	out.Notes, out.core, out.names, out.adapted, out.settings = maps.Clone(m.Notes), found.Model, found.Names, true, s.resolved(found.Model)
 	r := newResult(session, found, &out, data, s.Envs == 0)
 	for i := 0; order != nil && i < len(r.Suspects); i++ {
 		r.Suspects[i].Channel = order[r.Suspects[i].Channel]
@@ -119,7 +122,7 @@ func newResult(s *train.Session, found *discover.Found, m *Model, data *Dataset,
 	e := found.Evaluation
 	r := &Result{
 		Model: m, Assignments: assignments(e.Assignments), TrainMSE: e.Squares.Value(), ARI: data.agreement(e.Assignments),
-		Stopped: StoppedBySteps, Segments: segments(e.Segments), Codes: found.Codes, Parameters: individuals(found), Counts: found.Counts, Findings: findings(s, found, m.settings.Strategy, counted),
+		Stopped: StoppedBySteps, Segments: segments(e.Segments), Codes: found.Codes, Parameters: individuals(found), Counts: found.Counts, Findings: findings(s, found, m, counted),
 		Trials:   num.Map(found.Trials, func(t discover.Trial) Trial { return Trial(t) }),
 		Evidence: num.Map(found.Evidence, func(e discover.Evidence) Evidence { return Evidence(e) }),
 		History:  num.Map(s.History, func(line train.Step) Step { return Step(line) }),

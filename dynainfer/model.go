@@ -49,6 +49,15 @@ func (m *Model) env(name string) (int, error) {
 	return 0, fault.Setting("env", "the model has no environment %q", name)
 }
 
+// lawOf is env for a question about the dynamics.
+func (m *Model) lawOf(name string) (int, error) {
+	env, err := m.env(name)
+	if err == nil && m.core.Clock != nil {
+		err = ErrNoLaw
+	}
+	return env, err
+}
+
 // Info describes the model.
 func (m *Model) Info() Info {
 	if !m.fitted() {
@@ -56,10 +65,15 @@ func (m *Model) Info() Info {
 	}
 	core := m.core
 	info := Info{
-		Settings: m.settings, Network: core.Arch.String(), Weights: len(core.Params), Prefix: core.Calibration.Prefix,
+		Settings: m.settings, Weights: len(core.Params), Prefix: core.Calibration.Prefix,
 		Channels: slices.Clone(m.channels), Inputs: slices.Clone(m.inputs), Grid: slices.Clone(core.Arch.Grid),
 		Hidden: core.Arch.Hidden, Step: core.Scaling.Spacing(),
 	}
+	if core.Clock != nil {
+		info.ByShape, info.Network, info.Codes = true, core.Clock.String(), core.Clock.Codes()
+		return info
+	}
+	info.Network = core.Arch.String()
 	if core.Code > 0 {
 		info.Codes = num.Map(num.UpTo(core.Envs), core.CodeOf)
 	}
@@ -72,9 +86,10 @@ func (m *Model) Info() Info {
 // Rate returns dx/dt in an environment, in the data's units. The state and the input are
 // laid out as one sample of a trajectory, and time counts only under Settings.TimeInput.
 // A model's hidden states follow the measured ones, in units of their own, where 1 is a
-// typical size. The attributes that an equation uses follow the inputs.
+// typical size. The attributes that an equation uses follow the inputs. A dose is taken as a
+// rate of infusion, and a late input as it acts. A map gives its change over a step, divided by the step.
 func (m *Model) Rate(env string, time float64, state, input []float64) ([]float64, error) {
-	index, err := m.env(env)
+	index, err := m.lawOf(env)
 	if err != nil {
 		return nil, err
 	}
@@ -88,6 +103,9 @@ func (m *Model) Rate(env string, time float64, state, input []float64) ([]float6
 	}
 	variables = append(variables, num.Convert[float32](state[len(measured):])...)
 	for j, v := range input {
+		if sc.Timings != nil && sc.Timings[j].Dose {
+			v *= sc.TimeUnit
+		}
 		variables = append(variables, sc.Input(v, j/sc.Points))
 	}
 	if sc.Time {
@@ -111,7 +129,7 @@ func (m *Model) Rate(env string, time float64, state, input []float64) ([]float6
 // "own/" before it that in the environment's own. An equation's parameters are always in the
 // data's units.
 func (m *Model) Constants(env string) (map[string]float64, error) {
-	index, err := m.env(env)
+	index, err := m.lawOf(env)
 	if err != nil {
 		return nil, err
 	}

@@ -194,7 +194,7 @@ func (m *Model) extend(tr *series.Trajectory, until *float64) (extension, error)
 	switch e.kept, e.extra = tr.Times[:max(kept, 1)], max(0, math.Floor((*until-last)/e.spacing+rounding)); {
 	case !(*until >= tr.Times[0]):
 		return e, fault.Setting("until", "%v is before the first sample, at %v", *until, tr.Times[0])
-	case e.extra > 0 && len(m.inputs) > 0:
+	case e.extra > 0 && !m.core.Scaling.OnlyDoses(len(m.inputs)):
 		return e, fault.New(fault.ErrData, "its inputs end at time %v; add rows with later inputs and empty states to forecast further", last)
 	}
 	return e, nil

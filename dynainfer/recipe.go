@@ -10,6 +10,7 @@ import (
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/flow"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/loss"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/model"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/predict"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/series"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/terms"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/train"
@@ -44,6 +45,8 @@ func (s *Settings) checkUse() error {
 		return fault.Setting("remainder", "it needs an equation")
 	case s.Model == LEADS && s.SpectralPenalty != 0 && s.OwnPenalty == 0:
 		return fault.Setting("spectral-penalty", "it is a share of own-penalty, which is 0")
+	case s.Net == Clock && (s.Start == StartRandom || s.Network != nil || s.Degree != 0 || s.Width != 0 || s.Hidden > 0 || s.Strategy == Random || s.Strategy == OnePerEnv):
+		return fault.Setting("net", "the clock has no degree, width or hidden states, and takes neither a random start nor the baselines random and one-per-env")
 	case s.Forcing != 0 && s.Loss != Rollout && s.Start != StartRandom:
 		return fault.Setting("forcing", "only the rollout loss has restarts to draw")
 	}
@@ -70,6 +73,12 @@ func (s *Settings) recipe() discover.Options {
 			Loss:     map[string]*loss.Form{Rollout: {}, Derivative: {Horizon: 1, Derivative: true}}[s.Loss],
 			Schedule: map[string]nn.Schedule{Flat: nn.Flat}[s.Schedule],
 		},
+	}
+	switch labelled := s.Strategy == Infer || s.Strategy == Oracle || s.Strategy == AllInOne; {
+	case s.Net == Clock:
+		o.Clock, o.Network.Net = discover.ClockAlways, ""
+	case labelled && s.Loss == Likelihood && s.Start != StartRandom && s.Net == "" && s.Network == nil && s.Degree == 0 && s.Width == 0 && s.Hidden <= 0 && s.Model != LEADS:
+		o.Clock = discover.ClockIfBetter
 	}
 	switch {
 	case s.NewOptimizer != nil:
@@ -110,11 +119,14 @@ func (s *Settings) termKinds() []string {
 
 // resolved returns the settings that a model keeps: with what was chosen filled in, and
 // without the caller's hooks.
-func (s Settings) resolved(d *model.Dynamics) Settings {
-	a := &d.Arch
-	s.Envs, s.Width, s.Degree, s.Modes, s.Code, s.Solver, s.Substeps = d.Envs, a.Width, a.Degree, a.Modes, a.Code, Solver(a.Solver), a.Substeps
-	if s.Hidden = cmp.Or(a.Hidden, None); !a.IsCustom() && a.Equation == nil {
+func (s Settings) resolved(m *predict.Model) Settings {
+	a := &m.Arch
+	s.Envs, s.Width, s.Degree, s.Modes, s.Code, s.Solver, s.Substeps = m.Envs, a.Width, a.Degree, a.Modes, a.Code, Solver(a.Solver), a.Substeps
+	if s.Hidden = cmp.Or(a.Hidden-a.Levels, None); !a.IsCustom() && a.Equation == nil {
 		s.Net = Net(a.Net)
+	}
+	if a.Map {
+		s.Solver, s.Substeps = "", 0
 	}
 	if a.Walls {
 		s.Edges = Walls

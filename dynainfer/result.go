@@ -110,7 +110,8 @@ type Suspect struct {
 
 // Finding is a plain sentence that the user should read before trusting a fit.
 type Finding struct {
-	// Kind is "max-time", "unstable", "continuum", "scatter", "outliers", "hidden-state", "no-skill",
+	// Kind is "max-time", "by-shape", "unstable", "continuum", "scatter", "outliers", "hidden-state",
+	// "offsets", "dose", "late-input", "no-skill",
 	// "remainder", "no-remainder", "starts-predict-labels", "switching", "out-of-range" or "unexplained".
 	Kind         string `json:"kind"`
 	Text         string `json:"text"`
@@ -130,6 +131,9 @@ type Holdout struct {
 type Info struct {
 	Settings Settings // as resolved: what was chosen is filled in
 	Network  string   // the architecture in a few words
+	// ByShape says that no law forecast as well as curves in time do, and that the
+	// environments are groups of like curves.
+	ByShape  bool
 	Weights  int
 	Channels []string
 	Inputs   []string

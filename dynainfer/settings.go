@@ -44,6 +44,7 @@ const (
 	Poly      Net = "poly"
 	Waves     Net = "waves"
 	MLP       Net = "mlp"
+	Clock     Net = "clock" // curves in time, for data with no law
 	Reaction  Net = "reaction"
 	FNO       Net = "fno"
 	PaperMLP  Net = "paper-mlp"
@@ -115,6 +116,10 @@ type Settings struct {
 	// also tries a learned addition to it, and says in a Finding whether that was needed.
 	Equation  *Equation `json:"equation,omitempty"`
 	Remainder bool      `json:"remainder,omitempty"`
+
+	// Dose lists, with commas between them, the inputs whose values are amounts that arrive at
+	// once, just after their sample. INPUT:CHANNEL confines the jump to one channel.
+	Dose string `json:"dose,omitempty"`
 
 	Hidden    int  `json:"hidden,omitempty"`     // unmeasured states, or None
 	TimeInput bool `json:"time-input,omitempty"` // the dynamics depend on time
@@ -189,7 +194,7 @@ func Choices(setting string) []string {
 		"preset":    {"paper-lv", "paper-gs", "paper-ns"},
 		"model":     {CoDAL2, CoDAL1, LEADS},
 		"assign":    {Infer, AllInOne, OnePerEnv, Random, Oracle},
-		"net":       model.Names(),
+		"net":       append(model.Names(), model.ClockName),
 		"terms":     append(slices.Clone(terms.Kinds), NoTerms),
 		"solver":    num.Map(model.Solvers, func(m *ode.Tableau) string { return m.Name }),
 		"switches":  {On, Off},

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/clock"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/loss"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/model"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/predict"
@@ -30,6 +31,7 @@ type modelMeta struct {
 	Notes        map[string]string   `json:"notes"`
 	Measures     [][]measure         `json:"measures,omitempty"`
 	Covariates   []string            `json:"covariates,omitempty"`
+	Clock        *clock.Model        `json:"clock,omitempty"`
 }
 
 // Arrays returns a copy of the model as named arrays, which FromArrays reads.
@@ -38,7 +40,7 @@ func (m *Model) Arrays() Arrays {
 		return nil
 	}
 	core := m.core
-	meta, err := json.Marshal(modelMeta{core.Arch, m.names, m.channels, m.inputs, *core.Scaling, core.Loss.Form(), core.Calibration, m.settings, m.adapted, m.Notes, m.measures, m.covariates})
+	meta, err := json.Marshal(modelMeta{core.Arch, m.names, m.channels, m.inputs, *core.Scaling, core.Loss.Form(), core.Calibration, m.settings, m.adapted, m.Notes, m.measures, m.covariates, core.Clock})
 	if err != nil {
 		panic("dynainfer: a model holds a value that is not finite: " + err.Error())
 	}
@@ -75,7 +77,9 @@ func FromArrays(arrays Arrays, custom Network) (*Model, error) {
 		err = meta.check()
 	}
 	core := &predict.Model{Scaling: &meta.Scaling, Loss: meta.Loss.New(), Calibration: meta.Calibration, FromStart: meta.Settings.Loss != Likelihood, Steady: meta.Settings.Switches == Off}
-	if err == nil {
+	if err == nil && meta.Clock != nil {
+		core = predict.ByClock(meta.Clock, &meta.Scaling, meta.Calibration.Prefix)
+	} else if err == nil {
 		core.Dynamics, err = model.Read(model.NewBase(meta.Architecture), len(meta.Envs), func(name string) model.Array { return model.Array(arrays[name]) })
 	}
 	if err != nil {
@@ -102,11 +106,20 @@ func (meta *modelMeta) check() error {
 		timeInputs = 1
 	}
 	for what, sound := range map[string]bool{
-		"network":       a.Model != "" && a.Substeps > 0 && (a.Code > 0 || a.Model == LEADS) && a.Hidden >= 0,
+		"network":       a.Hidden >= 0 && (meta.Clock != nil || a.Model != "" && a.Substeps > 0 && (a.Code > 0 || a.Model == LEADS)),
+		"clock":         meta.Clock == nil || meta.Clock.Envs() == len(meta.Envs) && len(a.Grid) == 0,
 		"channel count": a.States == len(meta.Channels)+a.Hidden && a.Inputs == inputs+timeInputs && len(meta.Envs) > 0,
 		"scaling": sc.Channels == len(meta.Channels) && sc.Inputs == inputs && sc.Points == a.Points() &&
 			len(sc.Mean) == sc.Channels+a.Inputs && len(sc.Scale) == len(sc.Mean) && len(sc.Scale) > 0 && slices.Min(sc.Scale) > 0 &&
 			len(sc.Low) == sc.Channels && len(sc.High) == sc.Channels && (sc.Sensors == nil || len(sc.Sensors) == sc.Channels && sc.Points == 1),
+		"timing": sc.Timings == nil || len(sc.Timings) == sc.Inputs && sc.Points == 1 && !slices.ContainsFunc(sc.Timings, func(t series.Timing) bool { return t.Lag < 0 }),
+		"angle": !slices.ContainsFunc(sc.Angles, func(a series.Angle) bool {
+			return a.Channel < 0 || a.Channel >= sc.Channels || !(a.Period > 0) || sc.Points > 1
+		}),
+		"alarm": c.Alarm == nil || c.Alarm.Sound(a.Code),
+		"later noise": !slices.ContainsFunc(c.Sensings, func(s predict.Sensing) bool {
+			return !(s.Discount > 0) || meta.Loss.Noise == nil || s.Loss.Noise == nil || s.Loss.Noise.Check(a.States) != nil || s.Loss.Derivative || s.Loss.Horizon < 0
+		}),
 		"range": !slices.ContainsFunc(c.Ranges, func(r predict.Range) bool { return len(r.Low) != sc.Channels || len(r.High) != sc.Channels }),
 		"explanation": len(meta.Measures) <= len(meta.Envs) && (c.Margins == nil || a.Equation != nil && len(c.Margins) == len(meta.Envs) &&
 			!slices.ContainsFunc(c.Margins, func(own []float64) bool { return len(own) != len(a.Equation.Parameters) })),
@@ -121,6 +134,9 @@ func (meta *modelMeta) check() error {
 		if !sound {
 			return fmt.Errorf("its %s is impossible", what)
 		}
+	}
+	if meta.Clock != nil {
+		return meta.Clock.Check(sc.Channels, sc.Inputs)
 	}
 	return errors.Join(a.Check(), meta.Loss.Noise.Check(a.States))
 }

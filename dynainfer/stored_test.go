@@ -13,7 +13,7 @@ import (
 	"github.com/dynainfer-go/dynainfer/dynainfer/trajio"
 )
 
-// Each folder holds models in format version 1. NAME.forecast.npz has a trajectory for
+// Each folder holds models in one format version. NAME.forecast.npz has a trajectory for
 // NAME.npz, and its forecast from the first sample. The files of a released version
 // never change.
 const (
@@ -22,6 +22,8 @@ const (
 	// storedMore has models of noise, scatter and hidden states, and for the models of
 	// both folders NAME.answers.npz: what the release that wrote them answered.
 	storedMore = "../testdata/models/v1-more"
+	// storedSecond has what version 2 added, with answers too.
+	storedSecond = "../testdata/models/v2"
 )
 
 var writeAnswers = flag.Bool("write-answers", false, "write the answers of stored models that have none")
@@ -29,18 +31,18 @@ var writeAnswers = flag.Bool("write-answers", false, "write the answers of store
 // storedModel is a model, and the trajectory that is kept with it.
 type storedModel struct {
 	*dynainfer.Model
-	name     string
-	data     *dynainfer.Dataset
-	forecast []float64
+	name, answersFile string
+	data              *dynainfer.Dataset
+	forecast          []float64
 }
 
 func storedModels() (all []storedModel) {
-	for _, folder := range []string{storedNetworks, storedMore} {
+	for _, folder := range []string{storedNetworks, storedMore, storedSecond} {
 		for _, path := range must(filepath.Glob(filepath.Join(folder, "*.forecast.npz"))) {
-			stem, asked := strings.TrimSuffix(path, ".forecast.npz"), must(trajio.ReadArrays(path))
+			stem, asked := strings.TrimSuffix(filepath.ToSlash(path), ".forecast.npz"), must(trajio.ReadArrays(path))
 			m := must(trajio.LoadModel(stem + ".npz"))
 			info, values := m.Info(), func(key string) []float64 { return asked[key].Data.([]float64) }
-			all = append(all, storedModel{m, filepath.Base(stem), &dynainfer.Dataset{
+			all = append(all, storedModel{m, filepath.Base(stem), strings.Replace(stem, storedNetworks+"/", storedMore+"/", 1) + ".answers.npz", &dynainfer.Dataset{
 				Channels: info.Channels, Inputs: info.Inputs, Grid: info.Grid,
 				Trajectories: []dynainfer.Trajectory{{Times: values("t"), States: values("x"), Inputs: values("u")}},
 			}, values("forecast")})
@@ -96,7 +98,7 @@ func (m storedModel) answers(t *testing.T) map[string][]float64 {
 
 func TestStoredModelsStillAnswerTheSame(t *testing.T) {
 	for _, m := range storedModels() {
-		path, answers := filepath.Join(storedMore, m.name+".answers.npz"), m.answers(t)
+		path, answers := m.answersFile, m.answers(t)
 		if _, err := os.Stat(path); err != nil && *writeAnswers {
 			arrays := dynainfer.Arrays{}
 			for key, values := range answers {

@@ -1,6 +1,7 @@
 package dynainfer_test
 
 import (
+	"math"
 	"slices"
 	"testing"
 
@@ -48,4 +49,49 @@ func TestAModelFlagsNewSplicesAndNoWholeSeries(t *testing.T) {
 			t.Errorf("%v switch, want %v", got, spliced)
 		}
 	})
+}
+
+func TestASegmentHasItsTimeAndEnvironment(t *testing.T) {
+	cleanAndNoisy(t, func(t *testing.T, s spirals, r *dynainfer.Result) {
+		data := splicing(s.unseen(30), 0, 5).data()
+		_, segments, err := r.Model.Segments(t.Context(), data, dynainfer.Query{})
+		for i, envs := range map[int][2]int{0: {0, 2}, 5: {2, 0}} {
+			own := segments[i]
+			if err != nil || len(own) != 2 || own[0].Env != envs[0] || own[1].Env != envs[1] || own[0].To != own[1].From || own[1].To != spiralSamples {
+				t.Fatalf("trajectory %d has %+v, %v", i, own, err)
+			}
+			if change := own[1]; change.Earliest > spiralSamples/2 || change.Latest < spiralSamples/2 || change.Latest-change.Earliest > 4 || change.Probability < 0.99 {
+				t.Errorf("trajectory %d changes by %+v", i, change)
+			}
+		}
+		data.Trajectories = data.Trajectories[:1]
+		if scores := must(r.Model.Evaluate(t.Context(), data, dynainfer.Query{Prefix: 24})); scores.AfterMSE > 4*squared(s.noise)+1e-4 {
+			t.Errorf("a forecast from after the change has the error %.2g", scores.AfterMSE)
+		}
+	})
+}
+
+func TestSwitchesCanBeForbidden(t *testing.T) {
+	r := fitLinear(splicing(noisySpirals, 9, 20).data(), dynainfer.Settings{Switches: dynainfer.Off, Hidden: dynainfer.None})
+	if len(r.Segments) > 0 || slices.ContainsFunc(r.Assignments, switches) {
+		t.Errorf("segments %v", r.Segments)
+	}
+}
+
+func TestOneLongRecordingHasItsRegimesFound(t *testing.T) {
+	const samples, stay = 600, 100
+	tr, rng, angle := dynainfer.Trajectory{}, random(0), 0.0
+	for k := range samples {
+		tr.Times, tr.States = append(tr.Times, float64(k)), append(tr.States, math.Cos(angle)+0.02*rng.NormFloat64(), math.Sin(angle)+0.02*rng.NormFloat64())
+		angle += []float64{0.3, 0.5}[k/stay%2]
+	}
+	r := fitLinear(&dynainfer.Dataset{Channels: []string{"x", "y"}, Trajectories: []dynainfer.Trajectory{tr}}, dynainfer.Settings{})
+	if len(r.Segments[0]) != samples/stay || len(r.Model.Envs()) != 2 {
+		t.Fatalf("%d environments, in %+v", len(r.Model.Envs()), r.Segments[0])
+	}
+	for i, s := range r.Segments[0] {
+		if max(s.From-i*stay, i*stay-s.From) > 2 || s.Env != i%2 {
+			t.Errorf("segment %d is %+v", i, s)
+		}
+	}
 }

@@ -32,6 +32,9 @@ type Options struct {
 	// Columns of a table, or arrays and channels of an archive.
 	ID, State, Input        []string
 	Time, Label, Pin, Group string
+	// Dose names further inputs, whose values are amounts; see [dynainfer.Settings.DoseInputs].
+	// A row that gives one may have the time of another.
+	Dose []string
 
 	// Map is the path of a table with a row for each trajectory, whose first
 	// column has the ids. The others are attributes, or the label, pin or group.
@@ -93,6 +96,9 @@ func newRequest(m *dynainfer.Model, o Options, paths []string) (r *request, err 
 		return nil, err
 	}
 	r = &request{Options: o, forModel: m != nil, files: len(paths), pieceBytes: pieceBytes}
+	if m == nil {
+		r.Input = withDoses(o.Input, o.Dose)
+	}
 	r.threads = min(runtime.GOMAXPROCS(0), maxThreads)
 	if m != nil {
 		if r.stored, err = storedLayout(m); err != nil {

@@ -20,6 +20,7 @@ type sheet struct {
 	order  []int32   // rows by trajectory, then by time
 	times  []float64 // of each row
 	parsed map[int][]float64
+	dosed  []bool // by row; see doseRows
 }
 
 func (s *sheet) rowsOf(trajectory int) []int32 {
@@ -82,6 +83,9 @@ func newSheet(t *table, c *roles, r *request) (s *sheet, err error) {
 		return nil, err
 	}
 	if err := s.countDays(r); err != nil {
+		return nil, err
+	}
+	if s.dosed, err = s.doseRows(r); err != nil {
 		return nil, err
 	}
 	return s, s.sortByTime()
@@ -163,6 +167,9 @@ func (s *sheet) sortByTime() error {
 			continue
 		}
 		slices.SortFunc(rows, func(a, b int32) int { return cmp.Or(cmp.Compare(s.times[a], s.times[b]), cmp.Compare(a, b)) })
+		if s.dosed != nil {
+			rows = slices.DeleteFunc(slices.Clone(rows), func(row int32) bool { return s.dosed[row] })
+		}
 		for k := 1; k < len(rows); k++ {
 			if row, earlier := int(rows[k]), int(rows[k-1]); s.times[row] == s.times[earlier] {
 				where := fmt.Sprintf("trajectory %.40q already has it in row %d; remove one, or add the column that tells them apart to --id", id, s.line(earlier))
@@ -248,6 +255,7 @@ func (s *sheet) part(r *request) (*part, error) {
 			times = mapped(s.rowsOf(i), func(row int32) float64 { return s.times[row] })
 		}
 		p.Trajectories[i] = dynainfer.Trajectory{ID: id, Times: times, States: window(states, from, to, len(s.state)), Inputs: window(inputs, from, to, len(s.input))}
+		s.joinDoses(&p.Trajectories[i], s.rowsOf(i), r)
 	}
 	return p, s.addFacts(p)
 }

@@ -10,14 +10,15 @@ import (
 
 // Whether a column is a state, and why not.
 const (
-	isState    = "a state"
-	isEmpty    = "empty"
-	isConstant = "constant in each trajectory"
-	isText     = "text"
-	isCounter  = "a row counter"
-	isRowName  = "row names"
-	isClock    = "follows the time"
-	isNoWell   = "not a well"
+	isState      = "a state"
+	isEmpty      = "empty"
+	isConstant   = "constant in each trajectory"
+	isText       = "text"
+	isCounter    = "a row counter"
+	isRowName    = "row names"
+	isClock      = "follows the time"
+	isRecordCode = "a code of dosing records"
+	isNoWell     = "not a well"
 )
 
 // columnNote is what some rows of a table showed about a column. A field is
@@ -80,6 +81,9 @@ func (s *sheet) classify(column int, r *request) (string, error) {
 	leading := column == 0 || column < slices.Max(append([]int{s.time}, s.id...))
 	if rowNames.MatchString(name) {
 		return isRowName, nil
+	}
+	if r.doses() != nil && recordCodes.MatchString(name) {
+		return isRecordCode, nil
 	}
 	if facts, conflict := s.facts(column); conflict == nil {
 		if slices.ContainsFunc(facts, func(fact string) bool { return !isMissing(fact) }) {

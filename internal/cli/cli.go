@@ -111,7 +111,7 @@ func (a *app) root() *cobra.Command {
 	root.SetIn(a.stdin)
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
-	root.AddCommand(a.demo(), a.simulate(), a.fit(), a.explain(), a.assign(), a.predict(), a.eval(), a.adapt(), a.sweep(), a.serve())
+	root.AddCommand(a.demo(), a.simulate(), a.fit(), a.explain(), a.assign(), a.predict(), a.eval(), a.monitor(), a.adapt(), a.sweep(), a.serve())
 	for _, command := range root.Commands() {
 		flags := command.Flags()
 		flags.SortFlags = false

@@ -76,6 +76,7 @@ func (a *app) learning(command *cobra.Command, adapts bool, settings ...string) 
 			}
 			paths = paths[1:]
 		}
+		columns.Dose = f.Settings.DoseInputs()
 		if f.Data, f.Layout, err = a.read(f.Base, columns, paths); err != nil {
 			return err
 		}

@@ -34,6 +34,7 @@ var settingHelp = map[string]string{
 	"solver":           "integrate by method `NAME`",
 	"substeps":         "take `N` solver steps between two samples",
 	"edges":            "treat a field's edges as `KIND`",
+	"dose":             "take `COLUMNS` as amounts that arrive at once; COLUMN:STATE confines the jump to one state",
 	"hidden":           "add `K` unmeasured states (default auto)",
 	"time-input":       "let the dynamics depend on time",
 	"log":              "model the logarithm of the states, which must be positive",

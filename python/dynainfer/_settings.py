@@ -24,6 +24,7 @@ SETTINGS = (
     "more_terms",
     "equation",
     "remainder",
+    "dose",
     "hidden",
     "time_input",
     "log",
@@ -116,7 +117,7 @@ class Settings:
     seed: int | None = None
     """seed the random numbers with N; one seed gives one result"""
     net: str | None = None
-    """use network NAME: poly, waves, mlp, reaction, fno, paper-mlp, paper-conv, paper-fno"""
+    """use network NAME: poly, waves, mlp, reaction, fno, paper-mlp, paper-conv, paper-fno, clock"""
     width: int | None = None
     """give a hidden layer N units or channels"""
     degree: int | None = None
@@ -141,6 +142,8 @@ class Settings:
     """fit your own equations: a TEXT such as \"N' = r*N*(1 - N/K)\", or a file"""
     remainder: bool | None = None
     """say whether a learned remainder adds anything to --equation"""
+    dose: str | None = None
+    """take COLUMNS as amounts that arrive at once; COLUMN:STATE confines the jump to one state"""
     hidden: int | None = None
     """add K unmeasured states (default auto)"""
     time_input: bool | None = None

@@ -24,6 +24,8 @@ type Axis struct {
 	Step     float64   `json:"step"` // typical time between samples
 	// Rests says of each input that it is ever zero, and so is taken as zero before the start.
 	Rests []bool `json:"rests"`
+	// Doses, if set, says of each input that its values are amounts, which arrive at once.
+	Doses []bool `json:"doses,omitempty"`
 }
 
 func mostKnots(channels, inputs int) int {
@@ -103,22 +105,29 @@ func (a *Axis) regressors(tr *series.Trajectory, times []float64) []float64 {
 					held = v
 				}
 			}
+			dosed := j < len(a.Doses) && a.Doses[j]
+			if dosed {
+				held, tau = 0, a.Step*math.Pow(a.span()/4/a.Step, float64(lag)/(lags-1))
+			}
 			state := held
 			if rests {
 				state = 0
 			}
 			advance := func(t float64) {
-				if lag == 0 {
+				if lag == 0 && !dosed {
 					state = held
 				} else if t > now {
 					state, now = held+(state-held)*math.Exp((now-t)/tau), t
 				}
 			}
 			for k, t := range times {
-				for ; next < len(tr.Times) && tr.Times[next] <= t; next++ {
+				for ; next < len(tr.Times) && (tr.Times[next] < t || tr.Times[next] == t && !dosed); next++ {
 					if v := tr.Inputs[next*inputs+j]; !math.IsNaN(v) && v != held {
-						advance(tr.Times[next])
-						held = v
+						if advance(tr.Times[next]); dosed {
+							state += v
+						} else {
+							held = v
+						}
 					}
 				}
 				advance(t)

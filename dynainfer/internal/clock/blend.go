@@ -152,8 +152,7 @@ func (f *fitting) holdOut(workers []*Worker, trials []trial) {
 				}
 			}
 		}
-		q := w.query(tr, len(tr.Times), nil)
-		t.level = w.misfit(q) / float64(max(q.systems[0].values, 1))
+		t.level = w.level(w.query(tr, len(tr.Times), nil))
 	})
 }
 

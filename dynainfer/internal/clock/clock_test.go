@@ -130,8 +130,8 @@ func TestCount(t *testing.T) {
 	} {
 		for seed := range uint64(3) {
 			m, r := Fit(simulate(36, 60, seed, c.draw), nil, Options{Seed: seed})
-			if !slices.Equal(r.Labels, cycle(36, c.groups)) || r.Stability < 0.7 || r.Continuum {
-				t.Errorf("%s, seed %d: labels %v, stability %v, continuum %v", name, seed, r.Labels, r.Stability, r.Continuum)
+			if !slices.Equal(r.Labels, cycle(36, c.groups)) || r.Counts[c.groups] < 0.7 || r.Continuum {
+				t.Errorf("%s, seed %d: labels %v, stability %v, continuum %v", name, seed, r.Labels, r.Counts[c.groups], r.Continuum)
 			}
 			if best := r.Evidence[least(num.Map(r.Evidence, func(e Evidence) float64 { return e.Score }))]; best.Envs != m.Envs() {
 				t.Errorf("%s: %d environments, but the evidence is %v", name, m.Envs(), r.Evidence)
@@ -263,12 +263,19 @@ func TestPinsAndGroups(t *testing.T) {
 	}
 }
 
+// costsOf sets costs, and reports whether the rows are unexplained.
+func costsOf(m *Model, w *Worker, tr *series.Trajectory, rows int, costs []float64) bool {
+	copy(costs, m.Priors())
+	_, unexplained := w.AddCosts(costs, tr, rows)
+	return unexplained
+}
+
 func TestCostsLabelAndFlag(t *testing.T) {
 	m, _ := Fit(simulate(60, 30, 1, waves(3)), nil, Options{})
 	w, costs, alarms := m.NewWorker(), make([]float64, 3), 0
 	fresh := simulate(2000, 30, 2, waves(3))
 	for i, tr := range fresh.Trajectories {
-		if m.Unexplained(w.Costs(tr, 30, costs), 30) {
+		if costsOf(m, w, tr, 30, costs) {
 			alarms++
 		}
 		if least(costs) != i%3 {
@@ -276,10 +283,10 @@ func TestCostsLabelAndFlag(t *testing.T) {
 		}
 	}
 	odd := fresh.Trajectories[0]
-	if floats.AddConst(2, odd.States[12:15]); alarms > 3 || !m.Unexplained(w.Costs(odd, 30, costs), 30) {
-		t.Errorf("%d false alarms; a bump has the level %v", alarms, w.Costs(odd, 30, costs))
+	if floats.AddConst(2, odd.States[12:15]); alarms > 3 || !costsOf(m, w, odd, 30, costs) {
+		t.Errorf("%d false alarms, or none for a bump", alarms)
 	}
-	if w.Costs(odd, 1, costs); slices.Max(costs)-slices.Min(costs) > 1.5 {
+	if costsOf(m, w, odd, 1, costs); slices.Max(costs)-slices.Min(costs) > 1.5 {
 		t.Errorf("one value says little, but costs %v", costs)
 	}
 }
@@ -297,7 +304,7 @@ func TestAdaptAppends(t *testing.T) {
 	}
 	costs := make([]float64, 5)
 	for i, want := range []int{0, 3, 1, 4, 2} {
-		if next.NewWorker().Costs(all.Trajectories[i], 30, costs); least(costs) != want {
+		if costsOf(next, next.NewWorker(), all.Trajectories[i], 30, costs); least(costs) != want {
 			t.Errorf("trajectory %d costs %v", i, costs)
 		}
 	}
@@ -386,6 +393,6 @@ func BenchmarkCosts(b *testing.B) {
 	m, _ := Fit(d, nil, Options{})
 	w, costs := m.NewWorker(), make([]float64, m.Envs())
 	for b.Loop() {
-		w.Costs(d.Trajectories[0], 50, costs)
+		w.AddCosts(costs, d.Trajectories[0], 50)
 	}
 }

@@ -192,23 +192,28 @@ func (w *Worker) point(q *query) point {
 	return p
 }
 
-// Costs sets minus the log-probability of the first rows' code under each environment, up to
-// a constant. level is their mean square misfit, over the best environment's usual one.
-func (w *Worker) Costs(tr *series.Trajectory, rows int, costs []float64) (level float64) {
+// Priors returns minus the log-probability of each environment.
+func (m *Model) Priors() []float64 {
+	return num.Map(m.Environments, func(e Environment) float64 { return -math.Log(e.Share) })
+}
+
+// AddCosts adds minus the log-density of the first rows' code under each environment, up to a
+// constant. It returns their mean square misfit over the best environment's usual one, and
+// whether the misfit or the code is too far out for an ordinary trajectory.
+func (w *Worker) AddCosts(costs []float64, tr *series.Trajectory, rows int) (level float64, unexplained bool) {
 	q := w.query(tr, rows, nil)
 	p, m := w.point(q), mixture{spaces: w.m.Spaces, envs: w.m.Environments}
 	if q.spread == nil {
 		q.spread = m.spread(p.doubt)
 	}
-	costs = costs[:len(m.envs)]
+	own, pulls := make([]float64, len(costs)), make([]pull, len(costs))
 	for e := range costs {
-		costs[e] = m.envs[e].cost(&p, q.spread, nil) - math.Log(m.envs[e].Share)
+		own[e] = m.envs[e].cost(&p, q.spread, &pulls[e])
+		costs[e] += own[e]
 	}
-	return w.misfit(q) / float64(max(q.systems[0].values, 1)) / m.envs[least(costs)].Level
-}
-
-// Unexplained reports whether a level from so many values is too high for an ordinary trajectory.
-func (m *Model) Unexplained(level float64, values int) bool {
-	chance := distuv.UnitNormal.Quantile(1-tuning.ClockFalseAlarm) * math.Sqrt(2/float64(max(values, 1)))
-	return !(math.Log(level) <= math.Hypot(m.Tolerance, chance))
+	best := least(own)
+	level = w.level(q) / m.envs[best].Level
+	chance := distuv.UnitNormal.Quantile(1-tuning.ClockFalseAlarm) * math.Sqrt(2/float64(max(q.systems[0].values, 1)))
+	far := pulls[best][shape].distance/m.envs[best].Scales[shape] > tuning.ClockFarCode*max(p.axes[shape], 1)
+	return level, far || !(math.Log(level) <= math.Hypot(w.m.Tolerance, chance))
 }

@@ -156,28 +156,28 @@ func agreement(a, b []int, count int) float64 {
 	return float64(min(rows, columns)) / float64(len(a))
 }
 
-// resample repeats the search without each of some parts of the free units.
-func (f *fitting) resample(base mixture, best *mixture) {
-	labels, found := best.labels(), make([]int, tuning.ClockResamples)
-	same, turns := make([]float64, len(found)), series.RandomLabels(len(base.units), len(found), f.Seed)
+// resample repeats the search without each of some parts of the free units, and returns the
+// share of them that find each count.
+func (f *fitting) resample(base mixture, count int) map[int]float64 {
+	found, shares := num.Filled(tuning.ClockResamples, count), map[int]float64{}
+	turns := series.RandomLabels(len(base.units), len(found), f.Seed)
 	f.Pool.Run(len(found), func(_, r int) {
-		part, kept := base, []int(nil)
+		part := base
 		part.units = nil
 		for u, unit := range base.units {
-			if turns[u] != r || unit.fixed != num.Absent || len(base.units) <= len(best.envs)+1 {
-				part.units, kept = append(part.units, unit), append(kept, labels[u])
+			if turns[u] != r || unit.fixed != num.Absent || len(base.units) <= count+1 {
+				part.units = append(part.units, unit)
 			}
 		}
-		if found[r] = len(best.envs); !f.halted() {
+		if !f.halted() {
 			_, own := f.search(part, tuning.ClockStarts/2)
-			if found[r] = len(own.envs); found[r] == len(best.envs) && agreement(kept, own.labels(), found[r]) >= tuning.ClockSameGroups {
-				same[r] = 1
-			}
+			found[r] = len(own.envs)
 		}
 	})
-	slices.Sort(found)
-	f.report.Stability = floats.Sum(same) / float64(len(same))
-	f.report.Alternatives = slices.DeleteFunc(slices.Compact(found), func(count int) bool { return count == len(best.envs) })
+	for _, own := range found {
+		shares[own] += 1 / float64(len(found))
+	}
+	return shares
 }
 
 // gapless reports whether all groups are joined by stretches that are hardly thinner than they are.

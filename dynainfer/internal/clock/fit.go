@@ -20,6 +20,7 @@ type Options struct {
 	Envs   int // 0 to choose
 	Seed   uint64
 	Pool   *parallel.Pool
+	Doses  []bool      // by input; nil for none
 	Halted func() bool // once true, the best so far is returned quickly; the pool's workers call it
 }
 
@@ -31,12 +32,11 @@ type Evidence struct {
 
 // Report is what a fit found of its data. Slices are by position in the data.
 type Report struct {
-	Labels       []int // fixed labels come first, and the rest by first appearance
-	Evidence     []Evidence
-	Stability    float64 // share of resamples that find this count and much the same groups
-	Alternatives []int   // other counts that they found
-	Continuum    bool    // there are several groups, but no gaps between them
-	Codes        [][]float64
+	Labels    []int // fixed labels come first, and the rest by first appearance
+	Evidence  []Evidence
+	Counts    map[int]float64 // the share of resamples that find each count, if it was chosen
+	Continuum bool            // there are several groups, but no gaps between them
+	Codes     [][]float64
 	// HeldOut has the forecasts from series.FirstThird by models that had not seen the
 	// trajectory, laid out as States, with NaN in the prefix.
 	HeldOut [][]float64
@@ -116,6 +116,7 @@ func (f *fitting) stride() int { return max(f.thrift, num.CeilDiv(len(f.trs), tu
 func Fit(d *series.Data, known *series.Labelling, o Options) (*Model, *Report) {
 	f := newFitting(d, known, o)
 	m := &Model{Axis: newAxis(f.trs, len(d.Channels), len(d.Inputs))}
+	m.Axis.Doses = o.Doses
 	m.Ranges = f.widen(num.Filled(len(d.Channels), [2]float64{math.Inf(1), math.Inf(-1)}))
 	learners := f.learn(m)
 	patterns := map[*pattern]bool{}
@@ -204,7 +205,9 @@ func (f *fitting) group(m *Model, trials []trial, coefficients [][][]float64) {
 		base = f.encode(m)
 		tried, best = f.search(base, tuning.ClockStarts)
 	}
-	f.resample(base, best)
+	if f.Envs == 0 {
+		f.report.Counts = f.resample(base, len(best.envs))
+	}
 	f.report.Continuum = len(best.envs) > 1 && (best.gapless() || len(tried[0].envs) == 1 && tried[0].score <= best.score)
 
 	for u, label := range best.labels() {
@@ -235,7 +238,12 @@ func (f *fitting) group(m *Model, trials []trial, coefficients [][][]float64) {
 		}
 		levels[label] = append(levels[label], math.Log(max(trials[i].level, 1e-6)))
 	}
-	m.Tolerance = max(m.Tolerance, setLevels(m.Environments[old:], levels))
+	if tolerance := setLevels(m.Environments[old:], levels); old == 0 {
+		m.Tolerance, m.First = tolerance, len(m.Labels)
+	}
+	for e := old; old > 0 && e < len(m.Environments); e++ {
+		m.Environments[e].Ranges = f.widen(m.Ranges)
+	}
 }
 
 // setLevels gives each environment the median of its log levels, and returns how far above
@@ -270,32 +278,18 @@ func shorten(values []float64) []float64 {
 // inputs and may be of any size. The labels of known and of the report count from the first
 // new one. The axis, the populations and the spaces of the codes stay as they are.
 func (m *Model) Adapt(d *series.Data, known *series.Labelling, o Options) (*Model, *Report) {
-	f, out := newFitting(d, known, o), *m
-	out.Ranges = f.widen(m.Ranges)
+	f := newFitting(d, known, o)
 	coefficients := num.Map(m.Populations, func(p *Population) [][]float64 {
 		own := *p
 		l := learner{Population: &own, axis: &m.Axis, data: p.samples(&m.Axis, f.trs)}
 		l.infer(nil)
 		return l.Exemplars
 	})
-	with := func(held int) *Model {
-		part := out
-		part.Populations = nil
-		for j, p := range m.Populations {
-			own := *p
-			own.Exemplars = slices.Clone(p.Exemplars)
-			for i, fold := range f.folds {
-				if fold != held {
-					own.Exemplars = append(own.Exemplars, coefficients[j][i])
-				}
-			}
-			part.Populations = append(part.Populations, &own)
-		}
-		return &part
+	out, w, trials := *m, m.NewWorker(), make([]trial, len(f.trs))
+	out.Populations = num.Map(m.Populations, func(p *Population) *Population { return new(*p) })
+	for i, tr := range f.trs {
+		trials[i].level = w.level(w.query(tr, len(tr.Times), nil))
 	}
-	trials := make([]trial, len(f.trs))
-	f.holdOut(num.Map(num.UpTo(slices.Max(f.folds)+1), func(fold int) *Worker { return with(fold).NewWorker() }), trials)
-	adapted := with(num.Absent)
-	f.group(adapted, trials, coefficients)
-	return adapted, f.report
+	f.group(&out, trials, coefficients)
+	return &out, f.report
 }

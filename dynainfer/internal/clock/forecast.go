@@ -225,15 +225,16 @@ func (k *kriging) correct(guess []float64) {
 	}
 }
 
-// exemplars returns a bounded number of those of an environment, or of all.
+// exemplars returns a bounded number of those of an environment, or of the first fit. During
+// a fit they have no labels yet.
 func (m *Model) exemplars(p *Population, env int) (out [][]float64) {
-	for j, own := range p.Exemplars {
-		if env == num.Absent || m.Labels[j] == env {
-			out = append(out, own)
+	for j, label := range m.Labels {
+		if env != num.Absent && label == env {
+			out = append(out, p.Exemplars[j])
 		}
 	}
-	if out == nil { // a pinned name may have had no trajectory
-		out = p.Exemplars
+	if out == nil {
+		out = p.Exemplars[:cmp.Or(m.First, len(p.Exemplars))]
 	}
 	return num.Map(num.Spread(len(out), 2*tuning.ClockExemplars), func(j int) []float64 { return out[j] })
 }
@@ -251,9 +252,13 @@ func (w *Worker) predict(q *query, member Member, env int, out []float64) {
 		post.krigings[key].correct(own)
 	}
 	kernels.Axpy64(own, 1, p.Mean)
+	ranges := w.m.Ranges
+	if env != num.Absent && w.m.Environments[env].Ranges != nil {
+		ranges = w.m.Environments[env].Ranges
+	}
 	for c, ch := range p.Channels {
 		s, coefficients, last := q.samples[i], own[c*w.m.Axis.size():], 0.0
-		low, high := w.m.Ranges[c][0], w.m.Ranges[c][1]
+		low, high := ranges[c][0], ranges[c][1]
 		if n := len(s.y[c]); n > 0 {
 			last = s.y[c][n-1] - s.dot(s.rows[c][n-1], coefficients)
 			low, high = min(low, ch.undo(slices.Min(s.y[c]))), max(high, ch.undo(slices.Max(s.y[c])))
@@ -286,6 +291,9 @@ func (m *Model) floors(tr *series.Trajectory, rows int) []float64 {
 func (w *Worker) misfit(q *query) float64 {
 	return max(q.squares-w.posterior(q.view, w.m.usual()).v.Form(q.b[0]), 0)
 }
+
+// level is the misfit's mean square.
+func (w *Worker) level(q *query) float64 { return w.misfit(q) / float64(max(q.systems[0].values, 1)) }
 
 // roughness is how much a prefix strays, where 1 is usual and a few values say little.
 func (w *Worker) roughness(q *query) float64 {

@@ -18,6 +18,8 @@ type Environment struct {
 	Centres [parts][]float64 `json:"centres"`
 	Scales  [parts]float64   `json:"scales"` // multiply the common covariance
 	Level   float64          `json:"level"`  // usual mean square misfit
+	// Ranges, if set, are those of the data that a later environment came from.
+	Ranges [][2]float64 `json:"ranges,omitempty"`
 }
 
 // unit is some points that share a label.

@@ -21,11 +21,23 @@ type Model struct {
 	Spaces       [parts]Space  `json:"spaces"`
 	Environments []Environment `json:"environments"`
 	Labels       []int         `json:"labels"`    // of the exemplars
+	First        int           `json:"first"`     // counts those of the first fit
 	Tolerance    float64       `json:"tolerance"` // for the logarithm of a level
 }
 
 // Envs is the number of environments.
 func (m *Model) Envs() int { return len(m.Environments) }
+
+// Adapted reports whether an environment came after the first fit.
+func (m *Model) Adapted(env int) bool { return m.Environments[env].Ranges != nil }
+
+// Keep returns a copy with only some environments. The exemplars of the others belong to none.
+func (m *Model) Keep(envs []int) *Model {
+	out := *m
+	out.Environments = num.Map(envs, func(e int) Environment { return m.Environments[e] })
+	out.Labels = num.Map(m.Labels, func(e int) int { return slices.Index(envs, e) })
+	return &out
+}
 
 // Codes returns the centre of each environment, in the space of Report.Codes.
 func (m *Model) Codes() [][]float64 {
@@ -59,10 +71,7 @@ func every[T any](values []T, ok func(T) bool) bool {
 // Check refuses a stored model that is damaged, or is not for so many channels and inputs.
 func (m *Model) Check(channels, inputs int) error {
 	damaged := func(part string) error { return fault.New(fault.ErrDamaged, "the clock's %s are damaged", part) }
-	if m == nil || channels < 1 || len(m.Ranges) != channels || len(m.Axis.Rests) != inputs ||
-		!every(m.Ranges, func(r [2]float64) bool {
-			return within(-series.MaxMagnitude, r[1], r[0]) && r[1] <= series.MaxMagnitude
-		}) {
+	if m == nil || channels < 1 || !soundRanges(m.Ranges, channels) || len(m.Axis.Rests) != inputs {
 		return damaged("channels")
 	}
 	a, n := &m.Axis, channels*m.Axis.size()
@@ -82,14 +91,20 @@ func (m *Model) Check(channels, inputs int) error {
 		return damaged("bands")
 	case !m.Spaces[shape].sound(n) || !m.Spaces[noise].sound(2*channels):
 		return damaged("codes")
-	case m.Envs() < 1 || m.Envs() > series.MaxEnvs || len(m.Labels) < 1 || !every(m.Labels, func(e int) bool { return e >= 0 && e < m.Envs() }) ||
+	case m.Envs() < 1 || m.Envs() > series.MaxEnvs || m.First < 1 || m.First > len(m.Labels) || !every(m.Labels, func(e int) bool { return e >= num.Absent && e < m.Envs() }) ||
 		!every(m.Environments, func(e Environment) bool {
-			return within(1/large, large, e.Share, e.Level, e.Scales[shape], e.Scales[noise]) &&
+			return (e.Ranges == nil || soundRanges(e.Ranges, channels)) && within(1/large, large, e.Share, e.Level, e.Scales[shape], e.Scales[noise]) &&
 				sized(len(m.Spaces[shape].Axes), e.Centres[shape]) && sized(len(m.Spaces[noise].Axes), e.Centres[noise])
 		}):
 		return damaged("environments")
 	}
 	return nil
+}
+
+func soundRanges(ranges [][2]float64, channels int) bool {
+	return len(ranges) == channels && every(ranges, func(r [2]float64) bool {
+		return within(-series.MaxMagnitude, r[1], r[0]) && r[1] <= series.MaxMagnitude
+	})
 }
 
 func (w Warp) sound() bool {

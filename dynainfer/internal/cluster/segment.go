@@ -22,48 +22,57 @@ type Runs struct {
 
 // Segments is the paper's assignment with segments for labels: it returns the cheapest way
 // through the series, by Viterbi's recurrence, and its cost without the charges. Each new
-// run is charged restart, and change more if it is under another environment.
+// run is charged restart, and change more if it is under another environment. A fresh start
+// forgives much, so under the same environment it may follow only a run that could go no further.
 func (r *Runs) Segments(restart, change float64) (segments []Segment, cost float64) {
-	type arrival struct {
+	type path struct {
 		total, cost float64
-		start, env  int // where its last run began, and the environment before that
+		last        Segment
+		before      *path
 	}
 	knots := append(slices.Clip(r.Starts), r.Intervals)
-	best := num.Filled(len(knots)*r.Envs, arrival{total: math.Inf(1)})
-	clear(best[:r.Envs])
-	cheapest := func(j int) int {
-		return Best(0, num.Map(best[j*r.Envs:][:r.Envs], func(a arrival) float64 { return a.total }))
+	best := num.Filled(len(knots)*r.Envs, path{total: math.Inf(1)})
+	spent := slices.Clone(best)
+	clear(spent[:r.Envs])
+	cheapest := func(j, except int) *path {
+		least := &path{total: math.Inf(1)}
+		for env := range r.Envs {
+			if own := &best[j*r.Envs+env]; env != except && own.total < least.total {
+				least = own
+			}
+		}
+		return least
 	}
 	for j, start := range r.Starts {
-		leader := cheapest(j)
 		for env := range r.Envs {
-			from, previous := best[j*r.Envs+env], env
-			if other := best[j*r.Envs+leader]; other.total+change < from.total {
-				from, previous = other, leader
-				from.total += change
+			from, charge := &spent[j*r.Envs+env], restart
+			if other := cheapest(j, env); other.total+change < from.total {
+				from, charge = other, restart+change
 			}
 			run := r.Costs[j*r.Envs+env]
 			for k := j + 1; k < len(knots) && knots[k]-start <= len(run); k++ {
-				if own := run[knots[k]-start-1]; from.total+restart+own < best[k*r.Envs+env].total {
-					best[k*r.Envs+env] = arrival{from.total + restart + own, from.cost + own, j, previous}
+				own := run[knots[k]-start-1]
+				next := path{from.total + charge + own, from.cost + own, Segment{start, knots[k], env}, from}
+				if next.total < best[k*r.Envs+env].total {
+					best[k*r.Envs+env] = next
+				}
+				if k+1 < len(knots) && knots[k+1]-start > len(run) && next.total < spent[k*r.Envs+env].total {
+					spent[k*r.Envs+env] = next
 				}
 			}
 		}
 	}
-	k := len(r.Starts)
-	env := cheapest(k)
-	if cost = best[k*r.Envs+env].cost; math.IsInf(best[k*r.Envs+env].total, 1) {
-		return nil, math.Inf(1)
+	end := cheapest(len(r.Starts), num.Absent)
+	if math.IsInf(end.total, 1) {
+		return nil, end.total
 	}
-	for k > 0 {
-		last := best[k*r.Envs+env]
-		if n := len(segments); n > 0 && segments[n-1].Env == env {
-			segments[n-1].From = knots[last.start]
+	for p := end; p.before != nil; p = p.before {
+		if n := len(segments); n > 0 && segments[n-1].Env == p.last.Env {
+			segments[n-1].From = p.last.From
 		} else {
-			segments = append(segments, Segment{knots[last.start], knots[k], env})
+			segments = append(segments, p.last)
 		}
-		k, env = last.start, last.env
 	}
 	slices.Reverse(segments)
-	return segments, cost
+	return segments, end.cost
 }

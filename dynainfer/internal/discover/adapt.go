@@ -17,36 +17,52 @@ import (
 // frozen shared weights. meaningful says that the model's environments were inferred or
 // given: a baseline's explain nearly anything equally badly.
 func Adapt(s *train.Session, old *predict.Model, names []string, meaningful bool, data *series.Data, o Options) (*Found, error) {
+	o.resense = !o.Network.Single
+	found, sensing, err := adapt(s, old, names, meaningful, data, o)
+	if sensing == nil || err != nil {
+		return found, err
+	}
+	o.resense = false
+	// Under the old noise, every trajectory looked new.
+	if found, _, err = adapt(s, old.Sensed(*sensing), names, meaningful, data, o); err != nil {
+		return nil, err
+	}
+	m := *found.Model
+	c, ranges, margins := old.Calibration, m.Calibration.Ranges, m.Calibration.Margins
+	c.Ranges, c.Margins, c.Sensings = ranges, margins, append(slices.Clip(c.Sensings), *sensing)
+	m.Loss, m.Calibration, found.Model = old.Loss, c, &m
+	return found, nil
+}
+
+// adapt returns only the noise of the new data, if it is not that which the model has known.
+func adapt(s *train.Session, old *predict.Model, names []string, meaningful bool, data *series.Data, o Options) (*Found, *predict.Sensing, error) {
 	o.Final.Epochs = tuning.AdaptationEpochs
 	all := &fit{Session: s, Options: o, data: data, scaling: old.Scaling}
 	all.Model, all.Names, all.Converged = old, names, true
 	novel, err := all.sortOut(meaningful)
 	if err != nil || len(novel) == 0 {
 		s.Fail(err)
-		return all.conclude(old.Envs)
+		found, err := all.conclude(old.Envs)
+		return found, nil, err
 	}
 	f := &fit{Session: s, Options: o, data: data.Subset(novel), scaling: old.Scaling}
 	if f.known, err = f.applyStrategy(); err == nil && f.Strategy == Random && f.Envs == 0 {
 		err = errNoCount
 	}
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	var t *train.Trial
-	if old.Arch.Equation != nil {
-		old, t = f.learnParameters(old)
-	} else {
-		t = f.learnNew(old)
+	grown := f.extend(old)
+	if s.Err() == nil && grown.Envs > series.MaxEnvs {
+		s.Fail(fault.Setting("envs", "the model would have %d environments; the limit is %d", grown.Envs, series.MaxEnvs))
 	}
-	if old.Envs+t.Envs > series.MaxEnvs {
-		s.Fail(fault.Setting("envs", "the model would have %d environments; the limit is %d", old.Envs+t.Envs, series.MaxEnvs))
+	if s.Err() != nil {
+		return nil, nil, s.Err()
 	}
-	if s.Fail(t.CheckSize(old.Envs + t.Envs)); s.Err() != nil {
-		return nil, s.Err()
+	if f.sensing != nil && o.resense {
+		return nil, f.sensing, nil
 	}
-	t.NumberByAppearance(len(f.known.Names))
-	all.Found = Found{Model: extended(old, t, f.data), Evidence: f.Evidence, Counts: f.Counts, Scattered: f.Scattered, Continuum: f.Continuum, Converged: f.Converged}
-	f.addMargins(all.Model, t)
+	all.Found = Found{Model: grown, Evidence: f.Evidence, Counts: f.Counts, Scattered: f.Scattered, Continuum: f.Continuum, Converged: f.Converged}
 	all.Individuals = map[int]Individual{}
 	for at, own := range f.Individuals {
 		all.Individuals[novel[at]] = own
@@ -60,7 +76,8 @@ func Adapt(s *train.Session, old *predict.Model, names []string, meaningful bool
 			all.known.Fix(u, old.Envs+f.known.Fixed[at])
 		}
 	}
-	return all.conclude(old.Envs)
+	found, err := all.conclude(old.Envs)
+	return found, nil, err
 }
 
 // sortOut returns the trajectories that need new environments, in order. It sets known,
@@ -105,6 +122,30 @@ func (f *fit) sortOut(meaningful bool) (novel []int, err error) {
 	}
 	slices.Sort(novel)
 	return novel, f.Err()
+}
+
+// extend returns a copy of a model with environments for all of the fit's data.
+func (f *fit) extend(old *predict.Model) *predict.Model {
+	if old.Clock != nil {
+		return f.extendByShape(old)
+	}
+	var t *train.Trial
+	if old.Arch.Equation != nil {
+		old, t = f.learnParameters(old)
+	} else {
+		t = f.learnNew(old)
+	}
+	if f.Fail(t.CheckSize(old.Envs + t.Envs)); f.Err() != nil {
+		return nil
+	}
+	if n := t.Loss.Noise(); n.Unlike(old.Loss.Noise()) && !slices.ContainsFunc(old.Calibration.Sensings, func(s predict.Sensing) bool { return !n.Unlike(s.Loss.Noise) }) {
+		c := f.calibrate(t).Calibration
+		f.sensing = &predict.Sensing{Loss: t.Loss.Form(), Discount: c.Discount, Limit: c.Limit}
+	}
+	t.NumberByAppearance(len(f.known.Names))
+	m := extended(old, t, f.data)
+	f.addMargins(m, t)
+	return m
 }
 
 // learnNew returns a trial of the new environments alone, on m's shared weights.
@@ -191,6 +232,9 @@ func extended(old *predict.Model, t *train.Trial, data *series.Data) *predict.Mo
 	m, base := *old, old.Base
 	if t.Own > old.Own {
 		base = t.Base
+	}
+	if a := m.Calibration.Alarm; a != nil && a.Centre != nil {
+		m.Calibration.Alarm = nil // the new environments are regimes
 	}
 	wider := predict.Range{FirstEnv: old.Envs}
 	wider.Low, wider.High = m.Scaling.RangeWith(data)

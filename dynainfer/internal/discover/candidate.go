@@ -18,6 +18,7 @@ type candidate struct {
 	*train.Trial
 	errors   []float64 // mean squared, of each held-out stretch
 	unseen   []float64 // the same of each unseen track
+	distant  float64   // and of forecasts that go on from there to the end
 	deviance float64
 	entry    int // in Found.Trials
 }
@@ -54,15 +55,16 @@ func (f *fit) trained(t *train.Trial, e tuning.Effort) *candidate {
 }
 
 func (f *fit) validate(t *train.Trial) *candidate {
-	c := &candidate{Trial: t, errors: f.heldOutErrors(t), unseen: f.unseenErrors(t), deviance: t.Deviance(f.Engine), entry: len(f.Trials)}
+	c := &candidate{Trial: t, unseen: f.unseenErrors(t), deviance: t.Deviance(f.Engine), entry: len(f.Trials)}
+	c.errors, c.distant = f.heldOutErrors(t)
 	shown, _ := c.paired(c)
 	f.Trials = append(f.Trials, Trial{Network: t.Arch.String(), Error: stat.Mean(shown, nil)})
 	return c
 }
 
 // heldOutErrors forecasts each held-out stretch from what precedes it. Where no track
-// is long enough to hold one, it forecasts them whole.
-func (f *fit) heldOutErrors(t *train.Trial) (errors []float64) {
+// is long enough to hold one, it forecasts them whole. Off a grid it also goes on to each end.
+func (f *fit) heldOutErrors(t *train.Trial) (errors []float64, distant float64) {
 	copies := t.Clone()
 	before := copies.Pairs()
 	for i := range before {
@@ -84,9 +86,19 @@ func (f *fit) heldOutErrors(t *train.Trial) (errors []float64) {
 		}
 	}
 	if errors == nil {
-		return []float64{tuning.WorstError}
+		return []float64{tuning.WorstError}, 0
 	}
-	return errors
+	if len(t.Arch.Grid) > 0 {
+		return errors, 0
+	}
+	for i := range stretches {
+		stretches[i].To = stretches[i].S.Intervals()
+	}
+	f.Roll(t.Dynamics, flow.Rules{}, stretches)
+	for i, st := range stretches {
+		distant += boundedError(st.Squares, max(t.Tracks[i].MeasuredAfter(st.From, st.To), 1)) / float64(len(stretches))
+	}
+	return errors, distant
 }
 
 func boundedError(squares float64, count int) float64 {
@@ -141,10 +153,19 @@ func (c *candidate) forecastsBetter(other *candidate, gain float64) bool {
 	return mean < math.Log(gain) && mean < -2*doubt && stat.Mean(own, nil) < tuning.WorstMeanRatio*stat.Mean(others, nil)
 }
 
+// strays reports whether c's long forecasts are lost where those of another, which is about as good
+// over a short stretch, are not. Chaos would cost them both, and c at most twice as much.
+func (c *candidate) strays(other *candidate) bool {
+	return c.distant > max(tuning.LostError, tuning.StrayRatio*other.distant) && !c.forecastsBetter(other, tuning.SubstepGain)
+}
+
 // beats reports whether c should replace the leader, which is usually the smaller. Under
 // heavy noise a few held-out values cannot tell two networks apart, so a tie there goes
 // to the likelihood, less a charge for each extra parameter.
 func (f *fit) beats(c, leader *candidate) bool {
+	if c.strays(leader) || leader.strays(c) {
+		return leader.strays(c)
+	}
 	if c.forecastsBetter(leader, tuning.NetworkGain) {
 		return true
 	}

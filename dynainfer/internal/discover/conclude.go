@@ -151,8 +151,32 @@ func (f *fit) conclude(kept int) (*Found, error) {
 	}
 	if f.completeIndividuals(); f.Cut == "" {
 		f.Skill = f.skill(f.Model)
+		f.calibrateAlarm()
 	}
 	return &f.Found, f.Err()
+}
+
+// calibrateAlarm takes the trajectories that keep to one environment as healthy.
+func (f *fit) calibrateAlarm() {
+	m := f.Model
+	if m.Calibration.Alarm != nil || m.Loss.Noise() == nil || m.Scaling.Opening != nil || f.Err() != nil {
+		return
+	}
+	var healthy []*series.Trajectory
+	var envs []int
+	order, rows := f.data.Order(), 0
+	for _, at := range num.Stream(f.Seed, num.ForSample).Perm(len(order)) {
+		tr, a := f.data.Trajectories[order[at]], f.Evaluation.Assignments[order[at]]
+		if rows >= tuning.AlarmRows && len(healthy) >= tuning.AlarmUnits {
+			break
+		} else if !a.Switches && !a.Unexplained {
+			healthy, envs, rows = append(healthy, tr), append(envs, a.Env), rows+len(tr.Times)
+		}
+	}
+	if healthy != nil {
+		f.Model = new(*m)
+		f.Model.Calibration.Alarm = predict.CalibrateAlarm(m, healthy, envs, f.Continuum)
+	}
 }
 
 // dropEmpty reports whether there were empty environments from first on.
@@ -170,11 +194,6 @@ func (f *fit) dropEmpty(first int) bool {
 	if len(kept) == len(used) {
 		return false
 	}
-	m := *f.Model
-	m.Dynamics = m.WithEnvs(kept)
-	if margins := m.Calibration.Margins; margins != nil {
-		m.Calibration.Margins = num.Map(kept, func(env int) []float64 { return margins[env] })
-	}
-	f.Model, f.Names = &m, series.NumberNames(f.Names[:first], len(kept))
+	f.Model, f.Names = f.Model.Keep(kept), series.NumberNames(f.Names[:first], len(kept))
 	return true
 }

@@ -41,7 +41,7 @@ func (c *counting) score(t *train.Trial) cluster.Score {
 // count merges the soft start's labels into environments: as many as the evidence is best
 // for, or as were asked for. Where the two agree, so do the results.
 func (f *fit) count(soft *train.Trial, from sample) *train.Trial {
-	if f.Evidence, f.Counts, f.Scattered, f.Continuum = nil, nil, false, false; soft.Envs == len(f.known.Names) {
+	if f.Evidence, f.Counts, f.Scattered, f.Continuum, f.ungrouped = nil, nil, false, false, false; soft.Envs == len(f.known.Names) || f.lawless() {
 		return soft
 	}
 	free := soft.Residuals(f.Engine, true)
@@ -55,7 +55,11 @@ func (f *fit) count(soft *train.Trial, from sample) *train.Trial {
 		if c.doubtful(t.Envs) {
 			t = f.rematch(t, from)
 		}
-		t = c.allowScatter(c.unite(c.absorb(t), from))
+		if t = c.unite(c.absorb(t), from); f.suspecting && t.Envs > 1 { // before changes pass for scatter
+			r, _ := f.readSparingly(t, slices.Sorted(slices.Values(from.members)))
+			f.suspected = f.suspected.with(r.cuts())
+		}
+		t = c.allowScatter(t)
 		f.Counts = c.evidence.Resample(num.Stream(f.Seed, num.ForResamples))
 	}
 	if f.Envs > 0 && (t == nil || t.Envs != f.Envs || f.Continuum) {
@@ -197,6 +201,7 @@ func (c *counting) allowScatter(t *train.Trial) *train.Trial {
 		}
 	}
 	best := scores.Best()
+	c.ungrouped = best == 1
 	if c.Scattered, c.Continuum = best < t.Envs, best == 1 && t.Envs >= tuning.FewestBands; c.Continuum {
 		best = min(t.Envs, tuning.MostBands)
 	}

@@ -3,7 +3,6 @@
 package discover
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/fault"
@@ -35,6 +34,8 @@ type Options struct {
 	// Stated, if set, is the model, and Remainder asks whether it is enough.
 	Stated    *formula.Bound
 	Remainder bool
+	resense   bool // lets adapt stop at data of another noise
+	Clock     Clock
 }
 
 // Found is a model, and what its fit has to tell.
@@ -84,8 +85,16 @@ type fit struct {
 	scaling            *series.Scaling
 	known              *series.Labelling
 	ordered, orderedOf *series.Labelling // see units
+	rival              *rival
+	sensing            *predict.Sensing // of data that is adapted to, if its noise is new
 	// only, if set, is the one architecture to consider.
 	only *model.Architecture
+	// suspected holds the changes that the search saw, if it is suspecting.
+	suspecting bool
+	racing     bool // the search may give up early in favour of the clock
+	suspected  cuts
+	// settled says that find has chosen its forms, and ungrouped that the codes differ but form no groups.
+	settled, ungrouped bool
 	// runnersUp came close to the network that the search chose, and skipped were not tried.
 	runnersUp, skipped []model.Architecture
 }
@@ -108,10 +117,17 @@ func newFit(s *train.Session, data *series.Data, o Options, only *model.Architec
 	}
 	r := &f.Network
 	r.States, r.Inputs, r.Grid, r.Change = f.scaling.Channels+r.Hidden, f.scaling.NetworkInputs(), data.Grid, f.scaling.Change
+	f.frame()
 	if _, err = r.Candidates(); err == nil {
 		f.known, err = f.applyStrategy()
 	}
-	return f, cmp.Or(err, s.Err())
+	if err != nil {
+		return nil, err
+	}
+	if f.rival = f.newRival(); f.rival == nil && f.Clock == ClockAlways && only == nil {
+		return nil, fault.Setting("net", "the clock needs %d trajectories of three samples or more, with at most %d channels and no grid", tuning.ClockLeastSeries, tuning.ClockChannels)
+	}
+	return f, s.Err()
 }
 
 // learn sets the model, before it has met all of a large data set.
@@ -127,13 +143,32 @@ func (f *fit) learn() {
 	if f.Strategy == Random && f.Envs == 0 {
 		f.inferCount()
 	}
-	// The default start chooses a network with a code for every trajectory, merges the codes
-	// into environments, and polishes the result.
+	if !f.lawless() {
+		f.learnLaw()
+	}
+	if f.lawless() && f.Err() == nil {
+		f.finishByShape()
+	}
+}
+
+// learnLaw is the default start. It chooses a network with a code for every trajectory, merges
+// the codes into environments, and polishes the result.
+func (f *fit) learnLaw() {
 	d := f.segment()
-	t := d.polish(d.trial)
+	if f.Trials = d.Trials; f.lawless() {
+		return
+	}
+	t := d.trial
 	d.alternate(t)
 	d.finish(t)
-	f.Found = d.found(len(f.data.Trajectories))
+	if f.Found = d.found(len(f.data.Trajectories)); !d.doubts(t) || d.windowed {
+		return
+	}
+	if margin := d.lawLead(t); d.cuts == nil {
+		d.race(f.Model, margin, 0)
+	} else { // forecasts know nothing of a change to come
+		d.race(f.Model, margin-tuning.LawLead/2, 0)
+	}
 }
 
 // inferCount gives random labels their count, which only inference can.

@@ -39,7 +39,11 @@ func FitWithHoldout(s *train.Session, data *series.Data, o Options, share float6
 		return nil, nil, err
 	}
 	o.Strategy, o.Envs = AllInOne, 0
-	pooled := f.aside(seen.WithoutPins(), o, &like.Model.Arch, 0.9)
+	only := &like.Model.Arch
+	if like.Model.Clock != nil {
+		o.Clock, only = ClockAlways, nil
+	}
+	pooled := f.aside(seen.WithoutPins(), o, only, 0.9)
 	scores, pooledScores := f.forecastHeld(like, f.Strategy, held), f.forecastHeld(pooled, AllInOne, held)
 	return found, &Holdout{len(held.Trajectories), scores.After.Value(), pooledScores.After.Value(), scores.LastValue.Value()}, s.Err()
 }

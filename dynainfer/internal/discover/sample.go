@@ -60,8 +60,7 @@ func (f *fit) coverData(find func(sample) *train.Trial) *train.Trial {
 	for i := range t.Tracks {
 		labels[t.Tracks[i].Source] = t.Labels[i]
 	}
-	b.Values, b.Most = tuning.PolishSample*b.Values, tuning.PolishSample*b.Most
-	wider := f.newTrial(t.Dynamics, f.draw(b, labels, nil), labels)
+	wider := f.newTrial(t.Dynamics, f.draw(b.Times(tuning.PolishSample), labels, nil), labels)
 	if t.Trainer.Converges() && !wider.Trainer.Converges() {
 		return t
 	}
@@ -152,7 +151,7 @@ func (f *fit) newTrial(d *model.Dynamics, from sample, labels []int) *train.Tria
 	t := &train.Trial{Loss: form.New(), Scaling: f.scaling, Units: series.Restrict(f.units(), from.members)}
 	for i, source := range from.members {
 		// A label is out of range only once the fit has failed.
-		t.Tracks, t.Labels = append(t.Tracks, t.Loss.Track(all[i], d.Arch.Hidden, &builders[0].Arena)), append(t.Labels, min(labels[source], d.Envs-1))
+		t.Tracks, t.Labels = append(t.Tracks, t.Loss.Track(all[i], &d.Arch, &builders[0].Arena)), append(t.Labels, min(labels[source], d.Envs-1))
 	}
 	t.Use(d)
 	return t

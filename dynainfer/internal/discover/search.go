@@ -29,6 +29,12 @@ func (f *fit) search(from sample) *train.Trial {
 	s.labels, s.envs = f.softLabels(from)
 	f.Trials, f.skipped, s.soft = nil, nil, true
 	best := s.best(f.candidates(f.Network.Hidden))
+	if f.lawless() {
+		return best.Trial
+	}
+	if f.suspecting {
+		f.suspected = f.suspectChanges(best.Trial)
+	}
 	// Under labels that ignore the environments, a hidden state would stand in for them.
 	open := f.SearchHidden && f.only == nil && f.Strategy != AllInOne && f.Strategy != Random
 	for open && best.Arch.Hidden < tuning.MostHidden && best.Arch.States < smooth.MaxStates && best.Rough() && !best.large() && !f.Hurried() {
@@ -103,6 +109,11 @@ func (s *search) compare(list []model.Architecture, ranked ...*candidate) []*can
 		if len(ranked) > 0 && (ranked[0].within(s.exact) || s.Hurried()) {
 			break
 		}
+		if s.soft && s.racing && len(ranked) > 0 && a.Degree == 0 {
+			if s.racing = false; s.concedes(ranked[0]) {
+				break
+			}
+		}
 		// With a code each, a simple network that leaves only noise cannot be beaten.
 		if s.soft && len(ranked) > 0 && a.Degree == 0 && ranked[0].Loss.Noise().OnlyNoise(s.scaling) {
 			s.skipped = append(s.skipped, a)
@@ -114,6 +125,19 @@ func (s *search) compare(list []model.Architecture, ranked ...*candidate) []*can
 		}
 	}
 	return ranked
+}
+
+// concedes reports whether the clock has won against the polynomials, and a hidden state would
+// not change that. Larger networks cost the most where they gain the least.
+func (s *search) concedes(best *candidate) bool {
+	if !s.doubts(best.Trial) {
+		return false
+	}
+	if s.race(s.calibrate(best.Trial), s.lawLead(best.Trial), tuning.NoLawError); s.lawless() && s.SearchHidden && best.Arch.States < smooth.MaxStates {
+		s.rival.won = false
+		s.rival.won = !s.compare(s.candidates(best.Arch.Hidden + 1)[:1])[0].forecastsBetter(best, tuning.HiddenGain)
+	}
+	return s.lawless()
 }
 
 // begin returns a new network on the sample, with stretches held out.

@@ -16,7 +16,7 @@ import (
 // to stay there. So it starts with plenty, may start again with more if it is new, and
 // then drops those that it can spare.
 func (s *search) resolve(best *candidate, isNew bool) *candidate {
-	if s.Network.Substeps > 0 || s.only != nil {
+	if s.Network.Substeps > 0 || best.Arch.Map || s.only != nil {
 		return best
 	}
 	most, gain := tuning.MostSubsteps, tuning.SubstepGain

@@ -1,12 +1,12 @@
 package discover
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/loss"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/num"
-	"github.com/dynainfer-go/dynainfer/dynainfer/internal/predict"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/series"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/train"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/tuning"
@@ -22,29 +22,55 @@ type division struct {
 	trial   *train.Trial
 	cuts    cuts
 	origins []int // of each of its trajectories
+	// windowed says that it found regimes within long recordings, which a clock cannot.
+	windowed   bool
+	wholeError float64 // see errorOn
 }
 
-// segment finds the environments, and the changes between them. It cuts the trajectories where
-// they change and starts again, since until then they bend the dynamics, raise the noise or keep
-// an environment to themselves. A regime that fills no whole trajectory shows first as such an
-// environment in between, and is then found from its parts.
+// segment finds the environments and the changes between them, and polishes the model. Changes
+// bend the dynamics, raise the noise or keep an environment to themselves, so where it suspects
+// some it cuts the trajectories there and starts again.
 func (f *fit) segment() *division {
-	whole := f.divide(nil)
-	if f.Steady || f.Strategy != Infer || len(f.data.Grid) > 0 {
-		return whole
+	f.suspecting = !f.Steady && f.Strategy == Infer && len(f.data.Grid) == 0
+	windows := f.windows()
+	f.racing = windows == nil || len(f.data.Trajectories) >= tuning.FewRecordings
+	racing, whole := f.racing, f.divide(nil)
+	if !f.suspecting || f.lawless() {
+		return whole.polished()
 	}
-	best := f.refine(whole, tuning.MostSwitching)
-	// A few long recordings may all change, so that only windows of them differ.
-	if windows := f.windows(); windows != nil && !f.Hurried() && !(&candidate{Trial: best.trial}).within(tuning.GoodForLabels) {
-		if other := f.refine(f.divide(windows), 1); other.trial.Envs > 1 && other.error() < tuning.WindowGain*best.error() {
+	whole.suspecting, whole.racing = false, false
+	f = new(*whole.fit)
+	suspected := len(f.suspected) > 0 && float64(len(f.suspected)) <= tuning.MostSwitching*float64(len(whole.trial.Tracks))
+	if racing && (suspected || windows != nil) && f.doubts(whole.trial) {
+		f.race(f.calibrate(whole.trial), -tuning.LawLead, 0)
+	}
+	var best *division
+	if suspected && !f.Hurried() {
+		best = f.refine(f.divide(f.suspected), tuning.MostSwitching)
+	}
+	// Changes that leave as much scatter as before were only a way to fit it.
+	if best == nil || best.Scattered && f.Scattered && best.error() > tuning.WindowGain*whole.error() {
+		best = cmp.Or(f.refine(whole, tuning.MostSwitching), whole)
+	}
+	// Long recordings may all change, or change after the part that was trained on.
+	if windows != nil && !f.Hurried() && best.leavesDoubt(f) {
+		if other := f.refine(f.divide(windows), 1); other != nil && other.errorOn(f) < tuning.WindowGain*best.errorOn(f) {
+			other.windowed = true
 			return other
 		}
 	}
 	return best
 }
 
-// divide runs the search and the count on the data, cut as given.
-func (f *fit) divide(at cuts) *division {
+func (d *division) polished() *division {
+	if !d.lawless() {
+		d.trial = d.polish(d.trial)
+	}
+	return d
+}
+
+// cut returns a division that has no trial yet.
+func (f *fit) cut(at cuts) *division {
 	d := &division{fit: new(*f), cuts: at, origins: num.UpTo(len(f.data.Trajectories))}
 	if len(at) > 0 {
 		d.data, d.origins = f.data.Divide(at)
@@ -53,34 +79,80 @@ func (f *fit) divide(at cuts) *division {
 			d.data, d.known = f.data, f.known
 		}
 	}
-	d.trial = d.coverData(func(from sample) *train.Trial {
-		if d.Stated != nil {
-			return d.countStated(from)
-		}
-		return d.count(d.search(from), from)
-	})
 	return d
 }
 
-// refine divides the data again where a division's model says that it changes, until that stays
-// the same. It gives up where more than a share of the trajectories seem to change.
+// divide runs the search and the count on the data, cut as given.
+func (f *fit) divide(at cuts) *division {
+	d := f.cut(at)
+	d.trial = d.coverData(d.find)
+	return d
+}
+
+// refine polishes a division, and cuts the data again where its model says that it changes. It
+// returns nil if no trajectory does, or more than a share of them seem to.
 func (f *fit) refine(d *division, most float64) *division {
-	for pass := 0; pass < tuning.SwitchPasses && d.trial.Envs > 1 && !f.Hurried(); pass++ {
-		sampled := slices.Compact(slices.Sorted(slices.Values(num.Map(d.trial.Pairs(), func(p loss.Pair) int { return d.origins[p.Track.Source] }))))
-		q := f.query(f.calibrate(d.trial), series.Whole)
-		// The limit is as loose as the changes have made the model.
-		q.Model.Calibration.Limit, q.Known = 0, f.known.Only(sampled)
-		f.assign(q)
-		found := cuts{}
-		for source, segments := range q.Segments {
-			found[source] = num.Map(segments[1:], func(s predict.Segment) int { return s.From })
+	for round := 1; ; round++ {
+		next := f.alternateSegments(d.polished(), most)
+		if next == nil || next == d || f.Hurried() {
+			return next
 		}
-		if len(found) == 0 || float64(len(found)) > most*float64(len(sampled)) || found.near(d.cuts) {
+		// A law leaves a new search nothing to find, unless the count has changed.
+		if round == tuning.SwitchRounds || next.trial.Arch.Equation != nil && next.trial.Envs == d.trial.Envs {
+			return next
+		}
+		d = f.divide(next.cuts)
+	}
+}
+
+// alternateSegments is the paper's loop with segments for labels.
+func (f *fit) alternateSegments(d *division, most float64) *division {
+	for pass := 0; d.trial.Envs > 1 && f.Err() == nil && !f.lawless(); pass++ {
+		r, envs := f.readSparingly(d.trial, d.sampled())
+		at := r.cuts()
+		if len(at) == 0 || float64(len(at)) > most*float64(len(r)) {
 			break
 		}
-		d = f.divide(found)
+		if at.near(d.cuts) && len(envs) == d.trial.Envs || pass == tuning.SwitchPasses || f.Hurried() {
+			return d
+		}
+		d = f.recut(d, r, envs)
 	}
+	return nil
+}
+
+// sampled lists the whole trajectories that the trial has a part of.
+func (d *division) sampled() []int {
+	return slices.Compact(slices.Sorted(slices.Values(num.Map(d.trial.Pairs(), func(p loss.Pair) int { return d.origins[p.Track.Source] }))))
+}
+
+// recut trains a division's model on the segments of a reading, which has only some of its environments.
+func (f *fit) recut(old *division, r reading, envs []int) *division {
+	d := f.cut(r.cuts())
+	if d.Found, d.scaling = old.Found, old.scaling; len(envs) < old.trial.Envs {
+		d.Evidence, d.Counts = nil, nil
+	}
+	labels := make([]int, len(d.origins))
+	from := d.draw(d.budget().Times(tuning.PolishSample), d.known.Fixed, nil)
+	from.members = slices.DeleteFunc(slices.Clone(d.data.Order()), func(i int) bool { return r[d.origins[i]].segments == nil })
+	for _, i := range from.members {
+		whole := f.data.Trajectories[d.origins[i]]
+		for _, s := range r[d.origins[i]].segments {
+			if whole.Times[s.From] <= d.data.Trajectories[i].Times[0] {
+				labels[i] = slices.Index(envs, s.Env)
+			}
+		}
+	}
+	d.trial = d.newTrial(old.trial.WithEnvs(envs), from, labels)
+	d.trial.Loss = old.trial.Loss.Form().New()
+	d.Train(d.trial, tuning.Widening)
 	return d
+}
+
+// with adds the cuts of other trajectories.
+func (c cuts) with(more cuts) cuts {
+	maps.Copy(more, c)
+	return more
 }
 
 func (c cuts) near(other cuts) bool {
@@ -89,16 +161,17 @@ func (c cuts) near(other cuts) bool {
 	})
 }
 
-// windows cuts the free trajectories evenly, if they are few and long.
+// windows cuts the long free trajectories evenly, if they are few, or longer than a sample keeps.
 func (f *fit) windows() cuts {
-	if len(f.data.Trajectories) >= tuning.FewRecordings {
+	longest := slices.MaxFunc(f.data.Trajectories, func(a, b *series.Trajectory) int { return len(a.Times) - len(b.Times) })
+	if !f.suspecting || len(f.data.Trajectories) >= tuning.FewRecordings && len(longest.Times)/f.scaling.Stride <= tuning.DenseSamples {
 		return nil
 	}
 	total, at := 0, cuts{}
 	for _, tr := range f.data.Trajectories {
 		total += len(tr.Times)
 	}
-	length := max(tuning.Window*f.scaling.Stride, total/tuning.MostWindows)
+	length := max(tuning.Window*f.scaling.Stride, min(total/tuning.MostWindows, tuning.LongestWindow*f.scaling.Stride))
 	for _, u := range f.known.Units {
 		samples := f.data.Trajectories[u.Members[0]].MeasuredEnd()
 		for k, n := 1, samples/length; k < n && n >= tuning.FewestWindows && len(u.Members) == 1 && !u.Pinned; k++ {
@@ -115,6 +188,25 @@ func (f *fit) windows() cuts {
 func (d *division) error() float64 {
 	t := d.trial
 	return t.Loss.Noise().MeanSquare(train.Total(t.Score(d.Engine)).Squares, t.Values())
+}
+
+// errorOn is that on some of the whole trajectories, each segment under its own environment.
+func (d *division) errorOn(f *fit) float64 {
+	if d.wholeError == 0 {
+		q := f.query(f.calibrate(d.trial), series.Whole)
+		q.Known = f.known.Ordered(f.data.Order()).Few(tuning.RacedUnits)
+		assignments := f.assign(q)
+		for _, u := range q.Known.Units {
+			d.wholeError += assignments[u.Members[0]].Loss / float64(len(q.Known.Units))
+		}
+	}
+	return d.wholeError
+}
+
+// leavesDoubt reports whether the model's own errors are large, or larger than in training.
+func (d *division) leavesDoubt(f *fit) bool {
+	exact := d.errorOn(f) < num.Square(tuning.GoodForLabels*f.scaling.Change)
+	return !exact && (d.trial.Rough() || d.trial.Loss.Noise() == nil || tuning.WindowGain*d.errorOn(f) > d.error())
 }
 
 // found returns what the division's fit has to tell, by position in the undivided data. A

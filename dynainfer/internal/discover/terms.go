@@ -41,7 +41,7 @@ func (f *fit) seeksLaw(a *model.Architecture) bool {
 // and forecasts as well.
 func (f *fit) legislate(network *train.Trial) *train.Trial {
 	a := &network.Arch
-	if !f.seeksLaw(a) || network.Loss.Noise() == nil || !flow.OnLanes(network.Base) {
+	if !f.seeksLaw(a) || a.Doses != nil || a.Map || network.Loss.Noise() == nil || !flow.OnLanes(network.Base) {
 		return network
 	}
 	s := &lawSearch{fit: *f, library: terms.Library(network, f.Terms.Kinds, f.Terms.Extra), tried: map[string]bool{}}

@@ -13,6 +13,7 @@ var (
 	ErrTooLarge = errors.New("a limit is exceeded")
 	ErrSetting  = errors.New("a setting is impossible")
 	ErrDiverged = errors.New("the model diverges on most trajectories; try more substeps, a lower rate, or the logarithm for data that grows by orders of magnitude")
+	ErrNoLaw    = errors.New("the model groups curves by their shape, and has found no law that gives their rates")
 	ErrOtherFit = errors.New("the checkpoint is of another fit")
 	ErrDamaged  = errors.New("damaged")
 )

@@ -72,6 +72,9 @@ type Worker struct {
 	_       [64]byte
 }
 
+// NewWorker returns one that belongs to no pool, and never halts.
+func NewWorker() *Worker { return &Worker{engine: &Engine{Halted: func() bool { return false }}} }
+
 // loading identifies the weights that an evaluator holds.
 type loading struct {
 	d         *model.Dynamics

@@ -41,12 +41,14 @@ type member struct {
 
 // AdvanceMembers carries states, as [channel, member], over interval k of s.
 func (w *Worker) AdvanceMembers(state []float32, s *series.Series, k int) {
-	by, inputs := solverOf(w.base), w.rows.inputs
+	by := solverOf(w.base)
 	if ev, ok := w.evaluator.(*laneEvaluator); ok {
 		kernels.Axpy(state, 1, ev.cross(change, by, func(bank []float32) {
 			bank = bank[copy(bank, state):]
 			kernels.Scale(bank[:width], s.DT[k], ones)
-			for j, v := range s.U[k*inputs:][:2*inputs] {
+			w.rows.resize(1)
+			w.rows.set(0, s, k, s.Intervals())
+			for j, v := range w.rows.u {
 				kernels.Scale(bank[(1+j)*width:][:width], v, ones)
 			}
 		}))

@@ -63,7 +63,7 @@ func (v *intervals) set(row int, s *series.Series, k, end int) {
 		return
 	}
 	if v.dt[row] = s.DT[k]; len(ends) > 0 {
-		copy(ends, s.U[k*v.inputs:])
+		s.Ends(ends, k)
 	}
 }
 

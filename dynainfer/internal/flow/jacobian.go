@@ -16,12 +16,13 @@ type Batch struct {
 	Intervals int // of the longest
 	series    []*series.Series
 	steps     num.Lanes[float32] // laid out as inStep
+	ends      []float32
 }
 
 // Set reads the series, which must not change while the batch is in use.
 func (b *Batch) Set(list []*series.Series) {
 	d, inputs := list[0].Size, len(list[0].U)/len(list[0].Sample)
-	b.series, b.Intervals = list, 0
+	b.series, b.Intervals, b.ends = list, 0, num.Resized(b.ends, 2*inputs)
 	for _, s := range list {
 		b.Intervals = max(b.Intervals, s.Intervals())
 	}
@@ -34,7 +35,10 @@ func (b *Batch) Set(list []*series.Series) {
 				b.steps.Data[at], at = v, at+count
 			}
 			b.steps.Data[at], at = dt, at+count
-			for _, v := range s.U[k*inputs:][:2*inputs] {
+			if inputs > 0 {
+				s.Ends(b.ends, k)
+			}
+			for _, v := range b.ends {
 				b.steps.Data[at], at = v, at+count
 			}
 		}

@@ -42,9 +42,22 @@ func (f *filter) read(a *model.Architecture, n *Noise) {
 	f.Reset(a.States, f.batch.Intervals, len(f.tracks))
 	for lane, t := range f.tracks {
 		for c := range a.States {
-			f.readChannel(lane, t, c, c >= a.States-a.Hidden, n)
+			if c < a.States-a.Levels {
+				f.readChannel(lane, t, c, c >= a.States-a.Hidden, n)
+			} else {
+				f.readLevel(lane, t, c, n)
+			}
 		}
 		f.End(lane, t.Intervals())
+	}
+}
+
+// readLevel takes in a constant, of which only the prior is known.
+func (f *filter) readLevel(lane int, t *Track, c int, n *Noise) {
+	f.Measure(lane, 0, c, -float64(t.Z[c]), tuning.LevelVariance)
+	for k, dt := range t.DT {
+		f.Measure(lane, k+1, c, 0, tuning.VagueVariance*float64(len(t.DT)))
+		f.Step(lane, k, c, float64(t.Z[k*t.Size+c])-float64(t.Z[(k+1)*t.Size+c]), n.Process(c, dt))
 	}
 }
 

@@ -24,21 +24,48 @@ func (l likelihood) Noise() *Noise { return l.form.Noise }
 
 // Track starts spikes from a running median, and hidden states from derivatives of
 // the measured ones.
-func (l likelihood) Track(s series.Series, hidden int, memory *num.Arena[float32]) Track {
-	t, measured := Track{Series: s, Excess: memory.Take(len(s.X)), scale: memory.Copy([]float32{1})}, s.Size-hidden
+func (l likelihood) Track(s series.Series, a *model.Architecture, memory *num.Arena[float32]) Track {
+	t, measured := Track{Series: s, Excess: memory.Take(len(s.X)), scale: memory.Copy([]float32{1})}, s.Size-a.Hidden
 	t.Z = memory.Copy(s.Z)
 	t.Restart = t.Z
-	clear(t.Excess)
-	for c := range measured {
+	if clear(t.Excess); a.Map && !s.Complete() {
+		t.skipUnmeasured(memory)
+	}
+	for c := 0; c < measured && len(a.Doses) == 0 && !a.Map; c++ {
 		t.screenSpikes(c, l.Noise().Sigma(c))
 	}
-	for c := measured; c < s.Size && !l.Noise().Untied; c++ {
+	for c := measured; c < s.Size-a.Levels && !l.Noise().Untied; c++ {
 		t.differentiate(c, c-measured, l.Noise())
 	}
-	if hidden > 0 {
+	for c := range a.Levels {
+		t.average(s.Size-a.Levels+c, c)
+	}
+	if a.Hidden > 0 {
 		t.guess = memory.Copy(t.Z)
 	}
 	return t
+}
+
+// skipUnmeasured takes the two sides of a gap as unrelated. A line between them says nothing of
+// where a map has been.
+func (t *Track) skipUnmeasured(memory *num.Arena[float32]) {
+	t.DT = memory.Copy(t.DT)
+	for k := range t.DT {
+		if !t.Measured(k) || !t.Measured(k+1) {
+			t.DT[k] = 0
+		}
+	}
+}
+
+// average sets channel c to the mean of channel from.
+func (t *Track) average(c, from int) {
+	var sum float32
+	for k := range t.Sample {
+		sum += t.Row(t.Z, k)[from]
+	}
+	for k := range t.Sample {
+		t.Row(t.Z, k)[c] = sum / float32(len(t.Sample))
+	}
 }
 
 // differentiate sets channel c to a local slope of channel from, over a wider

@@ -20,7 +20,7 @@ type Loss interface {
 	// Noise is nil where the data is taken as it is.
 	Noise() *Noise
 	// Track gives a series, whose last channels may be hidden, its first estimates.
-	Track(s series.Series, hidden int, memory *num.Arena[float32]) Track
+	Track(s series.Series, a *model.Architecture, memory *num.Arena[float32]) Track
 	// Score sets the misfit of every pair. Rollouts also restart at the forced knots.
 	Score(e *Engine, d *model.Dynamics, pairs []Pair, forced []bool)
 	// Tabulate scores every track under every environment, as [track, environment].

@@ -80,6 +80,17 @@ func (n *Noise) Noisy() bool {
 	return n != nil && slices.Max(n.Measurement) > num.Square(tuning.CleanNoise)
 }
 
+// Unlike reports whether some channel's measurements are plainly noisier under n, or quieter.
+func (n *Noise) Unlike(other *Noise) bool {
+	for c := 0; n != nil && other != nil && c < len(n.Measurement); c++ {
+		own, others := n.Measurement[c]+num.Square(tuning.CleanNoise), other.Measurement[c]+num.Square(tuning.CleanNoise)
+		if max(own/others, others/own) > tuning.OtherNoise {
+			return true
+		}
+	}
+	return false
+}
+
 // Rough reports whether the model's own error is a noticeable part of a typical
 // change, and more than the slack that noise leaves it.
 func (n *Noise) Rough(sc *series.Scaling) bool {
@@ -224,7 +235,10 @@ func Settle(l Loss, e *Engine, d *model.Dynamics, pairs []Pair, how tuning.Settl
 	}
 	least := max(tuning.LeastVariance, slices.Max(n.Model[:measured])/tuning.WidestErrorRatio)
 	for c := range states {
-		n.Model[c] = max(n.Model[c], least, how.Slack*how.Slack*n.Measurement[c%measured])
+		if n.Model[c] = max(n.Model[c], least, how.Slack*how.Slack*n.Measurement[c%measured]); c >= states-d.Arch.Levels {
+			n.Model[c] = least
+			continue
+		}
 		total := (n.Measurement[c] + n.Model[c]) / (before.Measurement[c] + before.Model[c])
 		change = max(change, math.Abs(math.Log(total)), math.Abs(math.Log(n.Model[c]/before.Model[c]))/2)
 	}

@@ -21,7 +21,7 @@ func (rollout) Noise() *Noise                                      { return nil 
 func (rollout) Smooth(*Engine, *model.Dynamics, []Pair, Smoothing) {}
 func (rollout) Rollouts(t *Track) series.Series                    { return *t.rolled() }
 
-func (l rollout) Track(s series.Series, _ int, _ *num.Arena[float32]) Track {
+func (l rollout) Track(s series.Series, _ *model.Architecture, _ *num.Arena[float32]) Track {
 	// Nothing can be rolled out before the first measurement.
 	t := Track{Series: s.WaitFor(s.FirstMeasured())}
 	if l.form.Derivative {

@@ -35,11 +35,13 @@ func possibleShapes(sc *series.Scaling) (shapes []Shape) {
 }
 
 // Factor multiplies both of a track's variances in channel c, where that is at z.
-func (t *Track) Factor(n *Noise, c int, z float32) float64 {
+func (t *Track) Factor(n *Noise, c int, z float32) float64 { return t.Scale() * n.shapeAt(c, z) }
+
+func (n *Noise) shapeAt(c int, z float32) float64 {
 	if c < len(n.Shapes) && n.Shapes[c].Share > 0 {
-		return t.Scale() * n.Shapes[c].at(z)
+		return n.Shapes[c].at(z)
 	}
-	return t.Scale()
+	return 1
 }
 
 // shapeEvidence compares the shares of tuning.Shares. It takes each cell's error, as the

@@ -45,6 +45,9 @@ type Architecture struct {
 	// Offsets gives each CoDA environment weights of its own, added to what its
 	// code gives. Adaptation needs them beyond the span of the codes.
 	Offsets bool `json:"offsets"`
+	// Map says that one Euler step is the law itself, from one generation to the next.
+	Map bool `json:"map,omitempty"`
+	Frame
 	// Equation holds the formulas of that family.
 	Equation *Equation `json:"equation,omitempty"`
 
@@ -88,7 +91,10 @@ func (a *Architecture) Check() error {
 	case a.Walls && a.Net != reactionName:
 		return fault.Setting("edges", "only the reaction network has walls")
 	}
-	return a.Family().Check(a)
+	if err := a.checkFrame(); err != nil {
+		return err
+	}
+	return a.Family().Check(a.inner())
 }
 
 func (a *Architecture) checkGrid() error {
@@ -106,18 +112,26 @@ func (a *Architecture) checkWidth() error {
 }
 
 // layer builds one network.
-func (a *Architecture) layer() nn.Layer { return nn.Scaled(a.Family().Build(a), float32(a.Gain)) }
+func (a *Architecture) layer() nn.Layer {
+	return a.around(nn.Scaled(a.Family().Build(a.inner()), float32(a.Gain)))
+}
 
 // Weights counts those of one network.
 func (a *Architecture) Weights() int { return nn.Size(a.layer().Params()) }
 
 func (a *Architecture) String() string {
-	text := a.Family().Describe(a)
-	if a.Hidden > 0 {
-		text += ", " + num.Plural(a.Hidden, "hidden state")
+	text := a.Family().Describe(a.inner())
+	if a.Hidden > a.Levels {
+		text += ", " + num.Plural(a.Hidden-a.Levels, "hidden state")
+	}
+	if a.Levels > 0 {
+		text += ", own offsets"
 	}
 	if a.Model != LEADS {
 		text += fmt.Sprintf(", codes of length %d", a.Code)
+	}
+	if a.Map {
+		return text + ", as a map"
 	}
 	return text + ", " + num.Plural(a.Substeps, a.Solver+" step") + " a sample"
 }

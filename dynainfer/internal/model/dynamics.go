@@ -33,6 +33,14 @@ func NewDynamics(b *Base, envs int) *Dynamics {
 	return &Dynamics{Base: b, Envs: envs, Params: make([]float32, b.Shared+envs*b.Own)}
 }
 
+// ClockName stands for the network of a model that has none.
+const ClockName = "clock"
+
+// Lawless returns dynamics that have a shape and no weights, for such a model.
+func Lawless(states, inputs, envs int) *Dynamics {
+	return NewDynamics(&Base{Arch: Architecture{Net: ClockName, States: states, Inputs: inputs}}, envs)
+}
+
 // SharedPart returns the parameters that all environments have in common.
 func (d *Dynamics) SharedPart() []float32 { return d.Params[:d.Shared] }
 

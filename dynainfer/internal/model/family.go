@@ -70,12 +70,14 @@ type Request struct {
 	Single bool
 	// Change is the typical change of a value between knots, scaled.
 	Change float64
+	// Generations says that the samples may be those of a map.
+	Generations bool
 }
 
 // form fills in what every family has.
 func (r *Request) form(f Family) Architecture {
 	return Architecture{
-		Net: f.Name(), States: r.States, Hidden: r.Hidden, Inputs: r.Inputs, Grid: r.Grid, Walls: r.Walls, Custom: r.Custom,
+		Net: f.Name(), States: r.States, Hidden: r.Hidden, Inputs: r.Inputs, Grid: r.Grid, Walls: r.Walls, Custom: r.Custom, Frame: r.Frame,
 		Gain: cmp.Or(r.Gain, 1), Solver: cmp.Or(r.Solver, "rk4"), Substeps: cmp.Or(r.Substeps, 1), Model: r.Model, Code: cmp.Or(r.Code, 2),
 	}
 }
@@ -88,13 +90,23 @@ func (r *Request) Candidates() (list []Architecture, err error) {
 	}
 	for _, f := range families {
 		if r.Net == "" || r.Net == f.Name() {
-			list = append(list, f.Candidates(r)...)
+			list = append(list, r.withMaps(f.Candidates(r))...)
 		}
 	}
 	for i := range list {
 		err = cmp.Or(err, list[i].Check())
 	}
 	return list, err
+}
+
+// withMaps appends each form as a map. Those come second, since a flow is also a map.
+func (r *Request) withMaps(flows []Architecture) []Architecture {
+	for _, a := range flows {
+		if a.Map, a.Solver, a.Substeps = true, "euler", 1; r.Generations && !r.Single && r.Custom == nil && r.Solver == "" && r.Substeps == 0 {
+			flows = append(flows, a)
+		}
+	}
+	return flows
 }
 
 // Names lists the families that a user can ask for.

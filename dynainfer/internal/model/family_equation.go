@@ -56,6 +56,9 @@ type Units struct {
 // UnitsOf returns those of a scaling.
 func UnitsOf(sc *series.Scaling) (u Units) {
 	for j, scale := range sc.Scale {
+		if input := j - sc.Channels; input >= 0 && input < len(sc.Timings) && sc.Timings[input].Dose {
+			scale /= sc.TimeUnit // a rate of infusion
+		}
 		value := formula.Sum(formula.Number(sc.Mean[j]), formula.Product(formula.Number(scale), formula.Var(j)))
 		if gain := formula.Number(sc.TimeUnit / scale); j < sc.Channels && sc.Log {
 			// The mean goes outside, where it cannot overflow.

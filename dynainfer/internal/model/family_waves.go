@@ -22,7 +22,7 @@ type waves struct{}
 func (waves) Name() string { return "waves" }
 
 func (f waves) Candidates(r *Request) []Architecture {
-	if r.Net == "" && (len(r.Grid) > 0 || r.Degree > 0 || r.Width > 0 || r.Single || r.Variables() > tuning.MostPeriodicVariables) {
+	if r.Net == "" && (len(r.Grid) > 0 || r.Degree > 0 || r.Width > 0 || r.Single || r.Framed() || r.Variables() > tuning.MostPeriodicVariables) {
 		return nil
 	}
 	a := r.pointwise(f)
@@ -87,6 +87,9 @@ func (waves) Seed(d *Dynamics, data []*series.Series) {
 		basis = num.AppendOrthonormal(basis, slices.Clone(column))
 	}
 	sin, cos := make([]float64, n), make([]float64, n)
+	if d.Arch.Framed() {
+		variables = variables[:d.Arch.States-d.Arch.Levels]
+	}
 	for i, values := range variables {
 		span, best := max(slices.Max(values)-slices.Min(values), 1), -1.0
 		// The gaps widen as the peaks lose their use.

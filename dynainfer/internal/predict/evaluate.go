@@ -60,6 +60,9 @@ func (t *Errors) merge(other *Errors) {
 // Evaluate forecasts each trajectory from its prefix. After each block it calls
 // progress, if that is set, with the trajectories that are done.
 func (q *Query) Evaluate(progress func(done int, sofar *Errors)) (*Evaluation, error) {
+	if q.Model.Clock != nil {
+		return q.evaluateByShape()
+	}
 	const mostSuspects, mostStarts = 10_000, 500
 	m, n, done := q.Model, len(q.Data.Trajectories), 0
 	sc := m.Scaling
@@ -71,6 +74,7 @@ func (q *Query) Evaluate(progress func(done int, sofar *Errors)) (*Evaluation, e
 	}
 	deviations := math.Sqrt2 * math.Erfcinv(tuning.FalseAlarms/float64(values)) // Bonferroni's bound
 	err := q.each(func(block []verdict) {
+		m := q.Model
 		rollouts := q.project(block, &individuals{Model: m}, true)
 		forecasts := rollouts
 		for i := range block {
@@ -113,32 +117,45 @@ func (q *Query) Evaluate(progress func(done int, sofar *Errors)) (*Evaluation, e
 
 func (q *Query) compare(t *Errors, memory *num.Arena[float64], v *verdict, fromStart, fromPrefix *flow.Stretch) {
 	sc, tr := q.Model.Scaling, q.Data.Trajectories[v.source]
-	size := tr.Size()
-	rollout, last := memory.Take(len(tr.States)), memory.Take(size)
-	q.restore(rollout, v, fromStart.S, fromStart.Path)
-	forecast := rollout
-	if fromPrefix != fromStart {
-		forecast = memory.Take(len(tr.States))
-		q.restore(forecast, v, fromPrefix.S, fromPrefix.Path)
+	values := memory.Take(len(tr.States))
+	q.restore(values, v, fromStart.S, fromStart.Path)
+	if t.compareRollout(sc, tr, values); fromPrefix != fromStart {
+		q.restore(values, v, fromPrefix.S, fromPrefix.Path)
 	}
-	num.Fill(last, math.NaN())
-	for k := range tr.Times {
-		for c := range sc.Channels {
-			for j := c * sc.Points; j < (c+1)*sc.Points; j++ {
-				want, got := tr.States[k*size+j], rollout[k*size+j]
-				if math.IsNaN(want) {
-					continue
-				}
+	if v.rows < len(tr.Times) {
+		t.compareForecast(sc, tr, v.rows, values, memory.Take(tr.Size()))
+	}
+}
+
+func (t *Errors) compareRollout(sc *series.Scaling, tr *series.Trajectory, rollout []float64) {
+	for at, c := 0, 0; at < len(rollout); at += sc.Points {
+		for j := at; j < at+sc.Points; j++ {
+			if want, got := tr.States[j], sc.Nearest(rollout[j], tr.States[j], c); !math.IsNaN(want) {
 				t.Squares.add(num.Square(want - got))
 				t.Relative.add(min(math.Abs((want-got)/(want+1e-8)), series.MaxMagnitude))
 				t.Scaled[c].add(num.Square(sc.State(want, c) - sc.State(got, c)))
-				if k < v.rows {
-					last[j] = want
-				} else if !math.IsNaN(last[j]) {
-					t.After.add(num.Square(want - forecast[k*size+j]))
-					t.LastValue.add(num.Square(want - last[j]))
-					t.Level.add(num.Square(want - sc.Restore(0, c)))
-				}
+			}
+		}
+		if c++; c == sc.Channels {
+			c = 0
+		}
+	}
+}
+
+// compareForecast scores what follows so many rows. last is scratch for one sample.
+func (t *Errors) compareForecast(sc *series.Scaling, tr *series.Trajectory, rows int, forecast, last []float64) {
+	num.Fill(last, math.NaN())
+	for k := range tr.Times {
+		for j, want := range tr.States[k*len(last):][:len(last)] {
+			switch {
+			case math.IsNaN(want):
+			case k < rows:
+				last[j] = want
+			case !math.IsNaN(last[j]):
+				c := j / sc.Points
+				t.After.add(num.Square(want - sc.Nearest(forecast[k*len(last)+j], want, c)))
+				t.LastValue.add(num.Square(want - sc.Nearest(last[j], want, c)))
+				t.Level.add(num.Square(want - sc.Nearest(sc.Restore(0, c), want, c)))
 			}
 		}
 	}
@@ -151,7 +168,8 @@ func (q *Query) suspectsIn(v *verdict, deviations float64) (found []Suspect) {
 	for cell, excess := range t.Excess {
 		if c := cell % t.Size; excess > 0 && t.Deviations(q.Model.Loss.Noise(), cell) > deviations {
 			sample := int(t.Sample[cell/t.Size])
-			found = append(found, Suspect{v.source, sample, c, q.Data.Trajectories[v.source].States[sample*sc.Channels+c], sc.Restore(float64(t.Z[cell]), c)})
+			value := q.Data.Trajectories[v.source].States[sample*sc.Channels+c]
+			found = append(found, Suspect{v.source, sample, c, value, sc.Nearest(sc.Restore(float64(t.Z[cell]), c), value, c)})
 		}
 	}
 	return found

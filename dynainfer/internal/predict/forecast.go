@@ -3,6 +3,7 @@ package predict
 import (
 	"slices"
 
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/clock"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/flow"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/num"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/series"
@@ -19,6 +20,14 @@ type Forecast struct {
 // Forecast predicts each trajectory at its given times, with bands that should cover a
 // share of the samples if that is positive. It calls visit in parallel.
 func (q *Query) Forecast(times func(source int) []float64, share float64, visit func(source int, f Forecast)) error {
+	if q.Model.Clock != nil {
+		return q.eachUnit(func(c *clock.Worker, u series.Unit) {
+			for at, a := range q.labelByShape(c, u, q.Model.Clock.Priors()) {
+				tr := q.Data.Trajectories[u.Members[at]]
+				visit(u.Members[at], q.forecastByShape(c, u, a, tr, q.Prefix(tr), times(u.Members[at]), share))
+			}
+		})
+	}
 	q.times = times
 	return q.each(func(block []verdict) {
 		under := q.individualise(block)
@@ -41,6 +50,7 @@ func (q *Query) Forecast(times func(source int) []float64, share float64, visit 
 				q.restore(f.Upper, v, p.S, upper)
 			}
 			q.restore(f.States, v, p.S, p.Path)
+			q.Model.Scaling.Wrap(f.States, f.Lower, f.Upper)
 			visit(v.source, f)
 		})
 	})

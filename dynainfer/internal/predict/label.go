@@ -161,20 +161,7 @@ func (q *Query) decide(members []verdict, fixed int) {
 			odds[env] += c.cost(m)
 		}
 	}
-	best, margin := fixed, 0.0
-	if best == num.Absent {
-		best = cluster.Best(0, odds)
-	}
-	if own := odds[best]; len(odds) > 1 {
-		odds[best] = math.Inf(1)
-		margin, odds[best] = slices.Min(odds)-own, own
-	}
-	softmin(odds)
-	probability := odds[best]
-	if fixed != num.Absent {
-		clear(odds)
-		odds[fixed] = 1
-	}
+	best, margin, probability := choose(odds, fixed)
 	for i := range members {
 		v := &members[i]
 		count, m := v.count(), v.misfits[best]
@@ -184,6 +171,24 @@ func (q *Query) decide(members []verdict, fixed int) {
 		}
 		v.settled = (margin > tuning.DecisiveMargin || len(odds) == 1) && c.within(tuning.PlainDeviations, m, count)
 	}
+}
+
+// choose returns the environment of least cost, unless one is fixed, with its lead and its
+// probability. It turns the costs into the odds that hold once the choice is known.
+func choose(odds []float64, fixed int) (best int, margin, probability float64) {
+	if best = fixed; best == num.Absent {
+		best = cluster.Best(0, odds)
+	}
+	if own := odds[best]; len(odds) > 1 {
+		odds[best] = math.Inf(1)
+		margin, odds[best] = slices.Min(odds)-own, own
+	}
+	softmin(odds)
+	if probability = odds[best]; fixed != num.Absent {
+		clear(odds)
+		odds[fixed] = 1
+	}
+	return best, margin, probability
 }
 
 // softmin turns costs into probabilities in proportion to e^−cost.

@@ -6,10 +6,12 @@ import (
 	"math"
 	"slices"
 
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/clock"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/cluster"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/flow"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/loss"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/model"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/num"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/series"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/tuning"
 )
@@ -24,6 +26,20 @@ type Model struct {
 	FromStart bool
 	// Steady rules out changes of environment within a trajectory.
 	Steady bool
+	// Clock, if set, answers every query, and the dynamics have no weights.
+	Clock *clock.Model
+}
+
+// Keep returns the model with only some of its environments.
+func (m *Model) Keep(envs []int) *Model {
+	out := *m
+	if out.Dynamics = m.WithEnvs(envs); m.Clock != nil {
+		out.Clock = m.Clock.Keep(envs)
+	}
+	if margins := m.Calibration.Margins; margins != nil {
+		out.Calibration.Margins = num.Map(envs, func(env int) []float64 { return margins[env] })
+	}
+	return &out
 }
 
 // Calibration is what the training data says about a model's errors.
@@ -48,6 +64,25 @@ type Calibration struct {
 	Widen float64 `json:"widen,omitempty"`
 	// Own, if set, makes a forecast infer that code from its prefix.
 	Own *Own `json:"own,omitempty"`
+	// Sensings holds the noise of each adaptation's data that had another. A trajectory takes the likeliest.
+	Sensings []Sensing `json:"sensings,omitempty"`
+	// Alarm is nil for a model that cannot be monitored, or was stored without one.
+	Alarm *Alarm `json:"alarm,omitempty"`
+}
+
+// Sensing is the noise of some later data, and what goes with it.
+type Sensing struct {
+	Loss     loss.Form `json:"loss"`
+	Discount float64   `json:"discount"`
+	Limit    float64   `json:"limit"`
+}
+
+// Sensed returns the model for data of that noise alone.
+func (m *Model) Sensed(s Sensing) *Model {
+	out := *m
+	c := &out.Calibration
+	out.Loss, c.Discount, c.Limit, c.Sensings, c.Own, c.Widen = s.Loss.New(), s.Discount, s.Limit, nil, nil, 0
+	return &out
 }
 
 // Own describes the errors that remain when each trajectory has a code of its own.

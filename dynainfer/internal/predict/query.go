@@ -1,6 +1,10 @@
 package predict
 
 import (
+	"slices"
+
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/clock"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/cluster"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/flow"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/loss"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/num"
@@ -59,6 +63,13 @@ type verdict struct {
 // Assign returns the environment of each trajectory that is in a unit.
 func (q *Query) Assign() ([]Assignment, error) {
 	out := make([]Assignment, len(q.Data.Trajectories))
+	if q.Model.Clock != nil {
+		return out, q.eachUnit(func(c *clock.Worker, u series.Unit) {
+			for at, a := range q.labelByShape(c, u, q.Model.Clock.Priors()) {
+				out[u.Members[at]] = a
+			}
+		})
+	}
 	return out, q.each(func(block []verdict) {
 		for i := range block {
 			out[block[i].source] = block[i].Assignment
@@ -66,11 +77,42 @@ func (q *Query) Assign() ([]Assignment, error) {
 	})
 }
 
+// each visits the verdicts, while the query's model is that for their noise.
 func (q *Query) each(visit func([]verdict)) error {
+	whole, known := q.Model, q.Known
+	if q.Segments = map[int][]Segment{}; whole.Calibration.Sensings == nil {
+		return q.eachBlock(visit)
+	}
+	defer func() { q.Model, q.Known = whole, known }()
+	models := append([]*Model{whole}, num.Map(whole.Calibration.Sensings, whole.Sensed)...)
+	costs := make([]float64, len(q.Data.Trajectories)*len(models))
+	for j, m := range models {
+		probe := &Query{Engine: q.Engine, Model: new(*m), Data: q.Data, Known: known, Prefix: q.Prefix, Err: q.Err}
+		probe.Model.Steady = true
+		if err := probe.eachBlock(func(block []verdict) {
+			for i := range block {
+				costs[block[i].source*len(models)+j] = block[i].misfits[block[i].Env].Capped().Cost()
+			}
+		}); err != nil {
+			return err
+		}
+	}
+	for j, m := range models {
+		q.Model, q.Known = m, new(*known)
+		q.Known.Units = slices.DeleteFunc(slices.Clone(known.Units), func(u series.Unit) bool {
+			return cluster.Best(0, costs[u.Members[0]*len(models):][:len(models)]) != j
+		})
+		if err := q.eachBlock(visit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (q *Query) eachBlock(visit func([]verdict)) error {
 	const pairsPerWorker, valuesPerWorker = 1 << 13, 1 << 20
 	m, workers := q.Model, q.Engine.Pool.Size()
 	q.builders, q.bounds = make([]builder, workers), num.Map(num.UpTo(m.Envs), m.boundsFor)
-	q.Segments = map[int][]Segment{}
 	var block []verdict
 	var misfits []loss.Misfit
 	var odds []float64
@@ -95,7 +137,7 @@ func (q *Query) each(visit func([]verdict)) error {
 			v, b := &block[i], &q.builders[w.Index]
 			tr := q.Data.Trajectories[v.source]
 			v.rows, v.misfits, v.odds = q.Prefix(tr), misfits[i*m.Envs:][:m.Envs], odds[i*m.Envs:][:m.Envs]
-			v.track = m.Loss.Track(b.Series(tr, v.rows), m.Arch.Hidden, &b.Arena)
+			v.track = m.Loss.Track(b.Series(tr, v.rows), &m.Arch, &b.Arena)
 		})
 		q.label(block, units[:n], misfits)
 		for i := range block {

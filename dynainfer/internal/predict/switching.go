@@ -29,8 +29,9 @@ func (q *Query) findSwitches(block []verdict, units []series.Unit) {
 	for _, u := range units {
 		// Only a misfit on the high side leaves a second environment something to gain.
 		v := &block[first]
+		plain := loss.Misfit{Squares: v.misfits[v.Env].Squares * max(v.track.Scale(), 1)}
 		if first += len(u.Members); !q.Model.Steady && q.Model.Envs > 1 && len(u.Members) == 1 && !u.Pinned &&
-			v.track.Intervals() >= tuning.ShortestSwitching && !c.within(tuning.SwitchDeviations, v.misfits[v.Env], v.count()) {
+			v.track.Intervals() >= tuning.ShortestSwitching && !c.within(tuning.SwitchDeviations, plain, v.count()) {
 			suspects = append(suspects, v)
 		}
 	}
@@ -44,7 +45,8 @@ func (q *Query) findSwitches(block []verdict, units []series.Unit) {
 		}
 	}
 	q.placeChanges(switching)
-	q.settleSegments(switching)
+	q.smoothSegments(switching)
+	q.settleSegments(q.confirmSegments(switching))
 }
 
 // withUnlikeEnds drops the short tracks whose first and last thirds prefer the same
@@ -97,7 +99,7 @@ func (q *Query) runs(verdicts []*verdict) (all []cluster.Runs) {
 		step := spacing(&v.track)
 		r := cluster.Runs{Intervals: v.track.Intervals(), Envs: q.Model.Envs}
 		for start := 0; start <= r.Intervals-tuning.ShortestSegment; start += step {
-			part := new(v.track.Part(start, min(start+tuning.RunSpacings*step, r.Intervals)))
+			part := new(v.track.Part(start, min(start+tuning.LongestRun, r.Intervals)))
 			for env := range r.Envs {
 				pairs = append(pairs, loss.Pair{Track: part, Env: env})
 			}
@@ -113,16 +115,22 @@ func (q *Query) runs(verdicts []*verdict) (all []cluster.Runs) {
 	return all
 }
 
-// segments charges a change for naming its place and its environment. Charges are in units of
-// the track's own level of error, which is what remains once its changes are allowed for.
+// ChangeCharge is the deviance that a change must gain: that of naming its place and its environment.
+func ChangeCharge(intervals, envs int) float64 {
+	return tuning.SwitchEvidence + 2*math.Log(float64(max(intervals, 1))) + math.Log(float64(envs))
+}
+
+// segments takes the charges in units of the track's own level of error, which is what remains
+// once its changes are allowed for.
 func (c *Calibration) segments(r cluster.Runs, v *verdict) (segments []cluster.Segment) {
-	change := (tuning.SwitchEvidence + 2*math.Log(float64(r.Intervals)) + math.Log(float64(r.Envs))) / c.Discount
-	for level, pass := 1.0, 0; pass < tuning.LevelPasses; pass++ {
+	change := ChangeCharge(r.Intervals, r.Envs) / c.Discount
+	least := min(1, 1/v.track.Scale()) // since a change makes a sensor seem noisy
+	for level, pass := least, 0; pass < tuning.LevelPasses; pass++ {
 		var cost float64
 		if segments, cost = r.Segments(level*float64(min(v.track.Size, tuning.MostRestartGain)), level*change); len(segments) < 2 {
 			break
 		}
-		level = max(cost/float64(v.count()), 1)
+		level = max(cost/float64(v.count()), least)
 	}
 	return segments
 }
@@ -141,10 +149,10 @@ func (q *Query) placeChanges(verdicts []*verdict) {
 		for at := 1; at < len(v.segments); at++ {
 			before, after := v.segments[at-1], v.segments[at]
 			// Halves of the neighbours keep the changes in order.
-			c := change{v, at, max(before.From, after.From-tuning.RunSpacings*step), max(after.From-2*step, (before.From+after.From)/2+1), min(after.From+2*step, (after.From+after.To)/2)}
+			c := change{v, at, max(before.From, after.From-tuning.LongestRun), max(after.From-2*step, (before.From+after.From)/2+1), min(after.From+2*step, (after.From+after.To)/2)}
 			pairs = append(pairs, loss.Pair{Track: new(v.track.Part(c.start, c.last)), Env: before.Env})
 			for knot := c.first; knot <= c.last; knot++ {
-				pairs = append(pairs, loss.Pair{Track: new(v.track.Part(knot, min(after.To, after.From+tuning.RunSpacings*step))), Env: after.Env})
+				pairs = append(pairs, loss.Pair{Track: new(v.track.Part(knot, min(after.To, after.From+tuning.LongestRun))), Env: after.Env})
 			}
 			changes = append(changes, c)
 		}
@@ -175,11 +183,57 @@ func (q *Query) placeChanges(verdicts []*verdict) {
 	}
 }
 
-// settleSegments estimates each segment's states under its own environment, and completes the verdicts.
-func (q *Query) settleSegments(verdicts []*verdict) {
-	m, c := q.Model, &q.Model.Calibration
+// scoreSegments returns the verdicts' segments in order, and the misfits of each under every environment.
+func (q *Query) scoreSegments(verdicts []*verdict) (parts []*loss.Track, table []loss.Misfit) {
+	for _, v := range verdicts {
+		for _, s := range v.segments {
+			parts = append(parts, new(v.track.Part(s.From, s.To)))
+		}
+	}
+	table = make([]loss.Misfit, len(parts)*q.Model.Envs)
+	q.Model.Loss.Tabulate(q.Engine, q.Model.Dynamics, parts, table)
+	return parts, table
+}
+
+// confirmSegments joins a segment to a neighbour whose environment explains it about as well. Such a
+// one was chosen for its fresh start. It returns the verdicts that still change.
+func (q *Query) confirmSegments(verdicts []*verdict) []*verdict {
+	c, envs := &q.Model.Calibration, q.Model.Envs
+	_, table := q.scoreSegments(verdicts)
+	return slices.DeleteFunc(verdicts, func(v *verdict) bool {
+		for i := range v.segments {
+			s, costs := &v.segments[i], num.Map(table[:envs], c.cost)
+			table = table[envs:]
+			best, least := s.Env, costs[s.Env]+tuning.SwitchEvidence/2
+			if s.To-s.From < tuning.ShortestSegment {
+				least = math.Inf(1)
+			}
+			for _, j := range []int{i - 1, i + 1} {
+				if j >= 0 && j < len(v.segments) && costs[v.segments[j].Env] < least {
+					best, least = v.segments[j].Env, costs[v.segments[j].Env]
+				}
+			}
+			s.Env = best
+		}
+		joined := v.segments[:1]
+		for _, s := range v.segments[1:] {
+			if last := &joined[len(joined)-1]; last.Env == s.Env {
+				last.To = s.To
+			} else {
+				joined = append(joined, s)
+			}
+		}
+		if v.segments = joined; len(joined) == 1 {
+			v.segments = nil
+		}
+		return v.segments == nil
+	})
+}
+
+// smoothSegments estimates each segment's states under its own environment.
+func (q *Query) smoothSegments(verdicts []*verdict) {
+	m := q.Model
 	var pairs []loss.Pair
-	var parts []*loss.Track
 	// Neighbours share a knot, so they take turns.
 	for turn := range 2 {
 		pairs = pairs[:0]
@@ -192,13 +246,12 @@ func (q *Query) settleSegments(verdicts []*verdict) {
 		}
 		m.Loss.Smooth(q.Engine, m.Dynamics, pairs, loss.Smoothing{Steps: tuning.SmoothingSteps, Outliers: true})
 	}
-	for _, v := range verdicts {
-		for _, s := range v.segments {
-			parts = append(parts, new(v.track.Part(s.From, s.To)))
-		}
-	}
-	table := make([]loss.Misfit, len(parts)*m.Envs)
-	m.Loss.Tabulate(q.Engine, m.Dynamics, parts, table)
+}
+
+// settleSegments completes the verdicts.
+func (q *Query) settleSegments(verdicts []*verdict) {
+	m, c := q.Model, &q.Model.Calibration
+	parts, table := q.scoreSegments(verdicts)
 	for _, v := range verdicts {
 		covered, total := make([]float64, m.Envs), 0.0
 		v.Switches, v.Unexplained = true, false
@@ -220,17 +273,11 @@ func (q *Query) settleSegments(verdicts []*verdict) {
 // nothing of what follows, so the track is cut there.
 func (v *verdict) inSamples() {
 	t, last := &v.track, v.segments[len(v.segments)-1]
-	sample := func(knot int) int {
-		for t.Sample[knot] == num.Absent {
-			knot++
-		}
-		return int(t.Sample[knot])
-	}
 	t.DT = slices.Clone(t.DT)
 	t.DT[last.From-1] = 0
 	for i := range v.segments {
 		s := &v.segments[i]
-		s.From, s.To, s.Earliest, s.Latest = sample(s.From), sample(s.To), sample(s.Earliest), sample(s.Latest)
+		s.From, s.To, s.Earliest, s.Latest = t.SampleFrom(s.From), t.SampleFrom(s.To), t.SampleFrom(s.Earliest), t.SampleFrom(s.Latest)
 	}
 	v.segments[len(v.segments)-1].To = v.rows
 }

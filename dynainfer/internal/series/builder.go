@@ -26,12 +26,14 @@ type knots struct {
 
 // Series returns the first samples of a trajectory.
 func (b *Builder) Series(tr *Trajectory, samples int) Series {
-	b.thinned.place(b.Scaling, tr.Times[:samples], b.Scaling.MinStep, tuning.LongestBridge)
+	b.thinned.place(b.Scaling, tr, tr.Times[:samples], b.Scaling.MinStep, tuning.LongestBridge)
 	s := b.begin(tr, &b.thinned)
 	b.scaleStates(&s, tr)
+	b.Scaling.unwrap(&s)
 	s.Z, s.Restart = s.X, s.X
 	if !s.Complete() {
 		s.Z = b.Copy(s.X)
+		b.guessJumps(&s, tr)
 		interpolate(s.Z, b.thinned.times)
 	}
 	b.censor(&s, tr)
@@ -40,9 +42,9 @@ func (b *Builder) Series(tr *Trajectory, samples int) Series {
 
 // Timeline returns a series with nothing measured and no Z, which has a knot at
 // every one of the times and bridges every gap. Where tr has inputs, the times
-// must be its first ones.
+// must begin with its own, and only doses may end before them.
 func (b *Builder) Timeline(tr *Trajectory, times []float64) Series {
-	b.full.place(b.Scaling, times, 0, math.Inf(1))
+	b.full.place(b.Scaling, tr, times, 0, math.Inf(1))
 	s := b.begin(tr, &b.full)
 	num.Fill(s.X, num.Missing)
 	s.Restart = s.X
@@ -67,7 +69,7 @@ func (b *Builder) censor(s *Series, tr *Trajectory) {
 
 func (b *Builder) begin(tr *Trajectory, k *knots) Series {
 	size := b.Scaling.Channels*b.Scaling.Points + b.Hidden
-	s := Series{Size: size, Sample: k.sample, DT: k.dt, X: b.Take(len(k.sample) * size), U: b.scaleInputs(tr, k)}
+	s := Series{Size: size, Sample: k.sample, DT: k.dt, X: b.Take(len(k.sample) * size), U: b.scaleInputs(tr, k), Timings: b.Scaling.Timings}
 	if o := b.Scaling.Opening; o != nil {
 		s.Opened = o.States
 	}
@@ -75,13 +77,18 @@ func (b *Builder) begin(tr *Trajectory, k *knots) Series {
 }
 
 // place skips samples closer than shortest. It divides a gap into at most so many
-// pieces, and takes the two sides of a longer one as unrelated.
-func (k *knots) place(sc *Scaling, given []float64, shortest, mostPieces float64) {
-	if slices.Equal(k.given, given) {
+// pieces, and takes the two sides of a longer one as unrelated. A dose gets a very
+// short interval of its own.
+func (k *knots) place(sc *Scaling, tr *Trajectory, given []float64, shortest, mostPieces float64) {
+	if slices.Equal(k.given, given) && !Dosed(sc.Timings) {
 		return
 	}
 	*k = knots{given, append(k.times[:0], given[0]), make([]int32, 1, len(given)), make([]float32, 0, len(given))}
 	for i := k.open(sc.Opening); i < len(given); i++ {
+		if sc.dosesAt(tr, i-1) {
+			brief := tuning.DoseShare * min(given[i]-given[i-1], sc.Step)
+			k.sample, k.dt, k.times = append(k.sample, num.Absent), append(k.dt, float32(brief/sc.TimeUnit)), append(k.times, given[i-1]+brief)
+		}
 		last := k.times[len(k.times)-1]
 		gap := given[i] - last
 		if gap < shortest && i > 0 && i < len(given)-1 {
@@ -150,6 +157,7 @@ func (b *Builder) scaleInputs(tr *Trajectory, k *knots) []float32 {
 		}
 	}
 	interpolate(u, k.times)
+	b.retime(u, tr, k)
 	return u
 }
 

@@ -15,14 +15,21 @@ import (
 // Units says how to scale a data set.
 type Units struct {
 	Log, TimeInput, Unscaled bool
-	// AsRecorded looks for no limits of sensors.
+	// AsRecorded looks for no limits of sensors, no angles and no doses.
 	AsRecorded bool
+	Doses      []int // inputs
 	Opening    *Opening
 }
 
 // Measure chooses the scaling of a data set, and checks all of the data against it.
 func Measure(d *Data, u Units) (*Scaling, error) {
 	sc := &Scaling{Channels: len(d.Channels), Inputs: len(d.Inputs), Points: num.Product(d.Grid), Log: u.Log, Time: u.TimeInput, Opening: u.Opening}
+	for j := range d.Inputs {
+		if slices.Contains(u.Doses, j) || !u.AsRecorded && !u.Log && len(d.Grid) == 0 && isPulsed(d, j) {
+			sc.Timings = append(sc.Timings, make([]Timing, sc.Inputs-len(sc.Timings))...)
+			sc.Timings[j].Dose = true
+		}
+	}
 	if err := sc.CheckValues(d); err != nil {
 		return nil, err
 	}
@@ -38,6 +45,13 @@ func (sc *Scaling) measure(d *Data, u Units) error {
 		if len(values) == 0 {
 			return fault.New(fault.ErrData, "channel %q has no measured value; leave it out", name)
 		}
+		if len(d.Grid) == 0 && !u.AsRecorded && !u.Log && !u.Unscaled {
+			if a, wraps := findAngle(d, c, low, high); wraps {
+				sc.Angles, sc.Mean, sc.Scale = append(sc.Angles, a), append(sc.Mean, 0), append(sc.Scale, a.Period/(2*math.Pi))
+				sc.Low, sc.High = append(sc.Low, -tuning.WildValue), append(sc.High, tuning.WildValue)
+				continue
+			}
+		}
 		sc.addChannel(num.Map(values, sc.warp), u.Unscaled)
 		low, high = sc.State(low, c), sc.State(high, c)
 		if !u.Unscaled && max(-low, high) > tuning.WildValue { // a fill value, which says nothing of the range
@@ -47,8 +61,15 @@ func (sc *Scaling) measure(d *Data, u Units) error {
 		sc.Low, sc.High = append(sc.Low, low), append(sc.High, high)
 	}
 	for c := range d.Inputs {
-		values, _, _ := sampleChannel(d, func(tr *Trajectory) []float64 { return tr.Inputs }, c, sc.Inputs, sc.Points)
-		sc.addChannel(values, u.Unscaled)
+		values, low, high := sampleChannel(d, func(tr *Trajectory) []float64 { return tr.Inputs }, c, sc.Inputs, sc.Points)
+		switch largest := max(-low, high); {
+		case sc.Timings == nil || !sc.Timings[c].Dose || u.Unscaled:
+			sc.addChannel(values, u.Unscaled)
+		case largest > 0: // which should move a state by a few deviations
+			sc.Mean, sc.Scale = append(sc.Mean, 0), append(sc.Scale, largest/tuning.LargestJump)
+		default:
+			return fault.New(fault.ErrData, "there is no dose in %q", d.Inputs[c])
+		}
 	}
 	if sc.Time {
 		values, _, _ := sampleChannel(d, func(tr *Trajectory) []float64 { return tr.Times }, 0, 1, 1)
@@ -144,13 +165,17 @@ func (sc *Scaling) measureTime(d *Data, unscaled bool) error {
 		return fault.New(fault.ErrData, "the times are too far apart to subtract")
 	}
 	sc.Stride, sc.TimeUnit = 1, 1
-	if !unscaled && length > tuning.DenseSamples {
+	if !unscaled && length > tuning.DenseSamples && !Dosed(sc.Timings) {
 		sc.Stride = sc.chooseStride(sampled, length)
 	}
 	if sc.Step = gap * float64(sc.Stride); sc.Stride > 1 {
 		sc.MinStep = sc.Step - gap/2
 	}
 	sc.MaxStep = max(tuning.LongestStep*sc.Step, longGap/tuning.LongGapPieces)
+	// A missing generation is a step of its own.
+	if sc.Stride == 1 && longGap < tuning.LongGapPieces*gap && !slices.ContainsFunc(gaps, func(g float64) bool { return math.Abs(g/gap-max(math.Round(g/gap), 1)) > tuning.EvenTimes/2 }) {
+		sc.MaxStep = (1 + tuning.EvenTimes) * sc.Step
+	}
 	if sc.Change = math.Sqrt(sc.meanSquareChange(sampled, sc.Stride)); !unscaled {
 		sc.TimeUnit = sc.Step / num.Clamp(sc.Change, tuning.LeastChange, tuning.MostChange)
 	}
@@ -175,7 +200,7 @@ func (sc *Scaling) meanSquareChange(trajectories []*Trajectory, lag int) float64
 	for _, tr := range trajectories {
 		for j := lag * size; j < len(tr.States); j++ {
 			c := j / sc.Points % sc.Channels
-			if change := sc.State(tr.States[j], c) - sc.State(tr.States[j-lag*size], c); !math.IsNaN(change) {
+			if change := sc.State(sc.Nearest(tr.States[j], tr.States[j-lag*size], c), c) - sc.State(tr.States[j-lag*size], c); !math.IsNaN(change) {
 				sum, n = sum+min(change*change, num.Square(tuning.WildChange)), n+1
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/fault"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/tuning"
 )
 
 // Scaling maps the user's units to the model's, in which each channel has unit
@@ -22,6 +23,9 @@ type Scaling struct {
 
 	// Sensors holds what each channel can show, or is nil if none has a limit.
 	Sensors []Sensor `json:"sensors,omitempty"`
+	Angles  []Angle  `json:"angles,omitempty"`
+	// Timings holds that of each of the data's own inputs, or is nil if all are linear and at once.
+	Timings []Timing `json:"timings,omitempty"`
 	// Opening, if set, begins every series.
 	Opening *Opening `json:"opening,omitempty"`
 
@@ -72,6 +76,9 @@ func (sc *Scaling) NetworkInputs() int { return len(sc.Mean) - sc.Channels }
 // Spacing is the typical time between samples.
 func (sc *Scaling) Spacing() float64 { return sc.Step / float64(sc.Stride) }
 
+// Even reports whether every gap in the training data was a whole number of steps.
+func (sc *Scaling) Even() bool { return sc.MaxStep < (1+2*tuning.EvenTimes)*sc.Step }
+
 // Knots bounds the length of a timeline over the times.
 func (sc *Scaling) Knots(times []float64) float64 {
 	return float64(len(times)) + (times[len(times)-1]-times[0])/sc.MaxStep
@@ -93,7 +100,7 @@ func (sc *Scaling) CheckValues(d *Data) error {
 			return fault.New(fault.ErrData, "trajectory %s has no measured value", d.Name(i))
 		}
 		for j := range sc.Inputs * sc.Points {
-			if !anyMeasured(tr.Inputs[j:], sc.Inputs*sc.Points) {
+			if !anyMeasured(tr.Inputs[j:], sc.Inputs*sc.Points) && (sc.Timings == nil || !sc.Timings[j].Dose) {
 				return fault.New(fault.ErrData, "trajectory %s has no value of input %q", d.Name(i), d.Inputs[j/sc.Points])
 			}
 		}

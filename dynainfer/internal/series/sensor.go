@@ -14,7 +14,7 @@ type Sensor struct {
 	Ceiling *Limit `json:"ceiling,omitempty"`
 }
 
-// Limit is one of them. One that is not censored is a zero that the data never crosses.
+// Limit is one of them. One that is not censored is a zero that only noise crosses.
 type Limit struct {
 	Value    float64 `json:"value"`
 	Censored bool    `json:"censored"`
@@ -37,7 +37,7 @@ func (sc *Scaling) Show(values []float64, tr *Trajectory, rows int) {
 			high = s.Ceiling.Value
 		}
 		for j := c; j < rows*sc.Channels; j += sc.Channels {
-			if tr.States[j] < low {
+			if tr.States[j] < low-2*max(0, low-sc.Restore(sc.Low[c], c)) { // by more than noise did in training
 				low = math.Inf(-1)
 			} else if tr.States[j] > high {
 				high = math.Inf(1)
@@ -55,6 +55,9 @@ func (sc *Scaling) Show(values []float64, tr *Trajectory, rows int) {
 func (sc *Scaling) findSensors(d *Data) {
 	sensors := make([]Sensor, sc.Channels)
 	for c := range sensors {
+		if slices.ContainsFunc(sc.Angles, func(a Angle) bool { return a.Channel == c }) {
+			continue
+		}
 		_, low, high := sampleChannel(d, statesOf, c, sc.Channels, 1)
 		// Experiments often start alike, so the first samples are no evidence of a pile.
 		values, _, _ := sampleChannel(d, func(tr *Trajectory) []float64 { return tr.States[sc.Channels:] }, c, sc.Channels, 1)
@@ -66,7 +69,7 @@ func (sc *Scaling) findSensors(d *Data) {
 		// A pile at zero is as likely to be true: nothing left, or nothing yet.
 		if piles[0] && low != 0 {
 			sensors[c].Floor = &Limit{low, true}
-		} else if low >= 0 && low < tuning.NearZero*(high-low) && !sc.Log {
+		} else if low >= -tuning.BelowZero*(high-low) && low < tuning.NearZero*(high-low) && !sc.Log {
 			sensors[c].Floor = &Limit{}
 		}
 	}

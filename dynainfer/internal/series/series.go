@@ -20,8 +20,9 @@ type Series struct {
 	Z []float32
 	// Restart holds what a rollout restarts from; NaN keeps the rollout's value.
 	Restart  []float32
-	Observed int // values in X
-	Opened   int // states that an Opening sets
+	Observed int      // values in X
+	Timings  []Timing // of the inputs; see Ends
+	Opened   int      // states that an Opening sets
 }
 
 // Intervals is the number of steps from knot to knot.
@@ -44,6 +45,14 @@ func (s *Series) FirstMeasured() (knot int) {
 		knot++
 	}
 	return knot
+}
+
+// SampleFrom returns the first sample at a knot or after it. It is Absent if there is none.
+func (s *Series) SampleFrom(knot int) int {
+	for s.Sample[knot] == num.Absent && knot < s.Intervals() {
+		knot++
+	}
+	return int(s.Sample[knot])
 }
 
 // MeasuredAfter counts the measured values at the ends of some intervals.

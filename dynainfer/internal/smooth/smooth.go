@@ -70,6 +70,12 @@ func (s *Smoother) End(lane, intervals int) {
 // Filter factors S. Each step of transition holds Φ(zₖ) − zₖ and then Aₖ, and must
 // stay as it is until the smoother is done with it. Unless keep is set, only Cost may follow.
 func (s *Smoother) Filter(transition *num.Lanes[float32], keep bool) {
+	s.Continue(transition, keep, nil)
+}
+
+// Continue is Filter for series that go on from an earlier run. The one step of carried holds
+// what Carry gave for each.
+func (s *Smoother) Continue(transition *num.Lanes[float32], keep bool, carried *num.Lanes[float64]) {
 	d := s.states
 	if s.transition = transition; s.forward == nil {
 		s.forward, s.logarithm = programs[d]().forward.New(), logarithm().New()
@@ -79,7 +85,9 @@ func (s *Smoother) Filter(transition *num.Lanes[float32], keep bool) {
 	}
 	m := s.forward
 	previous, totals, logDet := m.In(inPrevious), m.In(inTotals), s.logarithm.In(0)
-	clear(previous)
+	if clear(previous); carried != nil {
+		carried.Load(previous, 0)
+	}
 	clear(totals)
 	clear(logDet)
 	// A logarithm costs as much as a small step, so it takes as many pivots as cannot overflow.
@@ -101,6 +109,14 @@ func (s *Smoother) Filter(transition *num.Lanes[float32], keep bool) {
 	}
 	copy(s.totals[:lanes.Width], totals)
 	copy(s.totals[lanes.Width:], logDet)
+}
+
+// Carry writes what the filter remembers after its last interval: the inverse of L's last
+// diagonal block, and then the last innovations.
+func (s *Smoother) Carry(dst []float64, lane int) {
+	for i, at := 0, (s.intervals-1)*s.factor.Entries; i < len(dst); i++ {
+		dst[i] = s.factor.At(at+i, lane)
+	}
 }
 
 // Cost returns eᵀS⁻¹e and the logarithm of S's determinant, or +Inf and 0 if the

@@ -21,7 +21,7 @@ func newTestSession(t testing.TB, o Options) *Session {
 
 func trialOf(d *model.Dynamics, form loss.Form, all []series.Series, labels []int) *Trial {
 	t, memory := &Trial{Loss: form.New(), Labels: labels, Units: coretest.Singles(len(all))}, &num.Arena[float32]{}
-	t.Tracks = num.Map(all, func(s series.Series) loss.Track { return t.Loss.Track(s, 0, memory) })
+	t.Tracks = num.Map(all, func(s series.Series) loss.Track { return t.Loss.Track(s, &d.Arch, memory) })
 	t.Use(d)
 	return t
 }

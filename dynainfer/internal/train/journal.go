@@ -46,7 +46,7 @@ type runState struct {
 const (
 	finished = -1
 	// journalVersion changes whenever a recipe's sequence of runs does.
-	journalVersion = 3
+	journalVersion = 4
 
 	saveInterval = 5 * time.Second
 	// timeForEachKept holds marking and saving each under 2% of the time.

@@ -122,6 +122,11 @@ func (s *Session) Hurried() bool {
 	return s.Err() != nil || s.Cut != ""
 }
 
+// Late is Hurried for any goroutine. The caller must ask Hurried afterwards.
+func (s *Session) Late() bool {
+	return s.Halted() || s.MaxTime > 0 && time.Now().After(s.after(tuning.HurryAfter))
+}
+
 // Report tells the caller that a share of the remaining work is done.
 func (s *Session) Report(stage string, share float64, envs int, loss float64) {
 	s.report(Progress{stage, s.progress + share*(s.ceiling-s.progress), envs, loss})

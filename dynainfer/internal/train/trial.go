@@ -48,7 +48,7 @@ func (t *Trial) Use(d *model.Dynamics) {
 func (t *Trial) TakeAsMeasured(form loss.Form) {
 	t.Loss = form.New()
 	for i := range t.Tracks {
-		t.Tracks[i] = t.Loss.Track(t.Tracks[i].AsMeasured(), 0, nil)
+		t.Tracks[i] = t.Loss.Track(t.Tracks[i].AsMeasured(), &t.Arch, nil)
 	}
 	t.Use(t.Dynamics)
 }

@@ -61,7 +61,7 @@ const (
 	ClockTrialSteps  = 4          // of EM, which tell good starts from bad
 	ClockFinalSteps  = 20         // for the best start
 	ClockResamples   = 8          // each leaves out a different eighth
-	ClockSameGroups  = 0.8        // share of trajectories that stay together in much the same groups
+	ClockFarCode     = 12.0       // mean square distance of a code from its centre, which the Student distribution all but never passes
 	ClockGap         = 0.4        // density between two groups, relative to the thinner, that is no gap
 	ClockFalseAlarm  = 1.0 / 2000 // share of ordinary trajectories that may be called unexplained
 	ClockSpreadWorth = 1.5        // trajectories' worth of an axis' whole variance in its floor, against overfitting

@@ -12,6 +12,7 @@ const (
 	WildChange          = 3       // a larger change is a spike or a jump, and counts as this
 	WildValue           = 1e4     // deviations, which no dynamics reach
 	PileRatio           = 5       // times the commonest inner value: more than rounding or a plateau gives
+	BelowZero           = 0.005   // of the range, by which noise may cross
 	NearZero            = 0.1     // of the range: data that comes this near and never crosses, cannot
 	LeastChange         = 0.02    // keeps the unit of time finite where nothing moves
 	MostChange          = 2       // beyond this, samples are unrelated and no rate shows
@@ -22,6 +23,27 @@ const (
 	LongestStep    = 1.6  // typical steps; jitter stays whole, and a missing sample is divided
 	LongGapPieces  = 4    // bounds the knots that very uneven sampling costs
 	LongestBridge  = 100  // steps, after which the two sides of a gap say nothing of each other
+)
+
+// How the data was taken.
+const (
+	EvenTimes = 1e-3 // of a step, which times that were rounded for a file stay within
+	MapChange = 0.6  // samples that are closer than this trace out a flow
+	AngleEnds = 0.08 // of a turn, within which values come to its ends, or noise takes them past
+	WrapRatio = 4    // wraps for each jump halfway round, which a missing sample may make
+
+	LonePulses  = 0.9  // of an input's nonzero samples; a few doses follow each other
+	DoseShare   = 1e-3 // of an interval, in which the dynamics do next to nothing
+	LargestJump = 3    // deviations, so that a gain is near 1
+
+	TimingTrajectories = 16  // on which lags are compared,
+	TimingIntervals    = 600 // with so many intervals of each
+	MostTimedInputs    = 8   // since each has a regression on all the others
+	LongestLag         = 100 // samples
+	TimingCharge       = 4   // in deviance, for each trajectory
+
+	OffsetShare = 0.25 // of a channel's variance; less between trajectories leaves offsets little to explain
+	OffsetError = 1.5  // ratio of errors, by which a code of its own may beat an offset
 )
 
 // The networks that are tried.
@@ -67,6 +89,7 @@ const (
 const (
 	VagueVariance    = 4          // ties an unmeasured cell loosely to its last estimate
 	GuessVariance    = 0.5        // and a hidden one to the derivative, which fixes its meaning
+	LevelVariance    = 1          // an offset may be as large as all that the data does
 	HiddenRange      = 5          // nominal, for a derivative in units of a typical rate
 	SlopeNoise       = 0.1        // of a step; more noise needs a wider window for that derivative
 	LeastVariance    = 1e-10      // below this, float32 rounding would count as evidence
@@ -82,6 +105,7 @@ const (
 	LongestMove      = 1          // of an estimate in one step, beyond which no linearisation holds
 	SettledMove      = 0.02       // its square, the error of the linearisation, is below any noise
 	CleanNoise       = 0.005      // below this, smoothing gains less than it costs
+	OtherNoise       = 2          // ratio of variances, well beyond what a few trajectories estimate them to
 	RoughError       = 0.03       // of a change; beyond it the model's error shows in a forecast
 	LostSlack        = 0.14       // times σ: twice the variance of the slack that the search leaves
 	RoughSlack       = 0.3        // times σ: three times the slack that noise alone leaves
@@ -182,6 +206,8 @@ const (
 	NetworkGain     = 0.8     // ratio of errors that is more than luck in training
 	SubstepGain     = 0.5     // further training alone gains something, so finer steps must gain more
 	HiddenGain      = 0.7     // a hidden state makes forecasts need a longer prefix, so it must earn more
+	LostError       = 0.05    // of the variance, in forecasts to the end,
+	StrayRatio      = 4       // and so many times another network's
 	WorstMeanRatio  = 1.5     // a winner on typical stretches must not fail badly on a few
 	RunnerUp        = 1.5     // log ratio of errors that sharing the codes may yet reverse
 	Hopeless        = 3       // log ratio of errors that no growth makes up
@@ -231,10 +257,14 @@ const (
 // little from many values of each.
 type Budget struct{ Values, Fewest, Most int }
 
+// Times returns a larger budget.
+func (b Budget) Times(n int) Budget { return Budget{n * b.Values, b.Fewest, n * b.Most} }
+
 // Samples of large data.
 var (
 	SmallStateBudget = Budget{Values: 8_000, Fewest: 64, Most: 200}
 	LargeStateBudget = Budget{Values: 600_000, Fewest: 32, Most: 200}
+	ClockBudget      = Budget{Values: 100_000, Fewest: 200, Most: 600}
 )
 
 // What a sample must have, and what happens after it.
@@ -270,18 +300,25 @@ const (
 	ShortestReturning   = 36    // below this, a part in the middle is too short to be found
 	ChangePlaces        = 16    // that are tried at first; a change between two costs each only a little
 	WidestChangeSpacing = 6     // knots, so that short regimes of long series are not passed over
-	RunSpacings         = 8     // after which a filter has forgotten its start
+	LongestRun          = 64    // knots, after which a filter has forgotten its start
 	RunsAtOnce          = 256   // tracks times environments, which bounds the memory
 	MostRestartGain     = 16    // values that a fresh start fits for nothing
 	SwitchEvidence      = 4     // in deviance, on top of naming the place and the environment
 	LevelPasses         = 3     // the level and the changes settle each other by then
 	ChangeTail          = 0.025 // of the posterior, beyond each end of a change's range
+	SuspectedPlaces     = 8     // that are tried before there are environments
+	FaintChange         = 0.3   // of the charge, which such a rough place must earn to be refined,
+	LikelyChange        = 0.6   // and the best place, once another trajectory has earned it all
+	RareShare           = 0.7   // of the commonest environment's trajectories; few change in just the same way
+	NeededEnvs          = 3     // rare ones that prove true, after which the rest will too
+	SwitchRounds        = 2     // of the whole search
 	SwitchPasses        = 3     // of cutting and fitting again; a cleaner model shows more changes
 	MostSwitching       = 0.5   // of the trajectories; with more, it is the model that is wrong
 	SameChange          = 3     // samples, within which cutting again is not worth a fit
 	FewRecordings       = 12    // too few for each regime to fill one
 	Window              = 25    // knots, which tell a code and seldom span a change
 	FewestWindows       = 4     // of one recording, which leave two regimes a pair each
+	LongestWindow       = 60    // knots, or most would span a change
 	MostWindows         = 96    // beyond which windows grow longer instead
 	WindowGain          = 0.7   // ratio of errors; regimes always buy back some of a model's own
 
@@ -301,6 +338,44 @@ const (
 	MostComponents   = 12   // bounds the cost where the prefix says nothing
 	CodeDoubt        = 3    // times a code's own variance, to stand in for the shared weights' too
 	QuantileHalvings = 10   // a thousandth of the distance between components
+)
+
+// The race of the dynamics against a clock. Leads are log ratios of squared errors.
+const (
+	PlainNoise    = 0.1  // a network that leaves only so little noise has found a law
+	NoLawError    = 0.3  // of the variance; a polynomial that forecasts better is worth the larger networks
+	LawLead       = 0.35 // a rough network has seen what it forecasts, and is far the stronger claim
+	StartsExplain = 0.5  // of the variance of shapes, which leaves too little for groups
+	EasyShare     = 0.1  // of the usual error
+	RacedUnits    = 64   // which give a lead to within about 0.1
+)
+
+// Smoothings are the rates of a monitor's moving means: for a jump, and for a shift of half a deviation.
+var Smoothings = [...]float64{0.25, 0.07}
+
+// Monitoring. Innovations have unit variance.
+const (
+	PowerSmoothing   = 0.1    // of their squares
+	AlarmRows        = 20_000 // of the training data, which show a rate of one in a hundred directly,
+	AlarmUnits       = 16     // from at least so many trajectories
+	TailRows         = 100    // alarms come in runs, so fewer rows fix no quantile
+	LeastTail        = 0.4    // what white noise gives
+	AlarmShare       = 0.7    // of the false alarms; changes, and the luck of calibration, get the rest
+	LeastBias        = 1e-3   // so that even identical units are followed a little,
+	MostBias         = 1e4    // up to differences a hundred times the noise,
+	BiasRatio        = 5      // in steps of this
+	LearningRows     = 100    // of each unit, after which the prior no longer matters
+	FirstSteadiness  = 50     // values, which leave a level a fifth to move
+	LeastLevelSpread = 0.01   // of log variances
+	MostSquare       = 36     // that one value costs, so that a spike is no change
+	PlainFault       = 1e-8   // share of healthy rows that would score as high
+	FittingLevel     = 3      // mean square, which the right environment seldom passes
+	SureOfChange     = 0.9    // a probability; a closer lead would be reported back and forth
+
+	DeviatingSquare = 9              // three deviations,
+	DeviatingShare  = 0.25           // and half those of the worst channel
+	RowsAtOnce      = 1024           // fill the lanes many times over
+	MostWaiting     = 4 * LongestLag // rows, where they come far closer than in training
 )
 
 // Shares of a limit on time.

@@ -1,0 +1,192 @@
+package model
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/fault"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/num"
+	"github.com/dynainfer-go/dynainfer/internal/lanes"
+	"github.com/dynainfer-go/dynainfer/nn"
+)
+
+// Frame is what is known of the dynamics, whatever the network f. With levels b, angles θ and
+// doses d, which arrive as inputs over a very short interval,
+//
+//	x' = f(x − b, sin θ, cos θ, u) + G·d,  b' = 0
+type Frame struct {
+	// Levels counts the last hidden states, each of which is a trajectory's own offset in one channel.
+	Levels int    `json:"levels,omitempty"`
+	Angles []int  `json:"angles,omitempty"` // channels
+	Doses  []Dose `json:"doses,omitempty"`
+}
+
+// Dose is an input that makes a state jump.
+type Dose struct {
+	Input int `json:"input"`
+	State int `json:"state"` // or Absent for any
+}
+
+// Framed reports whether the network sees anything but the states and inputs as they are.
+func (f *Frame) Framed() bool { return f.Levels+len(f.Angles)+len(f.Doses) > 0 }
+
+// inner returns the architecture as its family sees it. Cosines count as inputs, and doses are zero.
+func (a *Architecture) inner() *Architecture {
+	in := *a
+	in.Frame, in.States, in.Hidden, in.Inputs = Frame{}, a.States-a.Levels, a.Hidden-a.Levels, a.Inputs+len(a.Angles)
+	return &in
+}
+
+func (a *Architecture) checkFrame() error {
+	measured, inputs := a.States-a.Hidden, num.Map(a.Doses, func(d Dose) int { return d.Input })
+	distinctBelow := func(values []int, limit int) bool {
+		sorted := slices.Compact(slices.Sorted(slices.Values(values)))
+		return len(values) == 0 || len(sorted) == len(values) && sorted[0] >= 0 && sorted[len(sorted)-1] < limit
+	}
+	if a.Framed() && len(a.Grid) > 0 || a.Levels != 0 && (a.Levels != measured || a.Levels > a.Hidden) || !distinctBelow(a.Angles, measured) || !distinctBelow(inputs, a.Inputs) ||
+		slices.ContainsFunc(a.Doses, func(d Dose) bool { return d.State < num.Absent || d.State >= measured }) {
+		return fault.Setting("net", "its levels, angles or doses do not suit its states and inputs")
+	}
+	return nil
+}
+
+// around puts a network of the inner architecture in the frame.
+func (a *Architecture) around(network nn.Layer) nn.Layer {
+	if !a.Framed() {
+		return network
+	}
+	moving := a.States - a.Levels
+	var seen, cosines []feature
+	for c := range moving {
+		own := plain(c)
+		if c < a.Levels {
+			own.less = moving + c
+		}
+		if slices.Contains(a.Angles, c) {
+			own.wave, cosines = sine, append(cosines, feature{c, own.less, cosine})
+		}
+		seen = append(seen, own)
+	}
+	for j := range a.Inputs {
+		seen = append(seen, plain(a.States+j))
+	}
+	for _, d := range a.Doses {
+		seen[moving+d.Input] = plain(num.Absent)
+	}
+	terms := []nn.Layer{nn.Chain(features(append(seen, cosines...)), network, a.spread(num.UpTo(moving)))}
+	for _, d := range a.Doses {
+		targets := num.UpTo(moving)
+		if d.State != num.Absent {
+			targets = []int{d.State}
+		}
+		terms = append(terms, nn.Chain(gains(fmt.Sprint("dose", d.Input), a.States+d.Input, len(targets)), a.spread(targets)))
+	}
+	return nn.Sum(terms...)
+}
+
+// spread gives the rates of some states their places among all.
+func (a *Architecture) spread(states []int) nn.Layer {
+	return features(num.Map(num.UpTo(a.States), func(c int) feature { return plain(slices.Index(states, c)) }))
+}
+
+type gainLayer struct {
+	nn.Layer
+	variable int
+}
+
+// gains multiplies one variable by each of n weights.
+func gains(name string, variable, n int) nn.Layer {
+	return gainLayer{nn.Func(nn.FuncConfig{
+		Out: n, Constants: []nn.Param{{Name: name, Shape: []int{n}, Role: nn.Constant}},
+		Eval: func(y, x, weights []float64) { floats.ScaleTo(y, x[variable], weights) },
+		VJP: func(dx, dWeights, dy, x, weights []float64) {
+			dx[variable] = floats.Dot(dy, weights)
+			floats.ScaleTo(dWeights, x[variable], dy)
+		},
+	}), variable}
+}
+
+func (l gainLayer) Trace(g *lanes.Graph, x, weights []lanes.Value) []lanes.Value {
+	return num.Map(weights[:nn.Size(l.Params())], func(w lanes.Value) lanes.Value { return g.Mul(w, x[l.variable]) })
+}
+
+// feature is a wave of one variable less another. An Absent variable is zero.
+type feature struct {
+	of, less int
+	wave     wave
+}
+
+type wave int
+
+const (
+	identity wave = iota
+	sine
+	cosine
+)
+
+func plain(variable int) feature { return feature{variable, num.Absent, identity} }
+
+func (f feature) at(x []float64) (value, slope float64) {
+	if f.of != num.Absent {
+		value = x[f.of]
+	}
+	if f.less != num.Absent {
+		value -= x[f.less]
+	}
+	switch f.wave {
+	case sine:
+		return math.Sincos(value)
+	case cosine:
+		return math.Cos(value), -math.Sin(value)
+	}
+	return value, 1
+}
+
+type featureLayer struct {
+	nn.Layer
+	list []feature
+}
+
+func features(list []feature) nn.Layer {
+	return featureLayer{nn.Func(nn.FuncConfig{
+		Out: len(list),
+		Eval: func(y, x, _ []float64) {
+			for i, f := range list {
+				y[i], _ = f.at(x)
+			}
+		},
+		VJP: func(dx, _, dy, x, _ []float64) {
+			for i, f := range list {
+				_, slope := f.at(x)
+				if f.of != num.Absent {
+					dx[f.of] += slope * dy[i]
+				}
+				if f.less != num.Absent {
+					dx[f.less] -= slope * dy[i]
+				}
+			}
+		},
+	}), list}
+}
+
+func (l featureLayer) Trace(g *lanes.Graph, x, _ []lanes.Value) []lanes.Value {
+	return num.Map(l.list, func(f feature) lanes.Value {
+		value := g.Const(0)
+		if f.of != num.Absent {
+			value = x[f.of]
+		}
+		if f.less != num.Absent {
+			value = g.Sub(value, x[f.less])
+		}
+		switch f.wave {
+		case sine:
+			return g.Sin(value)
+		case cosine:
+			return g.Cos(value)
+		}
+		return value
+	})
+}

@@ -34,6 +34,7 @@ func (s *server) learn(ctx context.Context, r *request) (*reply, error) {
 		return nil, err
 	}
 	settings.Threads, settings.Progress = r.Threads, s.progress()
+	r.Data.Options.Dose = settings.DoseInputs()
 	fit, base := dynainfer.Fit, (*dynainfer.Model)(nil)
 	if r.Model != "" {
 		if base, err = s.model(r); err != nil {

@@ -168,6 +168,6 @@ func (a *reply) addModel(m *dynainfer.Model) {
 	info := m.Info()
 	a.head["model"] = map[string]any{
 		"envs": m.Envs(), "channels": info.Channels, "inputs": append([]string{}, info.Inputs...), "grid": append([]int{}, info.Grid...),
-		"hidden": info.Hidden, "step": info.Step, "times": m.Notes[timesNote],
+		"doses": len(info.Settings.DoseInputs()), "hidden": info.Hidden, "step": info.Step, "times": m.Notes[timesNote],
 	}
 }

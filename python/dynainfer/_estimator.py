@@ -56,7 +56,8 @@ class DynaInfer(Settings):
     def fit(self, X: Any, y: Any = None, *, t: Any = None, u: Any = None, **columns: Any) -> Self:
         """Fits to X. y holds true labels, which are read only for the ARI and under assign="oracle"."""
         own = {name: getattr(self, name) for name in COLUMNS}
-        return self._learn(None, X, y, t, u, own | columns, {name: getattr(self, name) for name in SETTINGS})
+        settings = {name: getattr(self, name) for name in SETTINGS} | {"dose": columns.pop("dose", self.dose)}
+        return self._learn(None, X, y, t, u, own | columns, settings)
 
     def fit_predict(self, X: Any, y: Any = None, *, t: Any = None, u: Any = None, **columns: Any) -> Any:
         """Fits to X, and returns labels_."""

@@ -27,6 +27,8 @@ class VectorField:
             return self._of_named(t, x, u)
         states = np.asarray(x, np.float64)
         rows = _rows("x", states, len(info["channels"]) + info["hidden"], info["grid"])
+        if u is None and 0 < info["doses"] == len(info["inputs"]):  # the field is that between doses
+            u = np.zeros((info["doses"], *info["grid"]))
         if (u is None) == bool(info["inputs"]):
             raise DataError(f"the model's inputs, which u gives, are: {', '.join(info['inputs']) or 'none'}")
         arrays = {"x": rows, "t": _for_each("t", np.asarray(t, np.float64).reshape(-1), len(rows))}

@@ -1,10 +1,12 @@
+import pickle
+
 import numpy as np
 import pytest
 import sympy
 from conftest import CAPACITY, QUICK, RATES, T, alternate, growth, logistic
 from scipy.integrate import solve_ivp
 
-from dynainfer import DataError, DynaInfer, DynaInferWarning, SettingError
+from dynainfer import DataError, DynaInfer, DynaInferError, DynaInferWarning, SettingError
 
 
 def test_labels_and_probabilities(model):
@@ -96,6 +98,17 @@ def test_scipy_integrates_the_field(model):
         model.vector_field([1.0])
     with pytest.raises(SettingError, match="no environment"):
         model.vector_field([1.0], 7)
+
+
+def test_curves_with_no_law():
+    noise = np.random.default_rng(0).normal(0, 0.02, (24, len(T)))
+    x = np.exp(-((T - np.resize([2, 4], (24, 1))) ** 2)) + noise
+    fitted = pickle.loads(pickle.dumps(DynaInfer(net="clock").fit(x, t=T)))
+    assert alternate(fitted.labels_) and (fitted.predict_proba(x).argmax(1) == fitted.labels_).all()
+    assert fitted.forecast(x, prefix=12) == pytest.approx(x, abs=0.1)
+    assert fitted.equations_ == {0: {}, 1: {}} and len(fitted.segments(x)) == 24
+    with pytest.raises(DynaInferError, match="law"):
+        fitted.vector_field([1.0], 0)
 
 
 def test_inputs_and_names():

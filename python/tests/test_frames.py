@@ -90,6 +90,18 @@ def test_a_list_of_frames(frame_model, x):
         pd.testing.assert_frame_equal(got[["size"]], want, rtol=0.01)
 
 
+def test_doses():
+    x = np.array(
+        [(1 + i / 9) * np.exp(-RATES[i % 2] * T) + (T > 2) * 2 * np.exp(RATES[i % 2] * (2 - T)) for i in range(12)]
+    )
+    frame = long_frame(x)
+    doses = frame[frame.t == 2].assign(size=np.nan, amount=4.0)  # on rows of their own
+    fitted = DynaInfer(**QUICK).fit(both := pd.concat([frame, doses]), dose="amount")
+    assert alternate(fitted.labels_) and fitted.inputs_ == ["amount"] and "<svg" in fitted.report().html
+    assert fitted.forecast(both)["size"].to_numpy() == pytest.approx(x.ravel(), abs=0.02)
+    assert fitted.vector_field([1.0], fitted.labels_["p0"]) == pytest.approx([-RATES[0]], rel=0.02)
+
+
 def test_rates_by_name(frame_model, frame):
     rates = frame_model.vector_field(frame.head(25), frame_model.labels_["p0"])
     assert rates["size"].to_numpy() == pytest.approx(

@@ -71,9 +71,10 @@ func (m *Model) Info() Info {
 	}
 	if core.Clock != nil {
 		info.ByShape, info.Network, info.Codes = true, core.Clock.String(), core.Clock.Codes()
+		info.Logarithmic = num.Map(num.UpTo(len(m.channels)), func(c int) bool { return core.Clock.Populations[0].Channels[c].Knee > 0 })
 		return info
 	}
-	info.Network = core.Arch.String()
+	info.Network, info.Logarithmic = core.Arch.String(), num.Filled(len(m.channels), core.Scaling.Log)
 	if core.Code > 0 {
 		info.Codes = num.Map(num.UpTo(core.Envs), core.CodeOf)
 	}

@@ -143,6 +143,8 @@ type Info struct {
 	Prefix   int         // samples that a forecast starts from by default
 	Noise    []float64   // deviation of measurement noise in each channel, in the data's units (relative under Log); nil for clean data
 	Codes    [][]float64 // of each environment; nil under LEADS
+	// Logarithmic says of each channel whether the model takes its logarithm, at least of large values.
+	Logarithmic []bool
 }
 
 // Query says what to assign, forecast or evaluate. The zero value is a good

@@ -134,7 +134,7 @@ func (b *builder) contrast(from, to int, examples []example) []float64 {
 	if len(b.data.Grid) > 0 {
 		return nil
 	}
-	hidden := make([]float64, b.Model.Info().Hidden)
+	hidden := make([]float64, b.info.Hidden)
 	var differences, sizes []rootMeanSquare
 	for _, e := range examples {
 		for _, k := range spread(len(e.Times), max(1, mostSamples/len(examples))) {

@@ -14,7 +14,7 @@ import (
 
 // differences shows the model's explanation: equations and their parameters, or measures of curves.
 func (b *builder) differences() section {
-	s := section{Title: cmp.Or(when(len(b.names) == 1, "The dynamics"), "How the environments differ")}
+	s := section{Title: cmp.Or(when(len(b.names) == 1, "What the model says"), "How the environments differ")}
 	unit := timeUnits[0]
 	if b.explanation.Kind == dynainfer.ByMeasures {
 		unit = b.newView(mapped(spread(len(b.Assignments), 100), b.whole)).unit

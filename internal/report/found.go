@@ -41,7 +41,7 @@ func (b *builder) opening(errors []channelError) string {
 		say(true, "The trajectories differ by degrees, and were cut into %d bands of %s.", len(b.names), members)
 	default:
 		sorted = true
-		say(true, "The trajectories fall into %d environments of %s, each with its own %s.", len(b.names), members, cmp.Or(when(b.found("by-shape"), "shape"), "dynamics"))
+		say(true, "The trajectories fall into %d environments of %s, each with its own %s.", len(b.names), members, cmp.Or(when(b.info.ByShape, "shape"), "dynamics"))
 	}
 	say(sorted && unsure == 0, "Every label has a probability of at least %g.", sure)
 	say(sorted && unsure > 0, "For %s the label is in doubt, with a probability under %g.", count(unsure, "trajectory"), sure)

@@ -67,6 +67,7 @@ type builder struct {
 	data        *dynainfer.Dataset
 	layout      *trajio.Layout
 	summary     *trajio.Summary
+	info        dynainfer.Info
 	explanation *dynainfer.Explanation
 	names       []string
 	members     [][]int // the trajectories with a segment in each environment
@@ -77,7 +78,7 @@ type builder struct {
 // New describes a fit to d. It fails only if ctx is cancelled: a forecast that cannot be
 // made must not cost the user the fit.
 func New(ctx context.Context, title string, d *dynainfer.Dataset, result *dynainfer.Result, summary *trajio.Summary) (*Report, error) {
-	b := &builder{Result: result, data: d, layout: cmp.Or(summary.Columns, &trajio.Layout{}), summary: summary, names: result.Model.Envs()}
+	b := &builder{Result: result, data: d, layout: cmp.Or(summary.Columns, &trajio.Layout{}), summary: summary, info: result.Model.Info(), names: result.Model.Envs()}
 	b.members = make([][]int, len(b.names))
 	for i := range result.Assignments {
 		for _, s := range b.parts(i) {

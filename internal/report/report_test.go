@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"regexp"
 	"slices"
 	"strconv"
@@ -216,6 +217,24 @@ func TestAxisIsLogarithmicWhereTheModelIs(t *testing.T) {
 		if chart := r.Sections[1].Panels[0].Drawings[1].svg(""); strings.Contains(chart, ">100</text>") != log {
 			t.Errorf("log %v: %s", log, chart)
 		}
+	}
+}
+
+func TestGroupsByShapeShowNoTraining(t *testing.T) {
+	d, rng := decays(24, 2, 2), rand.New(rand.NewPCG(1, 2))
+	for i, tr := range d.Trajectories {
+		for j := range tr.States {
+			tr.States[j] = 1000 * math.Exp(-float64(1+i%2)*tr.Times[j/2]+0.1*rng.NormFloat64()) // noise that asks for logarithms
+		}
+	}
+	result := must(dynainfer.Fit(t.Context(), d, dynainfer.Settings{Net: dynainfer.Clock, Envs: 2}))
+	d.Trajectories[0].States[18] = 0
+	result.History = []dynainfer.Step{{Step: 0, Loss: 2}, {Step: 1, Loss: 1}}
+	r := describe(t, d, nil, result)
+	mustHave(t, render(t, r), "each with its own shape", "Errors by channel")
+	curves := r.Sections[1].Panels[0].Drawings
+	if slices.Contains(drawingNames(r), "loss") || !strings.Contains(curves[1].svg(""), ">100</text>") || strings.Contains(curves[0].svg(""), ">100</text>") {
+		t.Errorf("the charts are %v, and only the second channel, which has no zero, should be logarithmic", drawingNames(r))
 	}
 }
 

@@ -21,7 +21,7 @@ import (
 
 func (b *builder) training() section {
 	s := section{Title: "How the fit went", Folded: true, Panels: []panel{b.leastSure(), b.suspects(), b.holdout(), b.trials()}}
-	if !b.found("by-shape") { // or these would describe a network that lost
+	if !b.info.ByShape { // or these would describe a network that lost
 		s.Panels = append(s.Panels, b.loss(), b.moves())
 	}
 	var settings strings.Builder

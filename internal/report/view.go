@@ -84,7 +84,7 @@ func (b *builder) cell(states []float64, sample, channel int) []float64 {
 
 // onLogAxes returns the charted channels that the model takes the logarithm of, unless they have zeros.
 func (b *builder) onLogAxes() map[int]bool {
-	logarithmic, info := map[int]bool{}, b.Model.Info()
+	logarithmic := map[int]bool{}
 	for _, c := range b.charted {
 		hasZero := func(tr dynainfer.Trajectory) bool {
 			for j := c; j < len(tr.States); j += len(b.data.Channels) {
@@ -94,7 +94,7 @@ func (b *builder) onLogAxes() map[int]bool {
 			}
 			return false
 		}
-		if info.Settings.Log && len(b.data.Grid) == 0 && !slices.ContainsFunc(b.data.Trajectories, hasZero) {
+		if b.info.Logarithmic[c] && len(b.data.Grid) == 0 && !slices.ContainsFunc(b.data.Trajectories, hasZero) {
 			logarithmic[c] = true
 		}
 	}

@@ -106,16 +106,17 @@ func (s *source) table(arrays dynainfer.Arrays) ([]byte, error) {
 		if len(array.Shape) != 1 || i > 0 && array.Shape[0] != rows {
 			return nil, fmt.Errorf("column %q has shape %v", c.Name, array.Shape)
 		}
-		rows, text = array.Shape[0], append(appendQuoted(text, c.Name), ',')
+		rows, text = array.Shape[0], append(text, cellOf(c.Name)+","...)
 		switch values := array.Data.(type) {
 		case []float64:
 			cells[i] = func(text []byte, row int) []byte { return appendNumber(text, values[row]) }
 		case []int64:
+			levels := each(c.Levels, cellOf)
 			cells[i] = func(text []byte, row int) []byte {
 				if v := values[row]; c.Levels == nil {
 					return strconv.AppendInt(text, v, 10)
 				} else if v >= 0 && v < int64(len(c.Levels)) {
-					return appendQuoted(text, c.Levels[v])
+					return append(text, levels[v]...)
 				}
 				return text
 			}
@@ -139,8 +140,12 @@ func (s *source) table(arrays dynainfer.Arrays) ([]byte, error) {
 	return text, nil
 }
 
-func appendQuoted(text []byte, cell string) []byte {
-	return append(append(append(text, '"'), strings.ReplaceAll(cell, `"`, `""`)...), '"')
+// cellOf quotes only what might be misread, since a table without quotes is read faster.
+func cellOf(text string) string {
+	if !strings.ContainsAny(text, "\",;|#\\ \t\r\n") {
+		return text
+	}
+	return `"` + strings.ReplaceAll(text, `"`, `""`) + `"`
 }
 
 // appendNumber writes as Python does, but for ".0", so that Python recognises an id.

@@ -31,6 +31,8 @@ class Forecast(NamedTuple):
 
 def text(value: Any) -> str:
     """An id, a name or a label as the program writes it. A missing one is empty."""
+    if type(value) in (str, int):  # nearly all
+        return str(value)
     if isinstance(value, float | np.floating):
         return "" if np.isnan(value) else repr(float(value)).removesuffix(".0")
     return "" if value is None or type(value).__name__ in ("NAType", "NaTType") else str(value)

@@ -35,8 +35,14 @@ class Table(Source):
         self.columns = {name.strip(): values for name, values in columns}
         self.labels = {_name(label).strip(): label for label in frame.columns}
         self.indexed = set(index)
+        self.index: Any = None  # a table has one reply
 
     def ids(self, reply: Frame) -> Any:
+        if self.index is None:
+            self.index = self._find_ids(reply)
+        return self.index
+
+    def _find_ids(self, reply: Frame) -> Any:
         """The ids with the values and types that the frame has."""
         layout, found = reply.head["columns"], reply.head["ids"]
         names = layout.get("id") or ["trajectory"]
@@ -115,7 +121,7 @@ def _name(label: Any) -> str:
 
 
 def _id_text(key: Any) -> str:
-    return "/".join(text(part).strip() for part in (key if isinstance(key, tuple) else (key,)))
+    return "/".join(map(_id_text, key)) if isinstance(key, tuple) else text(key).strip()
 
 
 def _unused(name: str, taken: list[Any]) -> str:

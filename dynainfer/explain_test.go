@@ -173,3 +173,19 @@ func TestAFieldsPolynomialIsWrittenOutWithItsDifferences(t *testing.T) {
 		t.Errorf("the rate is %q", text)
 	}
 }
+
+func TestALawSurvivesTheErrorOfTheSolverThatMadeTheData(t *testing.T) {
+	// An adaptive solver errs a little in each step, in a way that no model can learn.
+	d, rng := &dynainfer.Dataset{Channels: []string{"N"}}, random(0)
+	for i := range 12 {
+		tr, n, capacity := dynainfer.Trajectory{Times: systems.EvenTimes(30, 0.25)}, 2+20*rng.Float64(), []float64{60, 90}[i%2]
+		for range tr.Times {
+			tr.States = append(tr.States, n)
+			n = capacity/(1+(capacity/n-1)*math.Exp(-0.25)) + 0.02*rng.NormFloat64()
+		}
+		d.Trajectories = append(d.Trajectories, tr)
+	}
+	if _, x := explained(t, d, dynainfer.Settings{}); x.Form.Get("N").Text != "c1*N - c2*N^2" || !slices.Equal(x.Differing, []string{"c2"}) {
+		t.Errorf("the form is %v, in which %v differ", x.Form, x.Differing)
+	}
+}

@@ -66,7 +66,7 @@ func (m *Model) Info() Info {
 	core := m.core
 	info := Info{
 		Settings: m.settings, Weights: len(core.Params), Prefix: core.Calibration.Prefix,
-		Channels: slices.Clone(m.channels), Inputs: slices.Clone(m.inputs), Grid: slices.Clone(core.Arch.Grid),
+		Channels: slices.Clone(m.channels), Inputs: slices.Clone(m.inputs), Covariates: slices.Clone(m.covariates), Grid: slices.Clone(core.Arch.Grid),
 		Hidden: core.Arch.Hidden, Step: core.Scaling.Spacing(),
 	}
 	if core.Clock != nil {

@@ -16,6 +16,7 @@ type Row struct {
 	ID   string
 	Time float64 // later than the trajectory's last
 	// States and Inputs are in the model's order. NaN is missing, and an input then holds its last value.
+	// The values of Info.Covariates follow the inputs.
 	States, Inputs []float64
 }
 
@@ -51,8 +52,6 @@ func (m *Model) Monitor(falseAlarms float64) (*Monitor, error) {
 		return nil, fault.Setting("false-alarms", "%v is not a share of the rows above 0 and up to 0.25", falseAlarms)
 	case m.core.Clock != nil:
 		return nil, ErrNoLaw
-	case m.core.Scaling.Opening != nil || len(m.covariates) > 0:
-		return nil, fault.New(fault.ErrMismatch, "a monitor cannot follow equations that state a start, use attributes or measure a formula")
 	case m.core.Loss.Noise() == nil:
 		return nil, fault.New(fault.ErrMismatch, "a monitor needs a model of the noise, which fields, very large states and losses other than the likelihood do not have")
 	}

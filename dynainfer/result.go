@@ -133,16 +133,17 @@ type Info struct {
 	Network  string   // the architecture in a few words
 	// ByShape says that no law forecast as well as curves in time do, and that the
 	// environments are groups of like curves.
-	ByShape  bool
-	Weights  int
-	Channels []string
-	Inputs   []string
-	Grid     []int
-	Hidden   int         // unmeasured states
-	Step     float64     // typical time between samples of the training data, in its units
-	Prefix   int         // samples that a forecast starts from by default
-	Noise    []float64   // deviation of measurement noise in each channel, in the data's units (relative under Log); nil for clean data
-	Codes    [][]float64 // of each environment; nil under LEADS
+	ByShape    bool
+	Weights    int
+	Channels   []string
+	Inputs     []string
+	Covariates []string // attributes that the user's equations read
+	Grid       []int
+	Hidden     int         // unmeasured states
+	Step       float64     // typical time between samples of the training data, in its units
+	Prefix     int         // samples that a forecast starts from by default
+	Noise      []float64   // deviation of measurement noise in each channel, in the data's units (relative under Log); nil for clean data
+	Codes      [][]float64 // of each environment; nil under LEADS
 	// Logarithmic says of each channel whether the model takes its logarithm, at least of large values.
 	Logarithmic []bool
 }

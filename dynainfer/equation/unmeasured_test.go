@@ -62,6 +62,34 @@ func TestADoseIsAbsorbedFromAnUnmeasuredDepot(t *testing.T) {
 	wantValues(t, x, "V", 30, 30)
 	wantValues(t, x, "ka", 1.2, 1.2)
 	wantForecast(t, r, d)
+	// The second trajectory had twice the dose that its rows state.
+	monitor := must(r.Model.Monitor(0))
+	for i, dose := range []float64{320, 160} {
+		var last dynainfer.Status
+		for k, at := range afterADose[:6] {
+			last = monitor.Observe(nil, dynainfer.Row{ID: strconv.Itoa(i), Time: at, States: d.Trajectories[11].States[k:][:1], Inputs: []float64{dose}})[0]
+		}
+		if last.Err != nil || last.Unexplained != (i == 1) || i == 0 && last.Env != 1 {
+			t.Errorf("under a dose of %v the status is %+v", dose, last)
+		}
+	}
+}
+
+func TestRepeatedDosesEnterAnUnmeasuredDepot(t *testing.T) {
+	d := sampled("C", systems.EvenTimes(24, 1), func(env int, dose, at float64) (level float64) {
+		for ka, k := 1.2, []float64{0.3, 0.1}[env]; at > 0; at -= 12 {
+			level += dose / 30 * ka / (ka - k) * (math.Exp(-k*at) - math.Exp(-ka*at))
+		}
+		return level
+	})
+	d.Inputs = []string{"amount"}
+	for i := range d.Trajectories {
+		given := make([]float64, 24)
+		given[0], given[12], d.Trajectories[i].Inputs = float64(100+20*i), float64(100+20*i), given
+	}
+	_, x := fitted(t, d, "gut' = amount - ka*gut; C' = ka*gut/V - k*C; gut(0) = 0; ka > 0.5", dynainfer.Settings{Dose: "amount"})
+	wantValues(t, x, "k", 0.3, 0.1)
+	wantValues(t, x, "V", 30, 30)
 }
 
 func TestAnyFormulaOfTheStatesMayBeMeasured(t *testing.T) {

@@ -28,6 +28,7 @@ func Follow(m *dynainfer.Model, o Options, input io.Reader, each func([]LiveRow)
 	if err != nil {
 		return err
 	}
+	r.stored.Input = slices.Concat(r.stored.Input, r.fitted.Covariates)
 	f, text, buffer := &follower{request: r, counts: map[string]float64{}}, o.decoded(input), make([]byte, 0, maxRowBytes+readBuffer)
 	for ended, overlong := false, false; !ended; {
 		n, err := text.Read(buffer[len(buffer):min(len(buffer)+readBuffer, cap(buffer))])

@@ -186,8 +186,8 @@ func (f *fit) inferCount() {
 
 // polish gives a trial its final network, and trains that in full.
 func (f *fit) polish(t *train.Trial) *train.Trial {
-	if f.Stated != nil {
-		return f.polishStated(t)
+	if f.Stated != nil || t.Arch.Equation != nil && (len(t.Arch.Grid) > 0 || (&candidate{Trial: t}).within(tuning.ExactLaw)) {
+		return f.polishEquation(t)
 	}
 	if law := f.legislateField(t); law != nil {
 		return law

@@ -35,11 +35,11 @@ func (f *fit) find(from sample) *train.Trial {
 		return f.countStated(from)
 	}
 	if f.settled || f.only != nil || f.FromStart {
-		return f.count(f.search(from), from)
+		return f.countLawfully(f.search(from), from)
 	}
 	f.settled = true
 	soft := f.searchTimings(from)
-	t := f.count(soft, from)
+	t := f.countLawfully(soft, from)
 	if !f.ungrouped && t.Arch.Hidden == 0 || !f.mayHaveOffsets(t) || f.Hurried() {
 		return t
 	}
@@ -51,6 +51,9 @@ func (f *fit) find(from sample) *train.Trial {
 		return t
 	}
 	if own := other.count(soft, from); !other.ungrouped {
+		if law := f.groupedByLaw(t); law != nil {
+			return law
+		}
 		*f, t = other, own
 	}
 	return t

@@ -29,8 +29,8 @@ func (f *fit) countStated(from sample) *train.Trial {
 	return t
 }
 
-func (f *fit) polishStated(t *train.Trial) *train.Trial {
-	if f.Train(t, tuning.Polishing); f.Remainder {
+func (f *fit) polishEquation(t *train.Trial) *train.Trial {
+	if f.Train(t, tuning.Polishing); f.Stated != nil && f.Remainder {
 		f.tryRemainder(t)
 	}
 	return t

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/cluster"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/flow"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/formula"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/model"
@@ -37,27 +38,79 @@ func (f *fit) seeksLaw(a *model.Architecture) bool {
 		a.Hidden == 0 && a.Variables() <= tuning.MostLawVariables && !f.Hurried()
 }
 
+// searchLaw returns a search from a network and the best that it finds, which may be nil.
+func (f *fit) searchLaw(network *train.Trial) (s *lawSearch, best *lawful) {
+	if a := &network.Arch; !f.seeksLaw(a) || a.Doses != nil || a.Map || network.Loss.Noise() == nil || !flow.OnLanes(network.Base) {
+		return nil, nil
+	}
+	s = &lawSearch{fit: *f, library: terms.Library(network, f.Terms.Kinds, f.Terms.Extra), tried: map[string]bool{}}
+	if f.Within(tuning.Widening.Share, true, func() { best = s.find(network) }); f.Hurried() {
+		return nil, nil
+	}
+	return s, best
+}
+
+func (f *fit) takeCount(s *lawSearch) {
+	f.Evidence, f.Counts, f.Scattered, f.Continuum, f.ungrouped = s.Evidence, s.Counts, s.Scattered, s.Continuum, s.ungrouped
+}
+
+// countLawfully is count, but for clean data that needed an MLP. An exact law spares it most of
+// the cost, which is in merging under that network and in polishing it.
+func (f *fit) countLawfully(soft *train.Trial, from sample) *train.Trial {
+	if soft.Arch.Width > 0 && f.Strategy == Infer && !f.lawless() && !soft.Loss.Noise().Noisy() && !soft.Rough() {
+		if s, best := f.searchLaw(soft); best != nil && best.law.Sparse() && best.Envs < soft.Envs && (&candidate{Trial: best.Trial}).within(tuning.ExactLaw) {
+			f.takeCount(s)
+			f.suspected = nil
+			f.holdOut(best.Trial)
+			return f.choose(f.validate(best.Trial))
+		}
+	}
+	return f.count(soft, from)
+}
+
 // legislate returns a sparse law in place of a polished network, if it finds one that fits
 // and forecasts as well.
 func (f *fit) legislate(network *train.Trial) *train.Trial {
-	a := &network.Arch
-	if !f.seeksLaw(a) || a.Doses != nil || a.Map || network.Loss.Noise() == nil || !flow.OnLanes(network.Base) {
+	s, best := f.searchLaw(network)
+	if best == nil {
 		return network
 	}
-	s := &lawSearch{fit: *f, library: terms.Library(network, f.Terms.Kinds, f.Terms.Extra), tried: map[string]bool{}}
-	var best *lawful
-	f.Within(tuning.Widening.Share, true, func() { best = s.find(network) })
-	if best == nil || !best.law.Sparse() || f.Hurried() {
-		return network
+	if !best.law.Sparse() {
+		return f.relabelled(network, s, best)
 	}
 	law, kept := f.judge(best.Trial, network)
 	if !kept {
 		return network
 	}
-	f.Evidence, f.Counts, f.Scattered, f.Continuum = s.Evidence, s.Counts, s.Scattered, s.Continuum
+	f.takeCount(s)
 	f.choose(law)
 	f.Train(best.Trial, tuning.Polishing)
 	return best.Trial
+}
+
+// groupedByLaw returns a law under which the trajectories fall into groups, or nil if there is
+// none. A network's errors may have hidden them, and would then pass for the offsets of sensors.
+func (f *fit) groupedByLaw(network *train.Trial) *train.Trial {
+	side := *f
+	side.Trials = slices.Clone(f.Trials)
+	law := side.legislate(network.Clone())
+	if law.Arch.Equation == nil || side.ungrouped {
+		return nil
+	}
+	*f = side
+	return law
+}
+
+// relabelled gives a network the labels of a sum that is too long to be a law, if that fits better
+// with fewer environments. The others only made up for the network's errors.
+func (f *fit) relabelled(network *train.Trial, s *lawSearch, sum *lawful) *train.Trial {
+	if sum.Envs >= network.Envs || !f.explains(sum.Trial) || sum.Deviance(f.Engine) > network.Deviance(f.Engine) {
+		return network
+	}
+	f.takeCount(s)
+	network.Adopt(cluster.NewPartition(sum.Labels, sum.Envs, len(f.known.Names), network.Residuals(f.Engine, true).Codes))
+	f.Train(network, tuning.Polishing)
+	return network
 }
 
 // find linearises, refits the proposals, and goes on from the best for as long as that
@@ -98,6 +151,8 @@ func (s *lawSearch) find(network *train.Trial) (best *lawful) {
 		switch {
 		case best == nil:
 			return nil
+		case round == 0 && shortest != nil && !s.explains(best.Trial) && sharesFloor(shortest.Trial, network) && sharesFloor(shortest.Trial, best.Trial):
+			return shortest
 		case s.explains(best.Trial) && best.law.Form() != counted:
 			counted, best = best.law.Form(), s.recount(best, best)
 		case !s.explains(best.Trial) && shortest != nil && round < tuning.LawRecounts:
@@ -152,6 +207,13 @@ func (f *fit) explains(t *train.Trial) bool {
 	return true
 }
 
+// sharesFloor reports whether a short law and a richer model have about the same small error. It
+// is then the data's own, such as that of the solver which made it.
+func sharesFloor(law, richer *train.Trial) bool {
+	own := law.Loss.Noise()
+	return !own.Noisy() && !law.Rough() && math.Abs(math.Log(own.Typical()/richer.Loss.Noise().Typical())) < math.Log(tuning.FloorRatio)
+}
+
 // recount finds the labels afresh under a law, which has none of the errors that make a
 // network see environments. It returns the best so far if they stay, or if they do not let
 // another law fit better than that.
@@ -174,7 +236,7 @@ func (s *lawSearch) recount(l, best *lawful) *lawful {
 		best = &lawful{t, l.law.As(t.Dynamics)}
 		clear(s.tried)
 	}
-	s.Found = side.Found
+	s.Found, s.ungrouped = side.Found, side.ungrouped
 	return best
 }
 
@@ -200,7 +262,7 @@ func (f *fit) judge(law, network *train.Trial) (*candidate, bool) {
 	exact := c.within(tuning.ExactLaw)
 	allowed := min(tuning.LawShortfall*float64(law.Arch.States+max(0, network.Envs-law.Envs)), tuning.ParameterCharge*float64(len(network.Params)))
 	asWell := shortfall < allowed && !rival.forecastsBetter(c, tuning.NetworkGain)
-	return c, f.explains(law) && (exact || asWell) && !hidesOutliers(law, network)
+	return c, (f.explains(law) || sharesFloor(law, network)) && (exact || asWell) && !hidesOutliers(law, network)
 }
 
 // hidesOutliers reports whether a law fits only by dismissing values that a network explains.

@@ -124,6 +124,8 @@ func (mo *Monitor) check(row *Row, u *unit) error {
 		return fault.New(fault.ErrMismatch, "the row has %d states and %d inputs, but the model has %d and %d", len(row.States), len(row.Inputs), sc.Channels, sc.Inputs)
 	case !num.Finite(row.Time):
 		return fault.New(fault.ErrData, "the time is %v", row.Time)
+	case row.Time < 0 && sc.Opening != nil && sc.Opening.AtZero:
+		return fault.New(fault.ErrData, "the time is %v, but the equations state a start at time 0", row.Time)
 	case u == nil && len(mo.units) == MaxUnits:
 		return fault.New(fault.ErrTooLarge, "there are more than the limit of %d trajectories", MaxUnits)
 	case u != nil && row.Time <= u.recent.Times[len(u.recent.Times)-1]:
@@ -150,10 +152,13 @@ func (mo *Monitor) begin(i int, row *Row, u *unit) {
 		mo.units[strings.Clone(row.ID)] = u
 	}
 	m.Scaling.Slide(&u.recent, row.Time, row.States, row.Inputs)
+	if mo.builder.Scaling.Opening = nil; len(u.recent.Times) == 1 {
+		mo.builder.Scaling.Opening = m.Scaling.Opening
+	}
 	t := turn{unit: u, row: i, s: mo.builder.Series(&u.recent, len(u.recent.Times))}
 	if t.at = slices.Index(t.s.Sample, int32(len(u.recent.Times)-2)); len(u.recent.Times) == 1 {
 		for env := range u.filters {
-			u.filters[env].Start(t.s.X, m.Loss.Noise())
+			u.filters[env].Start(t.s.Row(t.s.X, 0), m.Loss.Noise())
 		}
 		t.at = 0
 	}

@@ -49,6 +49,7 @@ type extent struct {
 	x                formula.Expr
 	low, high        float64
 	quartiles        [3]float64
+	bulk             [2]float64 // the range without the few values that noise puts furthest out
 	learnedFrequency float64
 }
 
@@ -130,6 +131,7 @@ func extents(t *train.Trial) (out []extent) {
 		for q := range v.quartiles {
 			v.quartiles[q] = restore(num.Quantile(few, float64(q+1)/4))
 		}
+		v.bulk = [2]float64{restore(num.Quantile(few, tuning.StrayShare)), restore(num.Quantile(few, 1-tuning.StrayShare))}
 		if at := slices.IndexFunc(t.SharedParams, func(p model.Placed) bool { return p.Name == "shared/frequency" }); at >= 0 {
 			v.learnedFrequency = math.Abs(float64(t.SharedParams[at].In(t.Params)[j])) / (restore(0.5) - restore(-0.5))
 		}
@@ -217,7 +219,7 @@ func (v extent) isAngle() bool {
 	return v.span() > tuning.NarrowestAngle && v.size() < tuning.WidestAngle
 }
 
-func (v extent) hasReciprocal() bool { return max(v.low, -v.high)*tuning.NearestPole > v.size() }
+func (v extent) hasReciprocal() bool { return max(v.bulk[0], -v.bulk[1])*tuning.NearestPole > v.size() }
 
 // productsOf returns those of a usual function of variable i with a variable and, if it is
 // a plain sine or cosine, with a reciprocal or another such.

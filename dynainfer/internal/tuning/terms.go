@@ -22,10 +22,11 @@ const (
 	RareCharge     = 6   // of a form that few laws have
 	OwnCharge      = 4   // for each environment with a value of its own: noise passes it once in 400
 
-	NarrowestAngle = 0.5 // radians, below which a sine is a polynomial,
-	WidestAngle    = 300 // and beyond which the variable is no angle
-	NearestPole    = 1e3 // times the least value; over a wider range 1/x is one spike
-	LargestPower   = 25  // of e, well within float32
+	NarrowestAngle = 0.5   // radians, below which a sine is a polynomial,
+	WidestAngle    = 300   // and beyond which the variable is no angle
+	NearestPole    = 1e3   // times the least value; over a wider range 1/x is one spike
+	StrayShare     = 0.003 // of the values, which noise may put on the far side of a pole
+	LargestPower   = 25    // of e, well within float32
 )
 
 // The search for a law.
@@ -52,6 +53,7 @@ const (
 	ExactLaw        = 1e-3  // of a change; with a larger error that is not noise, a law is false
 	LawShortfall    = 80    // deviance for each state, or each further environment, that a network can gain on a true law, by fitting noise
 	LawOutliers     = 0.003 // of the values, which may lie near enough to the threshold to change sides
+	FloorRatio      = 4     // of squares; where a term is missing from clean data, richer models gain far more
 	HopefulRatio    = 0.7   // of a rough network's squares, which a proposal must promise
 
 	NegligibleTerm = 0.01 // of the largest in a field's rate; a polynomial's spare terms are below it

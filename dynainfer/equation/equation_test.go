@@ -212,3 +212,13 @@ func TestEveryTrajectoryGetsItsOwnParameters(t *testing.T) {
 		t.Errorf("%d of 1,000 intervals cover the truth", covered)
 	}
 }
+
+func TestAParameterMayBeNegative(t *testing.T) {
+	const spin = "x' = a*x - y*z; y' = b*y + x*z; z' = c*z + x*y/d"
+	b := must(equation.Benchmark(must(equation.Parse(spin+"; a ~ 4, 5; b ~ -10; c ~ -3.8; d ~ 3; x(0) ~ 8 to 15; y(0) ~ -15 to 15; z(0) ~ -15 to -10")), systems.EvenTimes(40, 0.02)))
+	for seed := range uint64(3) {
+		_, x := fitted(t, must(b.Simulate(t.Context(), systems.Train, systems.Options{Seed: seed, Noise: 0.02})), spin+"; a ~ 1; b ~ 1; c ~ 1; d ~ 1", dynainfer.Settings{})
+		wantValues(t, x, "b", -10, -10)
+		wantValues(t, x, "c", -3.8, -3.8)
+	}
+}

@@ -55,6 +55,7 @@ func Starts(e *loss.Engine, t *train.Trial, b *formula.Bound, rng *rand.Rand) it
 			}
 			for i, p := range b.Parameters {
 				eq.Parameters = append(eq.Parameters, p.At(d.values[i]))
+				eq.Parameters[i].Scale = max(eq.Parameters[i].Scale, d.reach[i])
 			}
 			if !yield(eq, from) {
 				return
@@ -77,7 +78,10 @@ func ranked(draws []*draw) []*draw {
 type draw struct {
 	values, guess []float64 // the parameters, and then any starts; now and at first
 	parameters    int
-	squares       float64
+	// reach is a change of each parameter that would show in the errors. One that has come out
+	// near 0 has no other scale by which to move.
+	reach   []float64
+	squares float64
 }
 
 // rank counts negative values against a draw, since most laws are written without any.
@@ -195,11 +199,18 @@ func (m matching) normal(values []float64) (h cluster.Square, gradient []float64
 // cross orders of magnitude quickly.
 func (d *draw) descend(at normal, parameters []formula.Declared, logarithms bool, steps int) {
 	const longest, leastDamping = 2, 1e-6
+	if d.guess == nil {
+		d.guess = d.values
+	}
 	h, gradient, squares := at(d.values)
 	for step, damping, n := 0, 1.0, len(d.values); step < steps && h != nil; step++ {
 		damped := slices.Clone(h)
 		for i := range n {
-			damped[i*n+i] += damping*h[i*n+i] + leastDamping*squares/cmp.Or(num.Square(d.values[i]), 1)
+			size := math.Abs(d.values[i])
+			if !logarithms { // or a value that shrank towards 0 could never cross it
+				size = max(size, math.Abs(d.guess[i]))
+			}
+			damped[i*n+i] += damping*h[i*n+i] + leastDamping*squares/cmp.Or(size*size, 1)
 		}
 		inverse, _ := damped.Inverse()
 		values := inverse.Apply(gradient)
@@ -221,5 +232,10 @@ func (d *draw) descend(at normal, parameters []formula.Declared, logarithms bool
 			}
 		}
 	}
-	d.squares = squares
+	d.squares, d.reach = squares, make([]float64, d.parameters)
+	for i := 0; h != nil && i < d.parameters; i++ {
+		if reach := tuning.BoundMargin * math.Sqrt(squares/h[i*len(d.values)+i]); reach > 0 {
+			d.reach[i] = min(reach, math.Abs(d.guess[i]))
+		}
+	}
 }

@@ -187,10 +187,15 @@ def framed(arch: dict, w: Weights, z: Array, u: Array) -> Array:
     """The network's rate, as it sees levels, angles and doses."""
     moving, angles = len(z) - arch.get("levels", 0), arch.get("angles", [])
     x, u = z[:moving].copy(), u.copy()
-    x[: len(z) - moving] -= z[moving:]
+    drift = arch.get("drift", False)
+    x[: len(z) - moving] = z[moving:] if drift else x[: len(z) - moving] - z[moving:]
     u[[dose["input"] for dose in arch.get("doses", [])]] = 0
     cosines, x[angles] = np.cos(x[angles]), np.sin(x[angles])
-    return np.concatenate([arch["gain"] * network(arch, w, np.concatenate([x, u, cosines])), 0 * z[moving:]])
+    rate = arch["gain"] * network(arch, w, np.concatenate([x, u, cosines]))
+    rate = np.concatenate([rate, drift * rate[: len(z) - moving]])
+    for c in range(len(z) - moving if drift else 0):
+        rate[c] += w[f"return{c}"][0] * (z[moving + c] - z[c])
+    return rate
 
 
 def acting(timing: dict, times: Array, u: Array, k: int, share: float) -> float:
@@ -230,10 +235,12 @@ def guess_hidden(x: Array, dt: Array, hidden: int, noise: dict) -> Array:
 def estimate(x: Array, dt: Array, arch: dict, noise: dict, advance: Callable[[Array, int], Array]) -> Array:
     """The likeliest states [sample, state] behind the measurements x, by Gauss-Newton."""
     hidden, levels = arch["hidden"], arch.get("levels", 0)
-    guess = np.pad(guess_hidden(x, dt, hidden - levels, noise), [(0, 0), (0, levels)])
+    guess, drift = guess_hidden(x, dt, hidden - levels, noise), arch.get("drift", False)
+    guess = np.hstack([guess, drift * guess[:, :levels]])
+    start = np.sqrt(5 * np.array(noise["process"]) + noise["measurement"])[:levels] if drift else 1
     sigma = np.sqrt(noise["measurement"][: x.shape[1]] + [np.inf if noise.get("untied") else 0.5] * hidden)
     weight = np.pad(np.isfinite(x), [(0, 0), (0, hidden)], constant_values=True) / sigma
-    weight[:, guess.shape[1] - levels :] = (np.arange(len(x)) == 0)[:, None]
+    weight[:, guess.shape[1] - levels :] = (np.arange(len(x)) == 0)[:, None] / start
     tau = np.sqrt(np.outer(np.maximum(dt / noise["step"], 0.05), noise["process"]))
 
     def residuals(z: Array) -> Array:
@@ -286,7 +293,9 @@ def forecast(path: Path, env: int, start: Array, times: Array, inputs: Array) ->
         for dose in arch.get("doses", []):
             targets = np.arange(len(z) - arch.get("levels", 0)) if dose["state"] < 0 else np.array([dose["state"]])
             gains = np.sum([w[f"dose{dose['input']}"] for w in nets], 0)
-            z = z + np.bincount(targets, gains * np.nan_to_num(inputs[k, dose["input"]]), len(z))
+            moving = len(z) - arch.get("levels", 0)
+            jump = np.bincount(targets, gains * np.nan_to_num(inputs[k, dose["input"]]), moving)
+            z = z + np.concatenate([jump, arch.get("drift", False) * jump[: len(z) - moving]])
         for step in range(steps):
             rates: list[Array] = []
             for row in rows:

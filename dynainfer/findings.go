@@ -44,6 +44,7 @@ func findings(s *train.Session, found *discover.Found, m *Model, counted bool) (
 	note(byShape, "by-shape", nil, "No law of motion forecasts this data clearly better than curves in time do, so the environments are groups of like shape and fluctuation.")
 	if shares := found.Counts; counted && !found.Continuum && shares != nil {
 		counts := slices.SortedFunc(maps.Keys(shares), func(a, b int) int { return cmp.Or(cmp.Compare(shares[b], shares[a]), a-b) })
+		counts = slices.DeleteFunc(counts, func(n int) bool { return shares[n] < 0.01 })
 		note(shares[counts[0]] < tuning.StableShare, "unstable", nil, "The number of environments is in doubt. Resamples of the trajectories prefer %s.",
 			strings.Join(num.Map(counts, func(n int) string { return fmt.Sprintf("%d (%.0f%%)", n, 100*shares[n]) }), ", "))
 	}
@@ -62,7 +63,8 @@ func findings(s *train.Session, found *discover.Found, m *Model, counted bool) (
 		note(*found.Shortfall <= 1, "no-remainder", nil, "The equations are enough: a learned remainder gains no more than noise could give it.")
 	}
 	note(hidden > 0 && found.Model.Arch.Equation == nil, "hidden-state", nil, "The measured channels alone do not fix the future, so the model has %s.", num.Plural(hidden, "hidden state"))
-	note(found.Model.Arch.Levels > 0 && !byShape, "offsets", nil, "Each trajectory has an offset of its own in each channel. That alone makes no environment.")
+	note(found.Model.Arch.Drift, "drift", nil, "The sensors drift about the true state, so their noise is correlated in time.")
+	note(found.Model.Arch.Levels > 0 && !found.Model.Arch.Drift, "offsets", nil, "Each trajectory has an offset of its own in each channel. That alone makes no environment.")
 	for j, t := range found.Model.Scaling.Timings[:min(len(found.Model.Scaling.Timings), len(m.inputs))] {
 		note(t.Dose && !slices.ContainsFunc(m.settings.doses(), func(d dose) bool { return strings.EqualFold(d.input, m.inputs[j]) }), "dose", nil,
 			"Input %q is zero but for single samples, so each of those is taken as an amount that arrives at once.", m.inputs[j])

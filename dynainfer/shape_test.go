@@ -92,7 +92,7 @@ func TestTheClockCanBeAskedForAndRuledOut(t *testing.T) {
 	}
 }
 
-func TestADriftingSensorIsOneEnvironment(t *testing.T) {
+func drifting() *dynainfer.Dataset {
 	rng, drift := random(1), [2]float64{}
 	data := spirals{speeds: []float64{1}, count: 30, start: func(radius, angle float64, _ int) (float64, float64) { return radius, angle / 2 }}.data()
 	for _, tr := range data.Trajectories {
@@ -101,7 +101,11 @@ func TestADriftingSensorIsOneEnvironment(t *testing.T) {
 			tr.States[j] += drift[j%2]
 		}
 	}
-	if r := must(dynainfer.Fit(t.Context(), data, dynainfer.Settings{})); len(r.Model.Envs()) != 1 {
+	return data
+}
+
+func TestADriftingSensorIsOneEnvironment(t *testing.T) {
+	if r := must(dynainfer.Fit(t.Context(), drifting(), dynainfer.Settings{})); len(r.Model.Envs()) != 1 || !hasFinding(r, "drift") {
 		t.Errorf("%d environments under %s", len(r.Model.Envs()), r.Model.Info().Network)
 	}
 }

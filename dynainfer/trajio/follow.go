@@ -95,8 +95,8 @@ func (f *follower) take(lines string, ended bool) (err error) {
 func (f *follower) findHeader(lines string, ended bool) (rest string, err error) {
 	f.start += lines
 	d, err := findDialect(f.start, f.headerHints(), anyDelimiter)
-	if waiting := !ended && strings.Count(f.start, "\n") < sampleRows && len(f.start) < maxRowBytes; waiting && (err != nil || d.score[0] == 0) {
-		return "", nil
+	if unclear := err != nil || d.score[0] == 0; unclear && !ended && strings.Count(f.start, "\n") < sampleRows && len(f.start) < maxRowBytes {
+		return "", nil //nolint:nilerr // more lines may settle it
 	} else if err != nil {
 		return "", err
 	}

@@ -29,7 +29,7 @@ the present environment, and an alarm if that has changed or none explains the r
 	for _, name := range []string{"label", "pin", "group", "map", "wide", "sheet"} {
 		command.Flags().Lookup(name).Hidden = true
 	}
-	command.RunE = func(command *cobra.Command, args []string) error {
+	command.RunE = func(_ *cobra.Command, args []string) error {
 		if o := columns; o.Pin+o.Group+o.Map+o.Wide+o.Sheet != "" {
 			return usagef("monitor reads a plain table with a sample in each row, so it takes no --pin, --group, --map, --wide or --sheet")
 		}
@@ -125,7 +125,8 @@ func (w *watcher) line(row *trajio.LiveRow, s *dynainfer.Status) {
 	for i, c := range s.Deviating {
 		text = append(append(text, ","[:min(i, 1)]...), w.channels[c]...)
 	}
-	w.text = append(text, "]}\n"...)
+	text = append(text, "]}\n"...)
+	w.text = text
 }
 
 func jsonTexts(names []string) (quoted [][]byte) {

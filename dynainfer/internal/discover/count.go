@@ -60,7 +60,9 @@ func (f *fit) count(soft *train.Trial, from sample) *train.Trial {
 			f.suspected = f.suspected.with(r.cuts())
 		}
 		t = c.allowScatter(t)
-		f.Counts = c.evidence.Resample(num.Stream(f.Seed, num.ForResamples))
+		if len(t.Tracks) > 1 {
+			f.Counts = c.evidence.Resample(num.Stream(f.Seed, num.ForResamples))
+		}
 	}
 	if f.Envs > 0 && (t == nil || t.Envs != f.Envs || f.Continuum) {
 		evidence := c.evidence

@@ -164,11 +164,11 @@ func (f *fit) learnLaw() {
 	if f.Found = d.found(len(f.data.Trajectories)); !d.doubts(t) || d.windowed {
 		return
 	}
-	if margin := d.lawLead(t); d.cuts == nil {
-		d.race(f.Model, margin, 0)
-	} else { // forecasts know nothing of a change to come
-		d.race(f.Model, margin-tuning.LawLead/2, 0)
+	margin := d.lawLead(t)
+	if d.cuts != nil { // forecasts know nothing of a change to come
+		margin -= tuning.LawLead / 2
 	}
+	d.race(f.Model, raceTerms{margin: margin, proven: margin > 0})
 }
 
 // inferCount gives random labels their count, which only inference can.

@@ -3,6 +3,7 @@ package discover
 import (
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/loss"
@@ -39,24 +40,55 @@ func (f *fit) find(from sample) *train.Trial {
 	}
 	f.settled = true
 	soft := f.searchTimings(from)
+	drifts, deviance, weights := f.mayDrift(soft), soft.Deviance(f.Engine), len(soft.Params)
 	t := f.countLawfully(soft, from)
-	if !f.ungrouped && t.Arch.Hidden == 0 || !f.mayHaveOffsets(t) || f.Hurried() {
-		return t
+	if drifts && !f.Hurried() {
+		// Over a short stretch a drive and a drift forecast much alike, so the likelihood decides. But
+		// an environment that a drift does without has not been shown.
+		if other, soft := f.behindSensors(from, true); tuning.NetworkGain*other.chosenError() < f.chosenError() {
+			likelier := deviance-soft.Deviance(f.Engine) > tuning.ParameterCharge*float64(max(len(soft.Params)-weights, tuning.LeastExtra))
+			if own := other.count(soft, from); likelier || own.Envs < t.Envs {
+				*f = *other
+				return own
+			}
+		}
 	}
 	// A sensor's offset is no environment, but a code can only take it for one, and a hidden state for a motion.
-	other := *f
-	other.Network.Hidden, other.Network.Levels, other.SearchHidden, other.suspecting = f.scaling.Channels, f.scaling.Channels, false, false
-	soft = other.search(from)
-	if other.chosenError() > tuning.OffsetError*f.chosenError()+num.Square(tuning.GoodForLabels*f.scaling.Change) {
-		return t
-	}
-	if own := other.count(soft, from); !other.ungrouped {
-		if law := f.groupedByLaw(t); law != nil {
-			return law
+	if (f.ungrouped || t.Arch.Hidden > 0) && f.hasRoomBehind(t) && offsetShare(t) > tuning.OffsetShare {
+		other, soft := f.behindSensors(from, false)
+		if other.chosenError() < tuning.OffsetError*f.chosenError()+num.Square(tuning.GoodForLabels*f.scaling.Change) {
+			if own := other.count(soft, from); !other.ungrouped {
+				if law := f.groupedByLaw(t); law != nil {
+					return law
+				}
+				*f = *other
+				return own
+			}
 		}
-		*f, t = other, own
 	}
 	return t
+}
+
+// behindSensors searches again, with true states that differ from what is measured.
+func (f *fit) behindSensors(from sample, drift bool) (*fit, *train.Trial) {
+	other := new(*f)
+	r := &other.Network
+	r.Hidden, r.Levels, r.Drift, r.Generations = f.scaling.Channels, f.scaling.Channels, drift, false
+	other.SearchHidden, other.suspecting, other.racing = !drift, false, false
+	return other, other.search(from)
+}
+
+// hasRoomBehind reports whether each channel may get a true state.
+func (f *fit) hasRoomBehind(t *train.Trial) bool {
+	sc := f.scaling
+	return t.Loss.Noise() != nil && 2*sc.Channels <= smooth.MaxStates && sc.Angles == nil && f.Network.Custom == nil && f.SearchHidden && !f.Hurried()
+}
+
+// mayDrift reports whether the errors are random, and larger from step to step than in a measurement.
+// Either the system is driven or its sensors drift, and only a drift leaves no trace.
+func (f *fit) mayDrift(t *train.Trial) bool {
+	n := t.Loss.Noise()
+	return f.hasRoomBehind(t) && t.Arch.Hidden == 0 && !t.Arch.Map && t.Rough() && floats.Sum(n.Model) > floats.Sum(n.Measurement) && t.Residuals(f.Engine, false).Whiteness > tuning.White
 }
 
 // searchTimings is search under the timings of the inputs that forecast best.
@@ -66,8 +98,10 @@ func (f *fit) searchTimings(from sample) *train.Trial {
 		return f.search(from)
 	}
 	timed := other.search(from)
-	if t := f.search(from); f.chosenError() < tuning.NetworkGain*other.chosenError() {
-		return t
+	if f.racing = false; !f.Hurried() {
+		if t := f.search(from); f.chosenError() < tuning.NetworkGain*other.chosenError() {
+			return t
+		}
 	}
 	*f = other
 	return timed
@@ -77,15 +111,11 @@ func (f *fit) chosenError() float64 {
 	return f.Trials[slices.IndexFunc(f.Trials, func(t Trial) bool { return t.Chosen })].Error
 }
 
-// mayHaveOffsets reports whether a good part of some channel's variance lies between trajectories.
-func (f *fit) mayHaveOffsets(t *train.Trial) bool {
-	sc := f.scaling
-	if t.Loss.Noise() == nil || 2*sc.Channels > smooth.MaxStates || sc.Angles != nil || f.Network.Custom != nil || !f.SearchHidden {
-		return false
-	}
-	return slices.ContainsFunc(num.UpTo(sc.Channels), func(c int) bool {
+// offsetShare is the largest share of a channel's variance that lies between trajectories.
+func offsetShare(t *train.Trial) float64 {
+	return slices.Max(num.Map(num.UpTo(t.Scaling.Channels), func(c int) float64 {
 		return stat.PopVariance(num.Map(t.Tracks, func(track loss.Track) float64 {
 			return stat.Mean(num.Map(num.UpTo(len(track.Sample)), func(k int) float64 { return float64(track.Row(track.Z, k)[c]) }), nil)
-		}), nil) > tuning.OffsetShare
-	})
+		}), nil)
+	}))
 }

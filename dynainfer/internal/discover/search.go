@@ -20,6 +20,7 @@ type search struct {
 	// Errors, as shares of a typical change: an exact one rules out other forms and finer
 	// steps, and a good one larger networks.
 	exact, good float64
+	simplest    *candidate // of the runners-up
 }
 
 // search gives each trajectory of the sample a code of its own, and returns the network
@@ -33,11 +34,14 @@ func (f *fit) search(from sample) *train.Trial {
 		return best.Trial
 	}
 	if f.suspecting {
-		f.suspected = f.suspectChanges(best.Trial)
+		// A flexible network can bend to a change.
+		if f.suspected = f.suspectChanges(best.Trial); s.simplest != nil && s.simplest != best {
+			f.suspected = f.suspected.with(f.suspectChanges(s.simplest.Trial))
+		}
 	}
 	// Under labels that ignore the environments, a hidden state would stand in for them.
 	open := f.SearchHidden && f.only == nil && f.Strategy != AllInOne && f.Strategy != Random
-	for open && best.Arch.Hidden < tuning.MostHidden && best.Arch.States < smooth.MaxStates && best.Rough() && !best.large() && !f.Hurried() {
+	for open && best.Arch.Hidden-best.Arch.Levels < tuning.MostHidden && best.Arch.States < smooth.MaxStates && best.Rough() && !best.large() && !f.Hurried() {
 		// A large network would use it to learn each trajectory by heart.
 		rival := s.compare(f.candidates(best.Arch.Hidden + 1))[0]
 		if rival.large() || !rival.forecastsBetter(best, tuning.HiddenGain) {
@@ -75,7 +79,9 @@ func (s *search) best(list []model.Architecture) *candidate {
 		if mean, _ := c.logRatio(best); mean < tuning.RunnerUp && !c.large() && len(c.Arch.Grid) == 0 {
 			a := c.Arch
 			a.Code = best.Arch.Code
-			s.runnersUp = append(s.runnersUp, a)
+			if s.runnersUp = append(s.runnersUp, a); len(c.Params) < len(cmp.Or(s.simplest, best).Params) {
+				s.simplest = c
+			}
 		}
 	}
 	// A large network is never done learning, and a small one may lack only a term. So the best
@@ -133,7 +139,7 @@ func (s *search) concedes(best *candidate) bool {
 	if !s.doubts(best.Trial) {
 		return false
 	}
-	if s.race(s.calibrate(best.Trial), s.lawLead(best.Trial), tuning.NoLawError); s.lawless() && s.SearchHidden && best.Arch.States < smooth.MaxStates {
+	if s.race(s.calibrate(best.Trial), raceTerms{margin: s.lawLead(best.Trial), spared: tuning.NoLawError}); s.lawless() && s.SearchHidden && best.Arch.States < smooth.MaxStates {
 		s.rival.won = false
 		s.rival.won = !s.compare(s.candidates(best.Arch.Hidden + 1)[:1])[0].forecastsBetter(best, tuning.HiddenGain)
 	}

@@ -81,21 +81,29 @@ func (f *fit) doubts(t *train.Trial) bool {
 		return false
 	}
 	n := t.Loss.Noise()
-	return n == nil || t.Rough() || f.Scattered || slices.Max(n.Measurement) > num.Square(tuning.PlainNoise)
+	return n == nil || f.lawLead(t) > 0 || slices.Max(n.Measurement) > num.Square(tuning.PlainNoise)
 }
 
-// lawLead is the margin that a trial needs. Errors that are not plain noise show that it is no law.
+// lawLead is the margin that a trial needs. Errors that are not plain noise show that it is no law,
+// and a hidden state can stand in for one.
 func (f *fit) lawLead(t *train.Trial) float64 {
-	if t.Rough() || f.Scattered {
+	if t.Rough() && !t.Arch.Drift || f.Scattered || t.Arch.Hidden > t.Arch.Levels {
 		return tuning.LawLead
 	}
 	return 0
 }
 
-// race lets the clock win unless a model of the dynamics clearly leads it by a positive margin, or
-// for another, if it is clearly behind that. It spares the clock's fit if their mean squared error
-// is below a share of the variance.
-func (f *fit) race(m *predict.Model, margin, spared float64) {
+// raceTerms are those of a race.
+type raceTerms struct {
+	margin float64 // by which the dynamics must lead
+	// proven puts the burden of proof on the dynamics, and not on the clock.
+	proven bool
+	// spared is the mean squared error, as a share of the variance, below which they win unopposed.
+	spared float64
+}
+
+// race lets the clock win unless a model of the dynamics meets the terms.
+func (f *fit) race(m *predict.Model, on raceTerms) {
 	few, sc := num.Map(num.Spread(len(f.rival.members), tuning.RacedUnits), func(at int) int { return f.rival.data.Order()[at] }), f.scaling
 	q := f.query(m, series.FirstThird)
 	q.Data = f.rival.data.Subset(few)
@@ -103,18 +111,18 @@ func (f *fit) race(m *predict.Model, margin, spared float64) {
 	byLaw := make([]octaves, len(few))
 	if f.failed(q.Forecast(func(i int) []float64 { return q.Data.Trajectories[i].Times }, 0, func(i int, own predict.Forecast) {
 		byLaw[i] = byOctave(sc, q.Data.Trajectories[i], own.States)
-	})) || slices.Concat(byLaw...).meanSquare() < spared {
+	})) || slices.Concat(byLaw...).meanSquare() < on.spared {
 		return
 	}
 	byClock := num.Map(num.UpTo(len(few)), func(i int) octaves { return byOctave(sc, q.Data.Trajectories[i], f.fitClock().report.HeldOut[few[i]]) })
 	leads := leadsOver(byLaw, byClock)
 	lead, deviation := stat.PopMeanStdDev(leads, nil)
 	doubt := stat.StdErr(deviation, float64(len(leads)))
-	if margin > 0 {
+	if on.proven {
 		doubt = -doubt
 	}
 	f.rival.united = m.Envs == 1 && slices.Concat(byLaw...).meanSquare() < tuning.NoLawError
-	f.rival.won = lead+doubt < margin && !f.Hurried()
+	f.rival.won = lead+doubt < on.margin && !f.Hurried()
 }
 
 // octaves holds a forecast's errors by its horizon: one step, two, about four, and so on.

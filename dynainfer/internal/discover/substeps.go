@@ -3,6 +3,7 @@ package discover
 import (
 	"math"
 
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/loss"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/model"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/num"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/train"
@@ -69,8 +70,15 @@ func (f *fit) solverMatters(t *train.Trial, stiff bool) bool {
 	return math.Abs(finer-own) > tuning.SolverShare*own
 }
 
-// spares reports whether t would fit as well on a good deal fewer than these substeps.
+// spares reports whether t would fit as well on a good deal fewer than these substeps, and stay
+// stable. On smooth data an instability starts from rounding, and shows only in a whole rollout.
 func (f *fit) spares(t *train.Trial, substeps int) bool {
-	coarse, own := f.squaresWith(t, max(1, int(tuning.StabilityMargin*float64(substeps))))
-	return coarse < (1+tuning.SparedShare)*own+float64(t.Values())*num.Square(tuning.ExactForForecasts*f.scaling.Change)
+	fewer, negligible := max(1, int(tuning.StabilityMargin*float64(substeps))), num.Square(tuning.ExactForForecasts*f.scaling.Change)
+	if coarse, own := f.squaresWith(t, fewer); !(coarse < (1+tuning.SparedShare)*own+float64(t.Values())*negligible) {
+		return false
+	}
+	whole := t.Keep(num.Spread(len(t.Tracks), tuning.StabilityTracks))
+	whole.Loss = loss.Form{}.New()
+	coarse, own := f.squaresWith(whole, fewer)
+	return coarse < tuning.StrayRatio*own+float64(whole.Values())*negligible
 }

@@ -42,7 +42,7 @@ func (f *fit) segment() *division {
 	f = new(*whole.fit)
 	suspected := len(f.suspected) > 0 && float64(len(f.suspected)) <= tuning.MostSwitching*float64(len(whole.trial.Tracks))
 	if racing && (suspected || windows != nil) && f.doubts(whole.trial) {
-		f.race(f.calibrate(whole.trial), -tuning.LawLead, 0)
+		f.race(f.calibrate(whole.trial), raceTerms{margin: -tuning.LawLead})
 	}
 	var best *division
 	if suspected && !f.Hurried() {
@@ -151,8 +151,10 @@ func (f *fit) recut(old *division, r reading, envs []int) *division {
 
 // with adds the cuts of other trajectories.
 func (c cuts) with(more cuts) cuts {
-	maps.Copy(more, c)
-	return more
+	all := cuts{}
+	maps.Copy(all, more)
+	maps.Copy(all, c)
+	return all
 }
 
 func (c cuts) near(other cuts) bool {

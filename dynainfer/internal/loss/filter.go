@@ -1,6 +1,7 @@
 package loss
 
 import (
+	"math"
 	"slices"
 
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/flow"
@@ -45,21 +46,31 @@ func (f *filter) read(a *model.Architecture, n *Noise) {
 			if c < a.States-a.Levels {
 				f.readChannel(lane, t, c, c >= a.States-a.Hidden, n)
 			} else {
-				f.readLevel(lane, t, c, n)
+				f.readLevel(lane, t, c, a, n)
 			}
 		}
 		f.End(lane, t.Intervals())
 	}
 }
 
-// readLevel takes in a constant, of which only the prior is known.
-func (f *filter) readLevel(lane int, t *Track, c int, n *Noise) {
-	f.Measure(lane, 0, c, -float64(t.Z[c]), tuning.LevelVariance)
+// readLevel takes in an offset or a true state, of which only the start has a prior.
+func (f *filter) readLevel(lane int, t *Track, c int, a *model.Architecture, n *Noise) {
+	mean, variance, channel := float32(0), float64(tuning.LevelVariance), c-(a.States-a.Levels)
+	if a.Drift {
+		mean, variance = t.guess[c], tuning.DriftSteps*n.Model[channel]+n.Measurement[channel]
+	}
+	f.Measure(lane, 0, c, float64(mean-t.Z[c]), variance)
 	for k, dt := range t.DT {
-		f.Measure(lane, k+1, c, 0, tuning.VagueVariance*float64(len(t.DT)))
-		f.Step(lane, k, c, float64(t.Z[k*t.Size+c])-float64(t.Z[(k+1)*t.Size+c]), n.Process(c, dt))
+		f.Measure(lane, k+1, c, 0, t.levelVariance())
+		f.Step(lane, k, c, float64(t.Z[k*t.Size+c])-float64(t.Z[(k+1)*t.Size+c]), t.Factor(n, channel, t.Z[k*t.Size+channel])*n.Process(c, dt))
 	}
 }
+
+// levelVariance ties such a state to its last estimate, as loosely in all as a missing cell is.
+func (t *Track) levelVariance() float64 { return tuning.VagueVariance * float64(max(t.Intervals(), 1)) }
+
+// LevelCost is what those ties add to a misfit's LogDet for each level, although they are no data.
+func (t *Track) LevelCost() float64 { return float64(t.Intervals()) * math.Log(t.levelVariance()) }
 
 func (f *filter) readChannel(lane int, t *Track, c int, hidden bool, n *Noise) {
 	length, process := float32(0), 0.0

@@ -38,7 +38,7 @@ func (l likelihood) Track(s series.Series, a *model.Architecture, memory *num.Ar
 		t.differentiate(c, c-measured, l.Noise())
 	}
 	for c := range a.Levels {
-		t.average(s.Size-a.Levels+c, c)
+		t.guessLevel(s.Size-a.Levels+c, c, a.Drift)
 	}
 	if a.Hidden > 0 {
 		t.guess = memory.Copy(t.Z)
@@ -57,14 +57,16 @@ func (t *Track) skipUnmeasured(memory *num.Arena[float32]) {
 	}
 }
 
-// average sets channel c to the mean of channel from.
-func (t *Track) average(c, from int) {
-	var sum float32
+// guessLevel sets channel c to the mean of channel from, or to that channel itself if it drifts.
+func (t *Track) guessLevel(c, from int, drifts bool) {
+	var mean float32
 	for k := range t.Sample {
-		sum += t.Row(t.Z, k)[from]
+		mean += t.Row(t.Z, k)[from] / float32(len(t.Sample))
 	}
 	for k := range t.Sample {
-		t.Row(t.Z, k)[c] = sum / float32(len(t.Sample))
+		if t.Row(t.Z, k)[c] = mean; drifts {
+			t.Row(t.Z, k)[c] = t.Row(t.Z, k)[from]
+		}
 	}
 }
 

@@ -94,11 +94,18 @@ func (e *shapeEvidence) adopt() (moved bool) {
 		now := max(slices.Index(tuning.Shares[:], e.n.Shapes[c].Share), 0)
 		for _, j := range []int{now + 1, now - 1} {
 			if j >= 0 && j < len(tuning.Shares) && deviance(now)-deviance(j) > tuning.ShapeCharge+tuning.ShapeGain*total.count {
-				level := total.squares[j] / total.squares[now]
-				e.n.Shapes[c].Share, e.n.Measurement[c], e.n.Model[c], moved = tuning.Shares[j], level*e.n.Measurement[c], level*e.n.Model[c], true
+				e.n.reshape(c, tuning.Shares[j], total.squares[j]/total.squares[now])
+				moved = true
 				break
 			}
 		}
 	}
 	return moved
+}
+
+// reshape also multiplies a channel's variances by level. A constant shape's ceiling has passed the
+// noise of large values to the model's error, from which it would only creep back.
+func (n *Noise) reshape(c int, share, level float64) {
+	n.Shapes[c].Share, n.Measurement[c], n.Model[c] = share, level*n.Measurement[c], level*n.Model[c]
+	n.Measurement[c] = max(n.Measurement[c], min(n.Model[c], n.ceiling(c)))
 }

@@ -124,7 +124,9 @@ func (a *Architecture) String() string {
 	if a.Hidden > a.Levels {
 		text += ", " + num.Plural(a.Hidden-a.Levels, "hidden state")
 	}
-	if a.Levels > 0 {
+	if a.Drift {
+		text += ", drifting sensors"
+	} else if a.Levels > 0 {
 		text += ", own offsets"
 	}
 	if a.Model != LEADS {

@@ -9,17 +9,25 @@ import (
 
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/fault"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/num"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/tuning"
 	"github.com/dynainfer-go/dynainfer/internal/lanes"
 	"github.com/dynainfer-go/dynainfer/nn"
 )
 
-// Frame is what is known of the dynamics, whatever the network f. With levels b, angles θ and
-// doses d, which arrive as inputs over a very short interval,
+// Frame is what is known of the dynamics, whatever the network f. With angles θ, and doses d, which
+// arrive as inputs over a very short interval,
 //
-//	x' = f(x − b, sin θ, cos θ, u) + G·d,  b' = 0
+//	z' = f(z, sin θ, cos θ, u) + G·d
+//
+// A sensor x may be off the true state z by a constant b, or by an amount that wanders and decays:
+//
+//	x = z + b,  b' = 0       or       x' = z' − k·(x − z)
+//
+// Errors enter through x alone. So they move the true state in the first form, and not in the second.
 type Frame struct {
-	// Levels counts the last hidden states, each of which is a trajectory's own offset in one channel.
+	// Levels counts the last hidden states, one for each channel: its b, or under Drift its z.
 	Levels int    `json:"levels,omitempty"`
+	Drift  bool   `json:"drift,omitempty"`
 	Angles []int  `json:"angles,omitempty"` // channels
 	Doses  []Dose `json:"doses,omitempty"`
 }
@@ -46,7 +54,7 @@ func (a *Architecture) checkFrame() error {
 		sorted := slices.Compact(slices.Sorted(slices.Values(values)))
 		return len(values) == 0 || len(sorted) == len(values) && sorted[0] >= 0 && sorted[len(sorted)-1] < limit
 	}
-	if a.Framed() && len(a.Grid) > 0 || a.Levels != 0 && (a.Levels != measured || a.Levels > a.Hidden) || !distinctBelow(a.Angles, measured) || !distinctBelow(inputs, a.Inputs) ||
+	if a.Framed() && len(a.Grid) > 0 || a.Levels != 0 && (a.Levels != measured || a.Levels > a.Hidden) || a.Drift && a.Levels == 0 || !distinctBelow(a.Angles, measured) || !distinctBelow(inputs, a.Inputs) ||
 		slices.ContainsFunc(a.Doses, func(d Dose) bool { return d.State < num.Absent || d.State >= measured }) {
 		return fault.Setting("net", "its levels, angles or doses do not suit its states and inputs")
 	}
@@ -62,7 +70,9 @@ func (a *Architecture) around(network nn.Layer) nn.Layer {
 	var seen, cosines []feature
 	for c := range moving {
 		own := plain(c)
-		if c < a.Levels {
+		if c < a.Levels && a.Drift {
+			own.of = moving + c
+		} else if c < a.Levels {
 			own.less = moving + c
 		}
 		if slices.Contains(a.Angles, c) {
@@ -82,35 +92,41 @@ func (a *Architecture) around(network nn.Layer) nn.Layer {
 		if d.State != num.Absent {
 			targets = []int{d.State}
 		}
-		terms = append(terms, nn.Chain(gains(fmt.Sprint("dose", d.Input), a.States+d.Input, len(targets)), a.spread(targets)))
+		terms = append(terms, nn.Chain(gains(fmt.Sprint("dose", d.Input), plain(a.States+d.Input), len(targets), 0), a.spread(targets)))
+	}
+	for c := 0; a.Drift && c < a.Levels; c++ {
+		back := nn.Common(gains(fmt.Sprint("return", c), feature{moving + c, c, identity}, 1, tuning.FirstReturn))
+		terms = append(terms, nn.Chain(back, features(num.Map(num.UpTo(a.States), func(state int) feature { return plain(slices.Index([]int{c}, state)) }))))
 	}
 	return nn.Sum(terms...)
 }
 
-// spread gives the rates of some states their places among all.
+// spread gives the rates of some states their places among all. A true state moves with its channel.
 func (a *Architecture) spread(states []int) nn.Layer {
-	return features(num.Map(num.UpTo(a.States), func(c int) feature { return plain(slices.Index(states, c)) }))
+	return features(num.Map(num.UpTo(a.States), func(c int) feature {
+		if moving := a.States - a.Levels; a.Drift && c >= moving {
+			c -= moving
+		}
+		return plain(slices.Index(states, c))
+	}))
 }
 
-type gainLayer struct {
-	nn.Layer
-	variable int
-}
+type gainLayer struct{ nn.Layer }
 
-// gains multiplies one variable by each of n weights.
-func gains(name string, variable, n int) nn.Layer {
-	return gainLayer{nn.Func(nn.FuncConfig{
-		Out: n, Constants: []nn.Param{{Name: name, Shape: []int{n}, Role: nn.Constant}},
-		Eval: func(y, x, weights []float64) { floats.ScaleTo(y, x[variable], weights) },
+// gains multiplies one feature by each of n weights.
+func gains(name string, of feature, n int, start float32) nn.Layer {
+	return nn.Chain(features([]feature{of}), gainLayer{nn.Func(nn.FuncConfig{
+		Out: n, Constants: []nn.Param{{Name: name, Shape: []int{n}, Role: nn.Constant, Start: start}},
+		Eval: func(y, x, weights []float64) { floats.ScaleTo(y, x[0], weights) },
 		VJP: func(dx, dWeights, dy, x, weights []float64) {
-			dx[variable] = floats.Dot(dy, weights)
-			floats.ScaleTo(dWeights, x[variable], dy)
+			dx[0] = floats.Dot(dy, weights)
+			floats.ScaleTo(dWeights, x[0], dy)
 		},
-	}), variable}
+	})})
 }
 
 func (l gainLayer) Trace(g *lanes.Graph, x, weights []lanes.Value) []lanes.Value {
-	return num.Map(weights[:nn.Size(l.Params())], func(w lanes.Value) lanes.Value { return g.Mul(w, x[l.variable]) })
+	return num.Map(weights[:nn.Size(l.Params())], func(w lanes.Value) lanes.Value { return g.Mul(w, x[0]) })
 }
 
 // feature is a wave of one variable less another. An Absent variable is zero.

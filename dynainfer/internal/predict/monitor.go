@@ -183,7 +183,8 @@ func (mo *Monitor) begin(i int, row *Row, u *unit) {
 func (mo *Monitor) featuresOf(s *series.Series, state []float32) []float64 {
 	channels, ends := mo.m.Scaling.Channels, mo.builder.Take(2*mo.m.Arch.Inputs)
 	s.Ends(ends, s.Intervals()-1)
-	features := append(mo.memory.Take(1 + channels + len(ends))[:0], 1)
+	features := mo.memory.Take(1 + channels + len(ends))[:1]
+	features[0] = 1
 	for _, part := range [][]float32{state[:channels], ends} {
 		for _, v := range part {
 			features = append(features, num.Clamp(float64(v), -tuning.HiddenRange, tuning.HiddenRange))

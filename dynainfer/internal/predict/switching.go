@@ -74,7 +74,7 @@ func (q *Query) withUnlikeEnds(suspects []*verdict) []*verdict {
 
 // spacing is that of the knots at which a change is first looked for.
 func spacing(t *loss.Track) int {
-	return num.Clamp(t.Intervals()/tuning.ChangePlaces, tuning.ShortestSegment, tuning.WidestChangeSpacing)
+	return num.Clamp(t.Intervals()/tuning.ChangePlaces, 1, tuning.WidestChangeSpacing)
 }
 
 // follow returns the summed squares of each pair, after each of its intervals.

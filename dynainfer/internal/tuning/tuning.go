@@ -43,6 +43,8 @@ const (
 	TimingCharge       = 4   // in deviance, for each trajectory
 
 	OffsetShare = 0.25 // of a channel's variance; less between trajectories leaves offsets little to explain
+	FirstReturn = 0.3  // of a drift, in typical rates: it is slower than the dynamics
+	DriftSteps  = 5    // of its variance, that a drift has gathered by the start
 	OffsetError = 1.5  // ratio of errors, by which a code of its own may beat an offset
 )
 
@@ -217,6 +219,7 @@ const (
 	CubicCharge     = 3       // such terms are the first to go wrong beyond the data
 	SolverShare     = 0.03    // of the squares, above which the solver's error is worth a trial
 	SparedShare     = 0.05    // of the squares, which halving the cost of a stiff step may add
+	StabilityTracks = 12      // are likely to include the stiffest environment
 	StabilityMargin = 5.0 / 8 // other starts may be stiffer, so this share of the substeps must do
 )
 

@@ -104,7 +104,7 @@ func TestACancelledFitLeavesItsStepUnfinished(t *testing.T) {
 func TestTypedValuesAreTheChoices(t *testing.T) {
 	for setting, values := range map[string][]string{
 		"net":    texts(dynainfer.Poly, dynainfer.Waves, dynainfer.MLP, dynainfer.Reaction, dynainfer.FNO, dynainfer.PaperMLP, dynainfer.PaperConv, dynainfer.PaperFNO),
-		"solver": texts(dynainfer.Euler, dynainfer.Midpoint, dynainfer.RK4, dynainfer.RK38),
+		"solver": texts(dynainfer.Euler, dynainfer.Midpoint, dynainfer.RK4, dynainfer.RK38, dynainfer.Rosenbrock),
 	} {
 		for _, value := range values {
 			if !slices.Contains(dynainfer.Choices(setting), value) {

@@ -61,6 +61,8 @@ const (
 	Midpoint Solver = "midpoint"
 	RK4      Solver = "rk4"
 	RK38     Solver = "rk38"
+	// Rosenbrock is linearly implicit, for stiff dynamics.
+	Rosenbrock Solver = "rosenbrock"
 )
 
 // Values of Switches, Edges, Start, Optimizer and Schedule.

@@ -33,6 +33,18 @@ type Stepper[T Float] struct {
 	Method   *Tableau
 	Substeps int // equal steps in one call of Advance; 0 means 1
 
+	// A linearly implicit method takes the state as independent systems of Size values, or as one
+	// if that is 0. It differentiates the field by nudges that suit values of about Scale, or 1.
+	Size  int
+	Scale float64
+	// Record makes it keep its steps for Pull, until Forget.
+	Record bool
+
+	solutions []solution
+	undone    int
+	wide      []float64
+	spare     []T
+
 	store  []T
 	stages [][]T // rates in Advance, gradients at the stages' states in Pull
 	point  []T
@@ -46,21 +58,29 @@ func (s *Stepper[T]) Advance(f Field[T], x []T, t0, t1 float64) {
 	m := s.Method
 	for step := range steps {
 		t := t0 + float64(step)*h
-		for i, row := range m.A {
-			at := x
-			for j, a := range row {
-				s.add(h*a, s.stages[j])
-			}
-			if len(s.terms) > 0 {
-				at = s.point
-				s.sum(at, x)
-			}
-			f.Rate(s.stages[i], at, t+m.C[i]*h)
+		if m.Implicit() {
+			s.advanceImplicitly(f, x, t, h)
+		} else {
+			s.advanceExplicitly(f, x, t, h)
 		}
 		for i, b := range m.B {
 			s.add(h*b, s.stages[i])
 		}
 		s.sum(x, x)
+	}
+}
+
+func (s *Stepper[T]) advanceExplicitly(f Field[T], x []T, t, h float64) {
+	for i, row := range s.Method.A {
+		at := x
+		for j, a := range row {
+			s.add(h*a, s.stages[j])
+		}
+		if len(s.terms) > 0 {
+			at = s.point
+			s.sum(at, x)
+		}
+		f.Rate(s.stages[i], at, t+s.Method.C[i]*h)
 	}
 }
 
@@ -71,11 +91,11 @@ func (s *Stepper[T]) Pull(f Reversible[T], adjoint []T, t0, t1 float64) {
 	steps, h := s.prepare(f, len(adjoint), t0, t1)
 	m := s.Method
 	for range steps {
-		for i := len(m.B) - 1; i >= 0; i-- {
-			s.add(h*m.B[i], adjoint)
-			for j := i + 1; j < len(m.B); j++ {
-				s.add(h*m.A[j][i], s.stages[j])
-			}
+		if m.Implicit() {
+			s.pullImplicitly(f, adjoint, h)
+		}
+		for i := len(m.B) - 1; i >= 0 && !m.Implicit(); i-- {
+			s.addLater(i, adjoint, h)
 			s.sum(s.point, nil)
 			f.Pull(s.stages[i], s.point)
 		}
@@ -83,6 +103,14 @@ func (s *Stepper[T]) Pull(f Reversible[T], adjoint []T, t0, t1 float64) {
 			s.add(1, stage)
 		}
 		s.sum(adjoint, adjoint)
+	}
+}
+
+// addLater adds the gradient at stage i that comes through the step's end and the later stages' states.
+func (s *Stepper[T]) addLater(i int, adjoint []T, h float64) {
+	s.add(h*s.Method.B[i], adjoint)
+	for j := i + 1; j < len(s.stages); j++ {
+		s.add(h*s.Method.A[j][i], s.stages[j])
 	}
 }
 
@@ -94,12 +122,15 @@ func (s *Stepper[T]) prepare(f Field[T], n int, t0, t1 float64) (steps int, h fl
 	if f == nil {
 		panic("ode: the field is nil")
 	}
+	if s.Size < 0 || s.Size > 0 && n%s.Size != 0 {
+		panic("ode: Stepper.Size does not divide the state")
+	}
 	if count := s.Method.Stages(); len(s.point) != n || len(s.stages) != count {
 		stride := (n + 15) &^ 15 // whole cache lines
-		if len(s.store) < (count+1)*stride {
-			s.store = make([]T, (count+1)*stride)
+		if len(s.store) < (count+2)*stride {
+			s.store = make([]T, (count+2)*stride)
 		}
-		s.point, s.stages = s.store[:n], s.stages[:0]
+		s.point, s.spare, s.stages = s.store[:n], s.store[(count+1)*stride:][:n], s.stages[:0]
 		for i := range count {
 			s.stages = append(s.stages, s.store[(i+1)*stride:][:n])
 		}

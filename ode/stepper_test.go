@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-var methods = []*Tableau{Euler, Midpoint, RK4, RK38}
+var methods = []*Tableau{Euler, Midpoint, RK4, RK38, Rosenbrock}
 
 func TestOrderOfConvergence(t *testing.T) {
 	// x' = −2t·x² has the solution 1/(1 + t²).
@@ -39,14 +39,17 @@ func (p *pendulum[T]) Pull(dx, dRate []T) {
 }
 
 func checkPull[T Float](t *testing.T, tolerance float64) {
-	s := Stepper[T]{Substeps: 3}
+	s := Stepper[T]{Substeps: 3, Record: true}
 	for _, m := range methods {
 		loss := func(angle, speed float64) float64 {
 			x := []float64{angle, speed}
 			(&Stepper[float64]{Method: m, Substeps: 3}).Advance(new(pendulum[float64]), x, 1, 3)
 			return 2*x[0] - x[1]
 		}
-		const h = 1e-5
+		h, tolerance := 1e-5, tolerance
+		if m.Implicit() { // whose own differences carry the square root of the rounding
+			h, tolerance = 1e-3, math.Sqrt(tolerance)/3
+		}
 		want := []float64{(loss(1+h, 0.5) - loss(1-h, 0.5)) / (2 * h), (loss(1, 0.5+h) - loss(1, 0.5-h)) / (2 * h)}
 
 		s.Method = m
@@ -75,7 +78,11 @@ func TestPullMatchesFiniteDifferences(t *testing.T) {
 func TestAMissingPartPanicsWithItsName(t *testing.T) {
 	for cause, misuse := range map[string]func(){
 		"Method is nil": func() { new(Stepper[float64]).Advance(new(pendulum[float64]), []float64{1, 0}, 0, 1) },
-		"field is nil":  func() { (&Stepper[float64]{Method: RK4}).Pull(nil, []float64{1, 0}, 0, 1) },
+		"does not divide": func() {
+			(&Stepper[float64]{Method: Rosenbrock, Size: 3}).Advance(new(pendulum[float64]), []float64{1, 0}, 0, 1)
+		},
+		"Stepper.Record": func() { (&Stepper[float64]{Method: Rosenbrock}).Pull(new(pendulum[float64]), []float64{1, 0}, 0, 1) },
+		"field is nil":   func() { (&Stepper[float64]{Method: RK4}).Pull(nil, []float64{1, 0}, 0, 1) },
 	} {
 		func() {
 			defer func() {
@@ -85,5 +92,22 @@ func TestAMissingPartPanicsWithItsName(t *testing.T) {
 			}()
 			misuse()
 		}()
+	}
+}
+
+func TestLongStepsFollowStiffSystemsSideBySide(t *testing.T) {
+	// x follows y with a rate k, so x = y·k/(k − 1) once the start has died out.
+	rates := []float64{1e3, 1e7}
+	field := Func[float64](func(dst, x []float64, _ float64) {
+		for i, k := range rates {
+			dst[2*i], dst[2*i+1] = k*(x[2*i+1]-x[2*i]), -x[2*i+1]
+		}
+	})
+	x := []float64{0, 1, 5, 2}
+	(&Stepper[float64]{Method: Rosenbrock, Substeps: 20, Size: 2}).Advance(field, x, 0, 1)
+	for i, k := range rates {
+		if y := float64(i+1) / math.E; !(math.Abs(x[2*i+1]-y) < 1e-5 && math.Abs(x[2*i]-y*k/(k-1)) < 1e-5) {
+			t.Errorf("at a rate of %g the state is %v, want y = %g", k, x[2*i:][:2], y)
+		}
 	}
 }

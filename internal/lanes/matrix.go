@@ -54,6 +54,30 @@ func (g *Graph) Symmetric(a, b Matrix) Matrix {
 	return out
 }
 
+// Eliminate overwrites a square matrix with its LU factors, and returns a function that solves
+// m·x = b. Lanes cannot pivot each in their own way, so the diagonal has to be strong.
+func (g *Graph) Eliminate(m Matrix) (solve func(b []Value) []Value) {
+	for k, pivot := range m {
+		pivot[k] = g.Div(one, pivot[k])
+		for _, row := range m[k+1:] {
+			row[k] = g.Mul(row[k], pivot[k])
+			for j := k + 1; j < len(m); j++ {
+				row[j] = g.Sub(row[j], g.Mul(row[k], pivot[j]))
+			}
+		}
+	}
+	return func(b []Value) []Value {
+		x := slices.Clone(b)
+		for i, row := range m {
+			x[i] = g.Sub(x[i], g.Dot(row[:i], x[:i]))
+		}
+		for i, row := range slices.Backward(m) {
+			x[i] = g.Mul(g.Sub(x[i], g.Dot(row[i+1:], x[i+1:])), row[i])
+		}
+		return x
+	}
+}
+
 // Tracer is a network layer that can write itself as formulas.
 type Tracer interface {
 	// Trace returns the outputs for the inputs x and the flat weights, or nil if

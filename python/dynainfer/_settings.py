@@ -129,7 +129,7 @@ class Settings:
     code: int | None = None
     """give each environment a CoDA code of length N"""
     solver: str | None = None
-    """integrate by method NAME: euler, midpoint, rk4, rk38"""
+    """integrate by method NAME: euler, midpoint, rk4, rk38, rosenbrock"""
     substeps: int | None = None
     """take N solver steps between two samples"""
     edges: str | None = None

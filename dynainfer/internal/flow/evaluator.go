@@ -38,8 +38,14 @@ type solver struct {
 
 func solverOf(b *model.Base) solver { return solver{b.Arch.Method(), b.Arch.Substeps} }
 
+// part is shortest at first under an implicit method, since a start that lies off the slow
+// dynamics falls back to them at once.
 func (s solver) part(substep int) part {
-	return part{float64(substep) / float64(s.substeps), float64(substep+1) / float64(s.substeps)}
+	p := part{float64(substep) / float64(s.substeps), float64(substep+1) / float64(s.substeps)}
+	if s.method.Implicit() {
+		return part{p.from * p.from, p.to * p.to}
+	}
+	return p
 }
 
 // intervals is what each row of a batch has to cross. A solver's time runs from 0 to

@@ -57,6 +57,8 @@ func TestLanesAndTapeAgree(t *testing.T) {
 		{Net: "mlp", Width: 4, Model: model.LEADS, Solver: "euler", Substeps: 1},
 		{Net: "poly", Degree: 2, Model: model.CoDAL2, Solver: "rk38", Substeps: 1},
 		{Net: "waves", Degree: 1, Model: model.CoDAL2, Solver: "euler", Substeps: 4, Inputs: 1},
+		{Net: "poly", Degree: 2, Model: model.CoDAL2, Solver: "rosenbrock", Substeps: 2, Inputs: 1},
+		{Net: "mlp", Width: 4, Model: model.CoDAL2, Solver: "rosenbrock", Substeps: 1},
 	} {
 		a.States, a.Code, a.Gain = 2, 2, 0.2
 		t.Run(fmt.Sprint(a.Model, " ", &a), func(t *testing.T) {
@@ -71,8 +73,12 @@ func TestLanesAndTapeAgree(t *testing.T) {
 			newEngine(t).Run(1, func(w *flow.Worker, _ int) {
 				got, want = products(w, coretest.Random(lanes, 3, uint64(i), 0.3), list), products(w, coretest.Random(tape, 3, uint64(i), 0.3), list)
 			})
+			tolerance := 2e-5
+			if a.Method().Implicit() { // the tape's Jacobian is from differences in float32
+				tolerance = 3e-4
+			}
 			for name := range want {
-				coretest.Close(t, name, got[name], want[name], 2e-5)
+				coretest.Close(t, name, got[name], want[name], tolerance)
 			}
 		})
 	}

@@ -81,28 +81,38 @@ func (key programKey) compile(b *model.Base) *lanes.Program[float32] {
 	if key.product != transition {
 		start = start.T()[:1].T()
 	}
-	// apply returns the bundle of a function of the variables, at a bundle and a share of the step.
-	apply := func(f func(variables []lanes.Value) []lanes.Value, bundle lanes.Matrix, when float64) lanes.Matrix {
-		at, variables := bundle.T(), make([]lanes.Value, d)
-		for i := range d {
-			variables[i] = g.Variable(g.Add(x[i], at[0][i]))
-		}
-		time := g.Add(over[0], g.Mul(share, g.Const(when)))
+	// at returns the variables of some states, at a share of the step.
+	at := func(states []lanes.Value, when float64) []lanes.Value {
+		variables, time := slices.Clone(states[:d]), g.Add(over[0], g.Mul(share, g.Const(when)))
 		for j := range inputs {
 			variables = append(variables, g.Add(first[j], g.Mul(time, g.Sub(last[j], first[j]))))
 		}
-		out := lanes.Matrix{f(variables)}
+		return variables
+	}
+	// apply returns the bundle of a function of those variables, at a bundle.
+	apply := func(f func(variables []lanes.Value) []lanes.Value, bundle lanes.Matrix, when float64) lanes.Matrix {
+		columns, states := bundle.T(), make([]lanes.Value, d)
+		for i := range d {
+			states[i] = g.Variable(g.Add(x[i], columns[0][i]))
+		}
+		out := lanes.Matrix{f(at(states, when))}
 		if key.product == transition {
-			out = append(out, g.Product(g.Jacobian(out[0], variables[:d]), at[1:].T()).T()...)
+			out = append(out, g.Product(g.Jacobian(out[0], states), columns[1:].T()).T()...)
 		}
 		return out.T()
 	}
+	rate := func(variables []lanes.Value) []lanes.Value { return lanes.Trace(b.Layer, g, variables, weights) }
 	var rates []lanes.Matrix
-	for stage, coefficients := range key.method.A {
-		rate := func(variables []lanes.Value) []lanes.Value { return lanes.Trace(b.Layer, g, variables, weights) }
-		rates = append(rates, apply(rate, combine(g, start, h, coefficients, rates), key.method.C[stage]))
+	shares := key.method.B
+	if key.method.Implicit() {
+		shares, rates = []float64{1}, []lanes.Matrix{apply(func(variables []lanes.Value) []lanes.Value {
+			return implicitRate(g, key.method, h, variables[:d], func(states []lanes.Value, when float64) []lanes.Value { return rate(at(states, when)) })
+		}, start, 0)}
 	}
-	end := combine(g, start, h, key.method.B, rates)
+	for stage := len(rates); stage < len(shares); stage++ {
+		rates = append(rates, apply(rate, combine(g, start, h, key.method.A[stage], rates), key.method.C[stage]))
+	}
+	end := combine(g, start, h, shares, rates)
 	if eq := b.Arch.Equation; eq.Sets() {
 		corrections := func(variables []lanes.Value) []lanes.Value { return eq.Corrections(g, variables, weights, step[d]) }
 		end = combine(g, end, g.Const(1), []float64{1}, []lanes.Matrix{apply(corrections, end, 1)})

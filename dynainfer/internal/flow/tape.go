@@ -25,7 +25,7 @@ type tapeEvaluator struct {
 const shortRow = 16
 
 func newTapeEvaluator(b *model.Base) *tapeEvaluator {
-	return &tapeEvaluator{arch: &b.Arch, op: b.Layer.New()}
+	return &tapeEvaluator{arch: &b.Arch, op: b.Layer.New(), stepper: ode.Stepper[float32]{Size: b.Arch.StateSize()}}
 }
 
 func (e *tapeEvaluator) load(weights []float32, method *ode.Tableau) {
@@ -33,9 +33,18 @@ func (e *tapeEvaluator) load(weights []float32, method *ode.Tableau) {
 	e.stepper.Method = method
 }
 
-func (e *tapeEvaluator) reset(record bool)  { e.tape.Reset(record) }
+func (e *tapeEvaluator) reset(record bool) {
+	e.tape.Reset(record)
+	e.stepper.Forget()
+	e.stepper.Record = record
+}
+
+func (e *tapeEvaluator) rewind() {
+	e.tape.Rewind()
+	e.stepper.Rewind()
+}
+
 func (e *tapeEvaluator) flush(grad nn.Grad) { e.op.Flush(grad) }
-func (e *tapeEvaluator) rewind()            { e.tape.Rewind() }
 
 func (e *tapeEvaluator) advance(state []float32, rows *intervals, over part) {
 	e.setRows(rows)
@@ -55,6 +64,9 @@ func (e *tapeEvaluator) recordedBytes() int {
 		clear(x.Data)
 		e.op.Forward(&e.tape, x)
 		e.perRate = e.tape.Bytes()
+	}
+	if e.stepper.Method.Implicit() {
+		return e.perRate * (e.stepper.Method.Stages() + e.arch.States)
 	}
 	return e.perRate * e.stepper.Method.Stages()
 }

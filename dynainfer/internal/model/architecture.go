@@ -18,7 +18,10 @@ const (
 )
 
 // Solvers lists the Runge-Kutta methods.
-var Solvers = []*ode.Tableau{ode.Euler, ode.Midpoint, ode.RK4, ode.RK38}
+var Solvers = []*ode.Tableau{ode.Euler, ode.Midpoint, ode.RK4, ode.RK38, ode.Rosenbrock}
+
+// MostImplicitStates bounds the linear systems of an implicit step, whose derivatives grow with its fourth power.
+const MostImplicitStates = 12
 
 // maxWeights limits one network.
 const maxWeights = 1 << 25
@@ -86,6 +89,8 @@ func (a *Architecture) Check() error {
 		return fault.Setting("net", "there is no network %q with the solver %q", a.Net, a.Solver)
 	case a.Hidden > 0 && len(a.Grid) > 0:
 		return fault.Setting("hidden", "fields cannot have hidden states")
+	case a.Method().Implicit() && (len(a.Grid) > 0 || a.States > MostImplicitStates):
+		return fault.Setting("solver", "%s takes at most %d states, and no grid", a.Solver, MostImplicitStates)
 	case a.Equation != nil && a.Net != EquationName:
 		return fault.Setting("net", "%s has no formulas", a.Net)
 	case a.Walls && a.Net != reactionName:

@@ -8,15 +8,15 @@ import (
 	"strconv"
 )
 
-// appendNumber appends the shortest text that reads back as v, and nothing for NaN.
-func appendNumber(text []byte, v float64) []byte {
+// AppendNumber appends the shortest text that reads back as v, and nothing for NaN.
+func AppendNumber(text []byte, v float64) []byte {
 	if size := math.Abs(v); size >= 1e-5 && size < 1e15 {
 		return appendOrdinary(text, v)
 	}
 	return appendAnyNumber(text, v, 64)
 }
 
-// formatNumber gives the text of appendNumber, for a float of so many bits.
+// formatNumber gives the text of AppendNumber, for a float of so many bits.
 func formatNumber(v float64, bitSize int) string { return string(appendAnyNumber(nil, v, bitSize)) }
 
 func appendAnyNumber(text []byte, v float64, bitSize int) []byte {

@@ -19,7 +19,7 @@ func referenceDigits(v float64) string {
 }
 
 func checkDigits(t *testing.T, v float64) {
-	if got, want := string(appendNumber([]byte("x"), v)), "x"+referenceDigits(v); got != want {
+	if got, want := string(AppendNumber([]byte("x"), v)), "x"+referenceDigits(v); got != want {
 		t.Fatalf("%b gives %s, not %s", v, got, want)
 	}
 }
@@ -51,7 +51,7 @@ func BenchmarkDigits(b *testing.B) {
 		values[i] = 3 * rng.Float64()
 	}
 	for name, format := range map[string]func([]byte, float64) []byte{
-		"ours":    appendNumber,
+		"ours":    AppendNumber,
 		"strconv": func(text []byte, v float64) []byte { return strconv.AppendFloat(text, v, 'f', -1, 64) },
 	} {
 		b.Run(name, func(b *testing.B) {

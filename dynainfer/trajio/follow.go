@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -66,6 +67,8 @@ type follower struct {
 	sheet *sheet // once the header has come; it holds one row at a time
 	start string // the lines until then
 	line  int
+	begun bool   // a row of data has come
+	marks []byte // each column's decimal mark, or 0 until it is known
 
 	counts       map[string]float64 // of rows, where they have no times
 	latest, days float64            // of a clock, which starts again at midnight
@@ -115,6 +118,7 @@ func (f *follower) findHeader(lines string, ended bool) (rest string, err error)
 	if len(c.state) != len(f.fitted.Channels) {
 		return "", fmt.Errorf("the table has %d states, but the model has %d; choose them with --state", len(c.state), len(f.fitted.Channels))
 	}
+	f.marks = make([]byte, len(d.names))
 	f.sheet, f.line = &sheet{table: t, roles: c}, strings.Count(f.start[:d.offset], "\n")
 	return f.start[d.offset:], nil
 }
@@ -128,16 +132,16 @@ func (f *follower) read(line string, row *LiveRow) (data bool, err error) {
 	if s.text = line; len(split.rewritten) > 0 {
 		s.text += string(split.rewritten)
 	}
-	if len(s.cells) != len(s.names) || !s.isOrdinary(split, s.cells) {
+	if !f.begun || len(s.cells) != len(s.names) || !s.isOrdinary(split, s.cells) {
 		cells := mapped(s.cells, split.cell)
-		if s.holdsNoData(cells, false) {
+		if s.holdsNoData(cells, !f.begun) {
 			return false, nil
 		} else if err := s.checkWidth(cells); err != nil {
 			return true, err
 		}
 		s.cells = append(s.cells, make([]span, len(s.names))...)
 	}
-	if s.lines[0] = uint32(f.line); !isValidText(line) {
+	if s.lines[0], f.begun = uint32(f.line), true; !isValidText(line) {
 		return true, errNotText
 	}
 	if row.ID, err = s.idOf(0); err != nil {
@@ -146,9 +150,9 @@ func (f *follower) read(line string, row *LiveRow) (data bool, err error) {
 	from := len(f.values)
 	for _, columns := range [][]int{s.state, s.input} {
 		for _, column := range columns {
-			v, problem := f.number(s.cell(0, column))
-			if f.values = append(f.values, v); problem != "" {
-				return true, fmt.Errorf("column %.40q: %.40q %s", s.title(column), s.cell(0, column), problem)
+			v, err := f.number(column)
+			if f.values = append(f.values, v); err != nil {
+				return true, err
 			}
 		}
 	}
@@ -156,16 +160,32 @@ func (f *follower) read(line string, row *LiveRow) (data bool, err error) {
 	return true, f.readTime(row)
 }
 
-// number takes either decimal mark, unless one was given or stored.
-func (f *follower) number(cell string) (v float64, problem string) {
-	mark := byte('.')
-	if given := cmp.Or(f.Decimal, f.stored.Decimal); f.Decimal == "comma" || f.sheet.delimiter != ',' && f.Decimal == "" && strings.Contains(cell, ",") && (given == "comma" || !strings.Contains(cell, ".")) {
-		mark = ','
+// number settles a decimal mark as a whole table would, from the rows so far. A cell that
+// contradicts it settles it anew, so that one bad row cannot spoil the rest.
+func (f *follower) number(column int) (float64, error) {
+	s := f.sheet
+	cell := s.cell(0, column)
+	if mark := f.marks[column]; mark != 0 || !strings.ContainsAny(cell, ".,") {
+		if v, ok := parseNumber(cell, cmp.Or(mark, '.')); ok && !math.IsInf(v, 0) {
+			return v, nil
+		}
 	}
-	if v, ok := parseDecimal(cell, mark); ok {
-		return v, ""
+	mark := f.marks[column]
+	if startsWithNumber(strings.TrimLeft(cell, "<>≤≥= ")) && strings.ContainsAny(cell, ".,") {
+		maps.DeleteFunc(s.marks, func(c int, m columnMark) bool { return c == column || m.mark == 0 })
+		s.marksSeen = nil
+		settled, err := s.decimalMark(column, f.request)
+		if err != nil {
+			return 0, err
+		}
+		mark = cmp.Or(settled, mark)
 	}
-	return parseUnusual(cell, mark, true)
+	v, problem := parseUnusual(cell, cmp.Or(mark, '.'), true)
+	if problem != "" {
+		return 0, fmt.Errorf("column %.40q: %.40q %s", s.title(column), cell, problem)
+	}
+	f.marks[column] = mark
+	return v, nil
 }
 
 func (f *follower) readTime(row *LiveRow) (err error) {
@@ -178,9 +198,11 @@ func (f *follower) readTime(row *LiveRow) (err error) {
 		return nil
 	}
 	row.When = f.sheet.cell(0, f.sheet.time)
-	if t, problem := f.number(row.When); f.stored.TimeFormat == "" && problem == "" && !math.IsNaN(t) {
-		row.Time = t
-		return nil
+	if f.stored.TimeFormat == "" {
+		t, err := f.number(f.sheet.time)
+		if row.Time = t; err == nil && !math.IsNaN(t) || errors.As(err, new(unsettled)) {
+			return err
+		}
 	}
 	l := f.stored
 	l.Dates = cmp.Or(f.Dates, l.Dates)

@@ -52,6 +52,8 @@ func (l *Layout) String() string {
 		clock = "steps of " + formatNumber(l.DT, 64)
 	case l.Dated():
 		clock += " (dates)"
+	case l.elapsed():
+		clock += " (as seconds)"
 	}
 	id := joinFew(l.ID)
 	if l.Wide != "" {
@@ -112,8 +114,8 @@ func (l *Layout) Store(m *dynainfer.Model) {
 	m.Notes[layoutNote] = string(text)
 }
 
-// storedLayout is empty for a model whose data did not come from a file.
-func storedLayout(m *dynainfer.Model) (Layout, error) {
+// StoredLayout returns what [Layout.Store] saved. It is empty for a model whose data did not come from a file.
+func StoredLayout(m *dynainfer.Model) (Layout, error) {
 	var l Layout
 	if text, ok := m.Notes[layoutNote]; ok {
 		if err := json.Unmarshal([]byte(text), &l); err != nil {

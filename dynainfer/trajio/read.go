@@ -101,7 +101,7 @@ func newRequest(m *dynainfer.Model, o Options, paths []string) (r *request, err 
 	}
 	r.threads = min(runtime.GOMAXPROCS(0), maxThreads)
 	if m != nil {
-		if r.stored, err = storedLayout(m); err != nil {
+		if r.stored, err = StoredLayout(m); err != nil {
 			return nil, err
 		}
 		r.fitted = m.Info()

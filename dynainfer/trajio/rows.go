@@ -71,7 +71,7 @@ func (r *rowBuffer) appendQuoted(bytes []byte, cell string) []byte {
 func (r *rowBuffer) numbers(values ...float64) {
 	bytes := r.bytes
 	for _, v := range values {
-		bytes = append(appendNumber(bytes, v), r.delimiter)
+		bytes = append(AppendNumber(bytes, v), r.delimiter)
 	}
 	r.bytes = bytes
 }
@@ -91,7 +91,7 @@ func (r *rowBuffer) time(l *Layout, k int, t float64) {
 	known := &r.times[k%len(r.times)]
 	if known.value != t || len(known.text) == 0 {
 		if known.value = t; l.TimeFormat == "" {
-			known.text = appendNumber(known.text[:0], t)
+			known.text = AppendNumber(known.text[:0], t)
 		} else {
 			known.text = r.appendQuoted(known.text[:0], l.FormatTime(t))
 		}

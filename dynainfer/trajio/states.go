@@ -6,6 +6,8 @@ import (
 	"math"
 	"regexp"
 	"slices"
+	"strconv"
+	"strings"
 )
 
 // Whether a column is a state, and why not.
@@ -91,7 +93,7 @@ func (s *sheet) classify(column int, r *request) (string, error) {
 		}
 		return isEmpty, nil
 	}
-	if name == "" && leading {
+	if name == "" && leading || column == 0 && (name == "X" || name == "V1" || indexNames.MatchString(name)) && s.holdsDottedNames(column) {
 		return isRowName, nil
 	} else if !s.mostlyNumbers(column) {
 		return isText, nil
@@ -114,6 +116,31 @@ func (s *sheet) classify(column int, r *request) (string, error) {
 		return isClock, nil
 	}
 	return isState, nil
+}
+
+var dottedName = regexp.MustCompile(`^(\d+(?:\.\d+)*)\.([1-9]\d*)$`)
+
+// holdsDottedNames recognises the row names that R gives to repeated or stacked rows, such as
+// 7, 7.1, 7.2. Unlike measurements, they are all different and count up after the point.
+func (s *sheet) holdsDottedNames(column int) bool {
+	seen := map[string]bool{}
+	for row := range s.rows {
+		cell := s.cell(row, column)
+		if seen[cell] || strings.Trim(cell, "0123456789") != "" && !dottedName.MatchString(cell) {
+			return false
+		}
+		seen[cell] = true
+	}
+	dotted, counting := 0, 0
+	for cell := range seen {
+		if parts := dottedName.FindStringSubmatch(cell); parts != nil {
+			k, _ := strconv.Atoi(parts[2])
+			if dotted++; seen[parts[1]+"."+strconv.Itoa(k-1)] || k == 1 {
+				counting++
+			}
+		}
+	}
+	return 2*counting > dotted
 }
 
 func increases(values []float64) bool {

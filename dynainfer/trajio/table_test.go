@@ -276,6 +276,7 @@ func TestSwitchesAsInputs(t *testing.T) {
 func TestMeasurementsAreNotTakenForRowNamesOrTotals(t *testing.T) {
 	for name, cells := range map[string][]string{
 		"index": {"1.5", "2", "7", "3", "4"}, "cases": {"1", "5", "9", "2", "30"}, "X": {"4", "2", "9", "1", "5"},
+		"V1": {"1.1", "1.3", "1.7", "2.4", "3.5"},
 	} {
 		d, _ := readText(t, Options{}, withColumn(0, append([]string{name}, cells...)...))
 		same(t, d.Channels, []string{name, "x", "y"})
@@ -309,5 +310,12 @@ func BenchmarkRead(b *testing.B) {
 				check(b, err)
 			}
 		})
+	}
+}
+
+func TestRsDottedRowNamesAreNoState(t *testing.T) {
+	for _, column := range []string{"X 1.1 1.2 1.3 2.4 2.5", "V1 7 7.1 3 7.2 3.1", "X 1.1 1.1.1 1.2 2.1 2.2"} {
+		d, _ := readText(t, Options{}, withColumn(0, strings.Fields(column)...))
+		same(t, d.Channels, []string{"x", "y"})
 	}
 }

@@ -227,6 +227,11 @@ func (l *Layout) ParseTime(text string) (float64, error) {
 			return t, nil
 		}
 	}
+	for _, order := range Choices("dates") {
+		if _, _, ok := newDateParser(order).parse(text); ok && l.Epoch && l.Dates == "" {
+			return 0, fmt.Errorf("the date %q needs --dates dmy or --dates mdy; or write it as year-month-day", text)
+		}
+	}
 	example := 12.5
 	if l.Dated() {
 		example = float64(1706659200 - l.Zone)

@@ -120,9 +120,16 @@ var numberedName = regexp.MustCompile(`^(\pL[\pL_ .=]*?)(-?\d+(?:[.,:]\d+)*(?: ?
 
 // checkNotWide refuses a table without ids whose many states may be trajectories.
 func (s *sheet) checkNotWide(r *request) error {
-	stems := mapped(s.state, func(column int) string { return strings.TrimRight(s.names[column], "0123456789") })
-	alike := len(slices.Compact(stems)) == 1 && (len(stems[0]) != 1 || isWell(s.names[s.state[0]]))
-	if n := len(s.state); s.id != nil || r.Wide != "" || r.forModel || n <= r.files || n < manyAlike || n < manyColumns && !alike {
+	const strays = 2 // such as a temperature beside the wells
+	counts, alike := map[string]int{}, 0
+	for _, column := range s.state {
+		// Wells count from 1, so x0, x1, ... are channels.
+		if stem := strings.TrimRight(s.names[column], "0123456789"); len(stem) != 1 || isWell(s.names[column]) && !slices.Contains(s.names, stem+"0") {
+			counts[stem]++
+			alike = max(alike, counts[stem])
+		}
+	}
+	if n := len(s.state); s.id != nil || r.Wide != "" || r.forModel || n <= r.files || n < manyColumns && alike < max(manyAlike, n-strays) {
 		return nil
 	}
 	return fmt.Errorf("it has no id column and %d columns of measurements; give --wide if each is a trajectory, or --wide no if they are the states of one", len(s.state))

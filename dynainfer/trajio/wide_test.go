@@ -219,3 +219,12 @@ func TestMap(t *testing.T) {
 		refused(t, err, want)
 	}
 }
+
+func TestPartOfARowOfWellsIsNotOneTrajectory(t *testing.T) {
+	const table = "Time,T° 600,A1,A2,A3,A4,A5,A6\n0:00,36.9,1,2,3,4,5,6\n0:30,37.2,3,5,7,9,11,13\n1:00,37,4,9,8,15,12,22\n"
+	_, err := Load(tempFile(t, "data.csv", table))
+	refused(t, err, "--wide")
+	d, l := readText(t, Options{Wide: WideEither}, table)
+	same(t, len(d.Trajectories), 6)
+	same(t, l.Skipped, []string{"T° 600 (not a well)"})
+}

@@ -48,7 +48,7 @@ func (r *request) readWideColumns(t *table) (*part, error) {
 	if err != nil {
 		return nil, err
 	}
-	plate := isPlate(t.names)
+	plate := isPlate(t.names) || countFunc(t.names, isWell) >= manyAlike && !slices.ContainsFunc(t.names[slices.IndexFunc(t.names, isWell):], isNamedOtherwise)
 	if s.state == nil {
 		if err := s.guessTrajectories(r, plate); err != nil {
 			return nil, err
@@ -87,6 +87,8 @@ func (r *request) readWideColumns(t *table) (*part, error) {
 	}
 	return &p, nil
 }
+
+func isNamedOtherwise(name string) bool { return name != "" && !isWell(name) }
 
 // dropUnread drops the rows that a plate reader leaves when it is stopped early:
 // they have the first time again, or none, and nothing else.

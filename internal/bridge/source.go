@@ -150,13 +150,10 @@ func cellOf(text string) string {
 
 // appendNumber writes as Python does, but for ".0", so that Python recognises an id.
 func appendNumber(text []byte, v float64) []byte {
-	switch size := math.Abs(v); {
-	case math.IsNaN(v):
-		return text
-	case v == 0 || size >= 1e-4 && size < 1e16:
-		return strconv.AppendFloat(text, v, 'f', -1, 64)
+	if size := math.Abs(v); size > 0 && size < 1e-4 || size >= 1e16 {
+		return strconv.AppendFloat(text, v, 'e', -1, 64)
 	}
-	return strconv.AppendFloat(text, v, 'e', -1, 64)
+	return trajio.AppendNumber(text, v)
 }
 
 func (f *facts) give(d *dynainfer.Dataset, role string, set func(*dynainfer.Trajectory, string)) error {

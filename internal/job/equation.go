@@ -6,6 +6,9 @@ import (
 	"os"
 	"strings"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"github.com/dynainfer-go/dynainfer/dynainfer"
 	"github.com/dynainfer-go/dynainfer/dynainfer/equation"
 )
@@ -26,7 +29,7 @@ func ReadEquation(value string) (*dynainfer.Equation, error) {
 		return nil, fmt.Errorf("%w, and it is no equation such as x' = -k*x", err)
 	}
 	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(file, equation.MaxLength+1))
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), equation.MaxLength+1))
 	if err != nil {
 		return nil, err
 	}

@@ -23,7 +23,7 @@ func must[T any](value T, err error) T {
 
 func TestFormulasMeanWhatTheySay(t *testing.T) {
 	for text, want := range map[string]float64{
-		"x' = -x^2 + 2^-1": -8.5, "dx/dt = 2**3^2/x/4*3": 128, "x' = 1 - x - 1e1 # note": -12, "x’ = 2·x − .5": 5.5,
+		"x' = -x^2 + 2^-1": -8.5, "dx/dt = 2**3^2/x/4*3": 128, "# note\rx' = 1 - x - 1e1 # note": -12, "x’ = 2·x − .5": 5.5,
 		"\ufeff\r\nx' = a +\n x; a = b*x\r\nb = 2\n": 9, `"a b"' = ln(exp("a b"))*cos(pi)`: -3, "x' = tan(x)*cot(x)*sqrt(abs(-4))": 2,
 	} {
 		if e, err := equation.Parse(text); err != nil {

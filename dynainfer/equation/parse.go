@@ -63,9 +63,17 @@ func Parse(text string) (*dynainfer.Equation, error) {
 		if s.Is != nil && s.Start {
 			r.start(s)
 		} else if r.definitions[s.Name] != nil {
-			r.name(s.Pos, s.Name)
+			r.definition(s.Pos, s.Name)
 		}
 	}
+	for name, e := range r.Defined {
+		for state := range r.States {
+			if !r.used[name] && e.Uses(formula.Var(state)) && !slices.Contains(r.Outputs, name) {
+				r.Outputs = append(r.Outputs, name)
+			}
+		}
+	}
+	slices.Sort(r.Outputs)
 	for _, s := range tree.Statements {
 		if s.Is == nil {
 			r.declare(s)
@@ -87,8 +95,8 @@ func ParseTerms(text string) (*dynainfer.Equation, error) {
 	return r.result()
 }
 
-// typography is what a word processor makes of signs.
-var typography = strings.NewReplacer("−", "-", "–", "-", "×", "*", "·", "*")
+// typography is what a word processor makes of signs and of the ends of lines.
+var typography = strings.NewReplacer("\r\n", "\n", "\r", "\n", "−", "-", "–", "-", "×", "*", "·", "*")
 
 func parse[Grammar any](parser *participle.Parser[Grammar], text string) (*Grammar, *reader, error) {
 	if len(text) > MaxLength {
@@ -100,7 +108,7 @@ func parse[Grammar any](parser *participle.Parser[Grammar], text string) (*Gramm
 		reason = strings.NewReplacer(`token "<EOF>"`, "end", `token "\n"`, "end of line", "token ", "", "lexer: ", "").Replace(reason)
 		return nil, nil, &Error{mistake.Position().Line, mistake.Position().Column, reason}
 	}
-	r := &reader{definitions: map[string]*sum{}, Stated: formula.Stated{Text: text, Defined: map[string]formula.Expr{}}}
+	r := &reader{definitions: map[string]*sum{}, used: map[string]bool{}, Stated: formula.Stated{Text: text, Defined: map[string]formula.Expr{}}}
 	return tree, r, err
 }
 
@@ -108,7 +116,8 @@ func parse[Grammar any](parser *participle.Parser[Grammar], text string) (*Gramm
 type reader struct {
 	formula.Stated
 	definitions map[string]*sum
-	open        []string // definitions that are being read
+	used        map[string]bool // definitions that another formula has
+	open        []string        // definitions that are being read
 	depth       int
 	err         error
 }
@@ -273,16 +282,9 @@ func (r *reader) name(at lexer.Position, name string) formula.Expr {
 	if state := slices.Index(r.States, name); state >= 0 {
 		return formula.Var(state)
 	}
-	if definition := r.definitions[name]; definition != nil {
-		if slices.Contains(r.open, name) {
-			return r.fail(at, "%q is defined by itself; a rate needs a prime, as in x' = ...", name)
-		}
-		if _, read := r.Defined[name]; !read {
-			r.open = append(r.open, name)
-			r.Defined[name] = r.whole(definition)
-			r.open = r.open[:len(r.open)-1]
-		}
-		return r.Defined[name]
+	if r.definitions[name] != nil {
+		r.used[name] = true
+		return r.definition(at, name)
 	}
 	if name == "pi" {
 		return formula.Number(math.Pi)
@@ -294,4 +296,16 @@ func (r *reader) name(at lexer.Position, name string) formula.Expr {
 		}
 	}
 	return formula.Param(index)
+}
+
+func (r *reader) definition(at lexer.Position, name string) formula.Expr {
+	if slices.Contains(r.open, name) {
+		return r.fail(at, "%q is defined by itself; a rate needs a prime, as in x' = ...", name)
+	}
+	if _, read := r.Defined[name]; !read {
+		r.open = append(r.open, name)
+		r.Defined[name] = r.whole(r.definitions[name])
+		r.open = r.open[:len(r.open)-1]
+	}
+	return r.Defined[name]
 }

@@ -124,3 +124,10 @@ func TestASimulationTakesItsStartFromTheParameters(t *testing.T) {
 		t.Errorf("the starts are %v and %v", first, last)
 	}
 }
+
+func TestTheOnlyColumnIsTheOnlyOutput(t *testing.T) {
+	d := sampled("value", systems.EvenTimes(20, 1), func(env int, dose, at float64) float64 { return 9 + dose*math.Exp(-[]float64{0.3, 0.15}[env]*at) })
+	_, x := fitted(t, d, "N' = -k*N; OD = blank + N", dynainfer.Settings{})
+	wantValues(t, x, "k", 0.3, 0.15)
+	wantValues(t, x, "blank", 9, 9)
+}

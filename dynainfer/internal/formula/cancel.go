@@ -35,7 +35,7 @@ func (f *fraction) join(e Expr, divide bool) {
 // times multiplies each term of e by a factor, as people would write the result.
 func (e Expr) times(factor Expr) Expr {
 	var f fraction
-	if f.join(factor, false); len(f.above)+len(f.below) == 0 && !f.negative {
+	if f.join(factor, false); len(f.above)+len(f.below) == 0 && !f.negative || e.Op == OpNumber && e.Value == 0 {
 		return e
 	}
 	if e.Op == OpSum {

@@ -19,6 +19,8 @@ type Stated struct {
 	Names   []Declared
 	// Defined holds the names that stand for formulas, in case the data measures one.
 	Defined map[string]Expr
+	// Outputs are those of them that depend on a state, and that no other formula uses.
+	Outputs []string
 }
 
 // Assignment gives a state a value.
@@ -66,7 +68,7 @@ func (s *Stated) Bind(channels, inputs, attributes []string) (*Bound, error) {
 	}
 	b := &Bound{Rates: slices.Clone(s.Rates)}
 	if s.States != nil {
-		if err := b.arrange(s, channels, inputs); err != nil {
+		if err := b.arrange(s.measuring(channels), channels, inputs); err != nil {
 			return nil, err
 		}
 	}
@@ -92,6 +94,16 @@ func (s *Stated) Bind(channels, inputs, attributes []string) (*Bound, error) {
 		}
 	}
 	return b, nil
+}
+
+// measuring gives the only output to the only channel, where the text has no other use for its name.
+func (s *Stated) measuring(channels []string) *Stated {
+	if len(channels) != 1 || len(s.Outputs) != 1 || slices.Contains(s.States, channels[0]) || s.Defined[channels[0]].Op != "" {
+		return s
+	}
+	renamed := *s
+	renamed.Defined = map[string]Expr{channels[0]: s.Defined[s.Outputs[0]]}
+	return &renamed
 }
 
 // arrange writes the formulas in the channels and the unmeasured states. A channel that is a
@@ -166,7 +178,7 @@ func (s *Stated) measuredBy(c int, channels, inputs []string) (state int, factor
 	e, defined := s.Defined[name]
 	if !defined {
 		named := slices.ContainsFunc(channels, func(other string) bool { return slices.Contains(s.States, other) || s.Defined[other].Op != "" })
-		if len(s.States) == len(channels) && !named && (len(channels) == 1 || name == fmt.Sprint("x", c)) {
+		if len(s.States) == len(channels) && !named && (len(channels) == 1 && s.Outputs == nil || name == fmt.Sprint("x", c)) {
 			return c, Number(1)
 		}
 		return -1, Expr{}

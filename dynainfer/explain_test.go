@@ -189,3 +189,19 @@ func TestALawSurvivesTheErrorOfTheSolverThatMadeTheData(t *testing.T) {
 		t.Errorf("the form is %v, in which %v differ", x.Form, x.Differing)
 	}
 }
+
+func TestAnEnvironmentThatFillsNoTrajectoryIsMeasured(t *testing.T) {
+	s := spirals{speeds: []float64{2}, count: 12, vary: func(speed float64, i, k int) float64 {
+		if i < 4 && k >= 3*spiralSamples/5 {
+			return 3.2
+		}
+		return speed
+	}}
+	r, x := explained(t, s.data(), dynainfer.Settings{Terms: dynainfer.NoTerms, Hidden: dynainfer.None})
+	if len(x.Environments) != 2 || slices.ContainsFunc(r.Assignments, func(a dynainfer.Assignment) bool { return a.Env != 0 }) {
+		t.Fatalf("%d environments, with the labels %v", len(x.Environments), r.Assignments)
+	}
+	if e := x.Environments[1]; !(e.Measures.Get("x: steepest rate").Value > 0) {
+		t.Errorf("the measures are %v", e.Measures)
+	}
+}

@@ -49,7 +49,7 @@ func Fit(ctx context.Context, data *Dataset, s Settings) (*Result, error) {
 	r := newResult(session, found, m, data, s.Envs == 0)
 	r.Holdout = (*Holdout)(holdout)
 	if asked := s.Net == Poly || s.Degree > 0 || len(data.Grid) > 0; !asked || !m.core.CanExpand(m.core.Scaling) {
-		if err := m.measureCurves(ctx, data, r.Assignments, s.Threads); err != nil {
+		if err := m.measureCurves(ctx, data, r, s.Threads); err != nil {
 			return nil, err
 		}
 	}
@@ -91,7 +91,7 @@ func (m *Model) Adapt(ctx context.Context, data *Dataset, given Settings) (*Resu
 		r.Suspects[i].Channel = order[r.Suspects[i].Channel]
 	}
 	if m.measures != nil {
-		if err := out.measureCurves(ctx, data, r.Assignments, given.Threads); err != nil {
+		if err := out.measureCurves(ctx, data, r, given.Threads); err != nil {
 			return nil, err
 		}
 	}

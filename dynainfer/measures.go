@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/integrate"
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/num"
@@ -26,11 +27,11 @@ func (m measure) named() Named[Estimate] {
 	return Named[Estimate]{m.Name, Estimate{m.Value, m.Value - margin, m.Value + margin}}
 }
 
-var measureNames = []string{"steepest rate", "level", "lag", "period", "decay"}
+var measureNames = []string{"steepest rate", "mean level", "last level", "lag", "period", "decay"}
 
 // measureCurves describes the environments that have no measures yet by forecasts for some
-// of their trajectories. It leaves out a law, a field and a state too large to read about.
-func (m *Model) measureCurves(ctx context.Context, data *Dataset, assignments []Assignment, threads int) error {
+// of their segments. It leaves out a law, a field and a state too large to read about.
+func (m *Model) measureCurves(ctx context.Context, data *Dataset, r *Result, threads int) error {
 	const mostChannels, mostCurves, fewestEach = 16, 128, 2
 	if m.core.Arch.Equation != nil {
 		return nil
@@ -40,14 +41,27 @@ func (m *Model) measureCurves(ctx context.Context, data *Dataset, assignments []
 	if len(data.Grid) > 0 || len(m.channels) > mostChannels {
 		return nil
 	}
-	members, few := make([][]int, len(m.names)), *data
-	for i, a := range assignments {
-		members[a.Env] = append(members[a.Env], i)
+	type stretch struct{ trajectory, from, to int }
+	members, parts, few := make([][]stretch, len(m.names)), make([][]stretch, len(m.names)), *data
+	for i, a := range r.Assignments {
+		if r.Segments[i] == nil {
+			members[a.Env] = append(members[a.Env], stretch{i, 0, len(data.Trajectories[i].Times)})
+		}
+		for _, s := range r.Segments[i] {
+			own := data.Trajectories[i].stretch(s.From, s.To)
+			if slices.ContainsFunc(own.States, num.Finite) {
+				parts[s.Env] = append(parts[s.Env], stretch{i, s.From, s.To})
+			}
+		}
 	}
 	few.Trajectories = nil
 	for env := known; env < len(members); env++ {
+		if len(members[env]) < fewestEach { // whole curves are the easier to compare
+			members[env] = append(members[env], parts[env]...)
+		}
 		for _, at := range num.Spread(len(members[env]), max(fewestEach, mostCurves/len(members))) {
-			tr := data.Trajectories[members[env][at]]
+			s := members[env][at]
+			tr := data.Trajectories[s.trajectory].stretch(s.from, s.to)
 			tr.Pin, tr.Group = m.names[env], ""
 			few.Trajectories = append(few.Trajectories, tr)
 		}
@@ -66,6 +80,13 @@ func (m *Model) measureCurves(ctx context.Context, data *Dataset, assignments []
 		}
 	}
 	return err
+}
+
+// stretch returns some of the samples, which share their values with tr.
+func (tr Trajectory) stretch(from, to int) Trajectory {
+	states, inputs := len(tr.States)/len(tr.Times), len(tr.Inputs)/len(tr.Times)
+	tr.Times, tr.States, tr.Inputs = tr.Times[from:to], tr.States[from*states:to*states], tr.Inputs[from*inputs:to*inputs]
+	return tr
 }
 
 // summarise keeps the measures that most of the curves have.
@@ -97,7 +118,7 @@ func measureCurve(t, x []float64) []float64 {
 			steepest, at = slope, k-1
 		}
 	}
-	mean := stat.Mean(x, nil)
+	mean := integrate.Trapezoidal(t, x) / (t[n-1] - t[0])
 	if crossings := crossingsOf(t, x, mean); len(crossings) >= 3 {
 		// Whole cycles alone, since the mean is not quite the centre.
 		cycles := (len(crossings) - 1) / 2
@@ -108,7 +129,7 @@ func measureCurve(t, x []float64) []float64 {
 		}
 		last := len(crossings) - 3
 		decay := math.Log(swing(0)/swing(last)) / (crossings[last] - crossings[0])
-		return []float64{math.Abs(steepest), mean, nan, (crossings[2*cycles] - crossings[0]) / float64(cycles), decay}
+		return []float64{math.Abs(steepest), mean, nan, nan, (crossings[2*cycles] - crossings[0]) / float64(cycles), decay}
 	}
 	// The lag ends where the steepest tangent leaves the first value. The decay is that of
 	// the distance to the last value, from the steepest point or from a later turn.
@@ -122,7 +143,7 @@ func measureCurve(t, x []float64) []float64 {
 	if near := crossingsOf(t[from:], x[from:], x[n-1]+(x[from]-x[n-1])/math.E); near != nil {
 		decay = 1 / (near[0] - t[from])
 	}
-	return []float64{steepest, x[n-1], max(lag, 0), nan, decay}
+	return []float64{math.Abs(steepest), mean, x[n-1], max(lag, 0), nan, decay}
 }
 
 // crossingsOf returns the times at which a curve passes a level.

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"slices"
+	"regexp"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -29,11 +29,7 @@ fitted curves instead.`,
 	asLaTeX := command.Flags().Bool("latex", false, "print the equations and a table of the parameters for LaTeX, with amsmath")
 	command.MarkFlagsMutuallyExclusive("json", "latex")
 	command.RunE = func(_ *cobra.Command, args []string) error {
-		model, err := trajio.LoadModel(args[0])
-		if err != nil {
-			return err
-		}
-		x, err := model.Explain()
+		x, units, err := explanationOf(args[0])
 		if err != nil {
 			return err
 		}
@@ -42,14 +38,42 @@ fitted curves instead.`,
 			case *asJSON:
 				return trajio.WriteJSON(w, x)
 			case *asLaTeX:
-				printLaTeX(w, x)
+				printLaTeX(w, x, units)
 			default:
-				printExplanation(w, x)
+				printExplanation(w, x, units)
 			}
 			return nil
 		})
 	}
 	return command
+}
+
+// explanationOf also returns a sentence on the unit of time, where that is not the file's own.
+func explanationOf(run string) (x *dynainfer.Explanation, units string, err error) {
+	model, err := trajio.LoadModel(run)
+	if err != nil {
+		return nil, "", err
+	}
+	layout, err := trajio.StoredLayout(model)
+	if err != nil {
+		return nil, "", err
+	} else if layout.TimeFormat != "" {
+		units = " Time is in seconds."
+	}
+	x, err = model.Explain()
+	return x, units, err
+}
+
+// eachParameter goes through those that differ, in the first few environments, and then the common ones.
+func eachParameter(x *dynainfer.Explanation, mostEnvs int, differing func(name, env string, e dynainfer.Estimate), common func(name string, e dynainfer.Estimate)) {
+	for _, name := range x.Differing {
+		for _, e := range x.Environments[:min(len(x.Environments), mostEnvs)] {
+			differing(name, e.Name, e.Parameters.Get(name))
+		}
+	}
+	for _, name := range x.Common {
+		common(name, x.Environments[0].Parameters.Get(name))
+	}
 }
 
 func printEquations(w io.Writer, rates dynainfer.Table[dynainfer.Formula]) {
@@ -73,36 +97,28 @@ func printLaw(w io.Writer, x *dynainfer.Explanation, mostEnvs int) {
 		value, interval := report.Estimate(e)
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", oneLine(name), oneLine(env), value, interval)
 	}
-	for _, name := range x.Differing {
-		for _, e := range x.Environments[:min(len(x.Environments), mostEnvs)] {
-			row(name, e.Name, e.Parameters.Get(name))
-		}
-	}
-	for _, name := range x.Common {
-		row(name, "all", x.Environments[0].Parameters.Get(name))
-	}
+	eachParameter(x, mostEnvs, row, func(name string, e dynainfer.Estimate) { row(name, "all", e) })
 	table.Flush()
+	if more := len(x.Environments) - mostEnvs; more > 0 && x.Differing != nil {
+		fmt.Fprintf(w, "and %s in %s\n", count(more, "more environment", "more environments"), trajio.ParametersFile)
+	}
 }
 
 // printFound adds a law, or else the clearest difference, to the summary of a fit.
 func printFound(w io.Writer, run string) error {
 	const mostEnvs = 10
-	model, err := trajio.LoadModel(run)
-	if err != nil {
-		return err
-	}
-	x, err := model.Explain()
+	x, units, err := explanationOf(run)
 	if err == nil && x.Kind == dynainfer.ByLaw {
-		fmt.Fprintln(w, "\nEquations (dynainfer explain has more):")
+		fmt.Fprintf(w, "\nThe equations follow; dynainfer explain has more.%s\n", units)
 		printLaw(w, x, mostEnvs)
 	} else if err == nil && report.Clearest(x) != "" {
-		fmt.Fprintf(w, "\nThe curves differ most clearly in %s; dynainfer explain has more.\n", oneLine(report.Clearest(x)))
+		fmt.Fprintf(w, "\nThe curves differ most clearly in %s; dynainfer explain has more.%s\n", oneLine(report.Clearest(x)), units)
 	}
 	return err
 }
 
-func printExplanation(w io.Writer, x *dynainfer.Explanation) {
-	fmt.Fprintln(w, report.Preamble(x))
+func printExplanation(w io.Writer, x *dynainfer.Explanation, units string) {
+	fmt.Fprintln(w, report.Preamble(x)+units)
 	if x.Kind == dynainfer.ByLaw {
 		fmt.Fprintln(w)
 		printLaw(w, x, math.MaxInt)
@@ -133,7 +149,7 @@ func printExplanation(w io.Writer, x *dynainfer.Explanation) {
 	}
 }
 
-func printLaTeX(w io.Writer, x *dynainfer.Explanation) {
+func printLaTeX(w io.Writer, x *dynainfer.Explanation, units string) {
 	inMath := func(name string) string { return "$" + dynainfer.Spell(name).LaTeX + "$" }
 	align := func(rates dynainfer.Table[dynainfer.Formula]) {
 		var lines []string
@@ -148,7 +164,7 @@ func printLaTeX(w io.Writer, x *dynainfer.Explanation) {
 		}
 		fmt.Fprintf(w, "\\begin{align}\n%s\n\\end{align}\n", strings.Join(lines, " \\\\\n"))
 	}
-	fmt.Fprintln(w, "%", report.Preamble(x))
+	fmt.Fprintln(w, "%", report.Preamble(x)+units)
 	if x.Kind == dynainfer.ByPolynomial {
 		for _, e := range x.Environments {
 			fmt.Fprintf(w, "Environment %s:\n", inMath(e.Name))
@@ -160,17 +176,23 @@ func printLaTeX(w io.Writer, x *dynainfer.Explanation) {
 		align(x.Form)
 	}
 	fmt.Fprint(w, "\\begin{tabular}{llrl}\n  & Environment & Value & 95\\% interval \\\\ \\hline\n")
-	for i, e := range x.Environments {
-		for _, p := range slices.Concat(e.Parameters, e.Measures) {
-			env := inMath(e.Name)
-			if slices.Contains(x.Common, p.Name) {
-				if env = "all"; i > 0 {
-					continue
-				}
-			}
-			value, interval := report.Estimate(p.Value)
-			fmt.Fprintf(w, "  %s & %s & %s & %s \\\\\n", inMath(p.Name), env, value, interval)
+	row := func(name, env string, e dynainfer.Estimate) {
+		value, interval := report.Estimate(e)
+		fmt.Fprintf(w, "  %s & %s & %s & %s \\\\\n", inMath(name), env, latexNumbers(value), latexNumbers(interval))
+	}
+	own := func(name, env string, e dynainfer.Estimate) { row(name, inMath(env), e) }
+	eachParameter(x, math.MaxInt, own, func(name string, e dynainfer.Estimate) { row(name, "all", e) })
+	for _, e := range x.Environments {
+		for _, m := range e.Measures {
+			own(m.Name, e.Name, m.Value)
 		}
 	}
 	fmt.Fprintln(w, `\end{tabular}`)
+}
+
+var printedNumber = regexp.MustCompile(`(-?[\d.]+)(?:e\+?(-?)0*(\d+))?`)
+
+// latexNumbers sets the numbers in a text as mathematics, with true minus signs and powers of ten.
+func latexNumbers(text string) string {
+	return strings.ReplaceAll(printedNumber.ReplaceAllString(text, `$$${1} \times 10^{${2}${3}}$$`), ` \times 10^{}`, "")
 }

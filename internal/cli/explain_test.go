@@ -3,6 +3,7 @@ package cli
 import (
 	"encoding/json"
 	"math"
+	"strings"
 	"testing"
 )
 
@@ -12,7 +13,7 @@ func TestExplainPrintsTheLawInEveryFormat(t *testing.T) {
 	law := "prey' = c1*prey - c2*prey*predator"
 	contains(t, must(t, "fit data/lv_train.npz --out run").out, law, "predator' = -c3*predator + c4*prey*predator")
 	contains(t, must(t, "explain run").out, law, "differ in c2, c4.", "predator = 0.5: centre", "supports the equations for prey from")
-	contains(t, must(t, "explain run --latex").out, `\frac{d\text{prey}}{dt} &= c_{1}\,\text{prey} - `, `$c_{1}$ & all & 0.5`)
+	contains(t, must(t, "explain run --latex").out, `\frac{d\text{prey}}{dt} &= c_{1}\,\text{prey} - `, `$c_{1}$ & all & $0.5`)
 	contains(t, read(t, "run/report.html"), "c1*prey - c2*prey*predator")
 	var x struct {
 		Environments []struct {
@@ -39,9 +40,17 @@ func TestOwnEquationsAreSimulatedAndFitted(t *testing.T) {
 	must(t, "simulate --format csv --out data --equation", read(t, "growth.txt")+"r ~ 1; K ~ 50, 80; N(0) ~ 1 to 5")
 	contains(t, must(t, "fit data/equation_train.csv --equation growth.txt --out run").out, "2 environments", "N' = r*N*(1 - N/K)")
 	contains(t, must(t, "explain run").out, "differ in K.", "N = 80: stable")
+	write(t, "utf16.txt", "\xff\xfe"+strings.Join(strings.Split(read(t, "growth.txt"), ""), "\x00")+"\x00")
+	contains(t, must(t, "fit data/equation_train.csv --equation utf16.txt --out utf16").out, "N' = r*N*(1 - N/K)")
 	must(t, "predict run data/equation_test.csv --out forecast.csv")
 	contains(t, call(t, "", "fit data/equation_train.csv --out other --equation", "N' = r*(N").log, "--equation: line 1, column 10")
 	if r := call(t, "", "fit data/equation_train.csv --equation growth.txt --out other --force --cpuprofile growth.txt"); r.status == succeeded {
 		t.Error("the file of equations was replaced")
+	}
+}
+
+func TestLaTeXHasNoProgrammersNumbers(t *testing.T) {
+	if got, want := latexNumbers("-1.5e-05 to 2e+10, 30"), `$-1.5 \times 10^{-5}$ to $2 \times 10^{10}$, $30$`; got != want {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }

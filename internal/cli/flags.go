@@ -55,7 +55,7 @@ var settingHelp = map[string]string{
 	"hyper-penalty":    "weigh CoDA's penalty on its hypernetwork by `X`",
 	"code-penalty":     "weigh CoDA's penalty on the codes by `X`",
 	"holdout":          "also fit without this `SHARE` of the trajectories, and score forecasts for them",
-	"switches":         "whether a trajectory may change environment on the way",
+	"switches":         "let a trajectory change environment on the way by `CHOICE`, the first by default",
 	"max-time":         "cut the fit short to end within `TIME`, such as 90s or 2h",
 }
 

@@ -85,7 +85,7 @@ func printSummary(w io.Writer, s *trajio.Summary) {
 	if s.Changes > 0 {
 		fmt.Fprintf(table, "Changes\t%d, with their times in %s\n", s.Changes, trajio.SegmentsFile)
 	}
-	fmt.Fprintf(table, "Network\t%s%s\n", s.Network, map[bool]string{true: fmt.Sprintf(" (%d weights)", s.Weights)}[s.Weights > 0])
+	fmt.Fprintf(table, "Model\t%s%s\n", s.Network, map[bool]string{true: fmt.Sprintf(" (%d weights)", s.Weights)}[s.Weights > 0])
 	if s.Noise != nil {
 		fmt.Fprintf(table, "Noise\t%s\n", abridge(s.Noise, 8, func(v float64) string { return fmt.Sprintf("%.2g", v) }))
 	}

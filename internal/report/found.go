@@ -72,6 +72,8 @@ func Stability(s *trajio.Summary) string {
 	const most = 3
 	if s.Stability == nil {
 		return "not measured, since no number of environments was searched for"
+	} else if slices.ContainsFunc(s.Findings, func(f trajio.Finding) bool { return f.Kind == "continuum" }) {
+		return "none, since the environments are bands of a continuum"
 	}
 	text := fmt.Sprintf("%.0f%% of resamples prefer %s", 100**s.Stability, count(s.Envs, "environment"))
 	for _, c := range first(slices.DeleteFunc(slices.Clone(s.Counts), func(c trajio.Count) bool { return c.Envs == s.Envs || c.Share < 0.01 }), most) {

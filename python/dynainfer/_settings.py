@@ -113,7 +113,7 @@ class Settings:
     assign: str | None = None
     """take labels from strategy NAME, the first by default: infer, all-in-one, one-per-env, random, oracle"""
     switches: str | None = None
-    """whether a trajectory may change environment on the way: on, off"""
+    """let a trajectory change environment on the way by CHOICE, the first by default: on, off"""
     seed: int | None = None
     """seed the random numbers with N; one seed gives one result"""
     net: str | None = None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import os
+import sys
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, fields
@@ -16,7 +17,7 @@ from ._display import Progress, Report, watcher
 from ._errors import DataError, DynaInferError, DynaInferWarning, SettingError, not_fitted
 from ._field import VectorField
 from ._process import Array, Frame, Head, call
-from ._request import Model, number, settings_of, source_of, time_text, whole
+from ._request import Model, is_pandas, number, settings_of, source_of, time_text, whole
 from ._run import Run, segments_of
 from ._settings import ADAPT_SETTINGS, COLUMNS, SETTINGS, Settings
 
@@ -42,6 +43,7 @@ class DynaInfer(Settings):
         labels_             each trajectory's environment
         classes_            the environments: numbers, or the names of pins
         equations_          {environment: {state: rate}}, in text that SymPy parses
+        parameters_         a table of each environment's parameters or measures, with 95% intervals
         explanation_        what "dynainfer explain --json" prints: parameters with intervals, and fixed points
         segments_           the table of segments.csv
         trajectories_       the ids, in the order of labels_
@@ -216,6 +218,18 @@ class DynaInfer(Settings):
     def explanation_(self) -> dict[str, Any]:
         explanation: Head = copy.deepcopy(self._explain()["explanation"])
         return explanation
+
+    @property
+    def parameters_(self) -> Any:
+        rows = [
+            (env, name, *(np.nan if e[key] is None else e[key] for key in ("value", "low", "high")))
+            for env, own in zip(self._fitted().envs, self._explain()["explanation"]["environments"], strict=True)
+            for name, e in ((own["parameters"] or {}) | own.get("measures", {})).items()
+        ]
+        name = f"U{max((len(row[1]) for row in rows), default=1)}"
+        kinds = [("env", self.classes_.dtype), ("parameter", name), ("value", float), ("low", float), ("high", float)]
+        table = np.array(rows, kinds).view(np.recarray)
+        return sys.modules["pandas"].DataFrame(table) if is_pandas(getattr(self, "labels_", None)) else table
 
     @property
     def equations_(self) -> dict[Any, dict[str, str]]:

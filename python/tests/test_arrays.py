@@ -178,3 +178,11 @@ def test_segments_find_a_change(model):
 def test_bad_data_is_named(data, options, message):
     with pytest.raises(DataError, match=message):
         DynaInfer(**QUICK).fit(data, **options)
+
+
+def test_parameters_are_a_table_with_or_without_a_law(x):
+    table = DynaInfer(equation="N' = r*N*(1 - N/K)").fit(x, t=T).parameters_
+    rates = table[table.parameter == "r"]
+    assert list(rates.env) == [0, 1] and np.allclose(rates.value, RATES, rtol=0.01) and (rates.low < rates.high).all()
+    assert "x0: last level" in DynaInfer(terms="none", envs=2).fit(x, t=T).parameters_.parameter
+    assert len(DynaInfer(**QUICK).fit(x, t=T).parameters_) == 0

@@ -1,5 +1,10 @@
+import doctest
 import io
 import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -147,3 +152,17 @@ def test_the_manuals_examples_run(tmp_path, monkeypatch, capsys):
     assert "*prey*predator" in capsys.readouterr().out and names["model"].summary_["ari"] == 1
     for example in rest:
         exec(example, names)  # noqa: S102
+
+
+def test_the_notebook_shows_what_the_package_does(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(ROOT / "docs/examples", tmp_path / "examples"))
+    cells = re.findall(r"```pycon\n(.*?)```", Path("notebook.md").read_text(encoding="utf-8"), re.DOTALL)
+    notebook = doctest.DocTestParser().get_doctest("\n".join(cells), {}, "notebook", None, 0)
+    failed, tried = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE).run(notebook)
+    assert tried and not failed
+
+
+def test_the_examples_files_are_those_of_their_simulation(tmp_path):
+    subprocess.run([sys.executable, ROOT / "docs/examples/simulate.py"], cwd=tmp_path, check=True)
+    stored = {path.name: path.read_text(encoding="utf-8") for path in (ROOT / "docs/examples").glob("*.csv")}
+    assert stored == {path.name: path.read_text(encoding="utf-8") for path in tmp_path.iterdir()}

@@ -25,7 +25,8 @@ def pids():
 def script(text, folder):
     """Runs a program in a process group of its own. Its children, too, hold its standard error."""
     start = f"""
-import os, sys, time, numpy as np, dynainfer
+import os, signal, sys, time, numpy as np, dynainfer
+signal.signal(signal.SIGINT, signal.default_int_handler)  # which a background job inherits as ignored
 t = np.arange(10.0)
 x = np.exp(-np.outer([0.1, 0.2, 0.1, 0.2], t)) * np.c_[1:5]
 def started(at, once=[]):

@@ -58,7 +58,7 @@ func TestDefaultsChooseTheNetworkOfALargeState(t *testing.T) {
 		tolerance float64 // of the test error, as a share of repeating the last value
 	}{
 		{"periodic", must(systems.Lookup("fisher")), systems.Options{PerEnv: 3, Size: []int{6, 17}}, dynainfer.Settings{Terms: dynainfer.NoTerms}, "degree 3, codes", 1e-6},
-		{"walls", must(systems.Lookup("heat")), systems.Options{PerEnv: 3}, dynainfer.Settings{Substeps: 16}, "walls", 1e-6},
+		{"walls", must(systems.Lookup("heat")), systems.Options{PerEnv: 3}, dynainfer.Settings{}, "walls", 1e-8},
 		{"flux", onRing(16, true, systems.EvenTimes(6, 1), burgers, 0.3, 0.9), systems.Options{}, dynainfer.Settings{Substeps: 8}, "flux", 1e-4},
 		{"forcing", onRing(16, true, systems.EvenTimes(8, 0.5), forced, 1, 2), systems.Options{}, dynainfer.Settings{Substeps: 1, Steps: 300}, "forcing", 2e-2},
 		{"many channels", onRing(12, false, systems.EvenTimes(30, 0.05), lorenz96, 2, 5), systems.Options{PerEnv: 20}, dynainfer.Settings{Degree: 2, Code: 2, Envs: 2, Steps: 600}, "degree 2", 1e-3},

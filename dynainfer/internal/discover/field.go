@@ -137,22 +137,13 @@ func (f *fit) fieldError(t *train.Trial) float64 {
 	return train.Total(t.Score(f.Engine)).Squares/float64(t.Values()) + num.Square(tuning.ExactLaw*f.scaling.Change)
 }
 
-// stabilised is refined for a field. More substeps must gain little, and a good deal fewer must
-// still be stable, since other starts may be stiffer.
-func (f *fit) stabilised(t *train.Trial) *train.Trial {
-	for f.Network.Substeps == 0 && !f.Hurried() {
-		few, a := t.Keep(fewOfEach(t)), t.Arch
-		a.Substeps += num.CeilDiv(a.Substeps, 2)
-		each := func(share float64) float64 { return float64(few.Values()) * num.Square(share*f.scaling.Change) }
-		finer, own := f.squaresWith(few, a.Substeps)
-		coarser, _ := f.squaresWith(few, max(1, int(tuning.StabilityMargin*float64(t.Arch.Substeps))))
-		accurate := own < (1+tuning.SparedShare)*finer+each(tuning.ExactForForecasts) && own < tuning.WorstError*float64(few.Values())
-		if accurate && coarser < 2*own+each(tuning.RoughError) || a.Substeps > tuning.MostStiffSubsteps {
-			break
-		}
-		t = f.recast(t, a)
+// forForecasts readies a field's small network for its last training: on longer rollouts, and with
+// no error of the solver's to absorb.
+func (f *fit) forForecasts(t *train.Trial) *train.Trial {
+	if len(t.Arch.Grid) == 0 || !t.Trainer.Converges() {
+		return t
 	}
-	return t
+	return stepping(f.stabilised(t), tuning.FieldHorizon)
 }
 
 // solverFor returns the method and the substeps with which an equation starts after a model. A

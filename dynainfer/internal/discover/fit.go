@@ -195,10 +195,7 @@ func (f *fit) polish(t *train.Trial) *train.Trial {
 	if t = f.widen(t); f.Network.Model == model.LEADS {
 		f.toLEADS(t)
 	}
-	if form := t.Loss.Form(); len(t.Arch.Grid) > 0 && t.Trainer.Converges() {
-		form.Horizon = tuning.FieldHorizon
-		t.Loss = form.New()
-	}
+	t = f.forForecasts(t)
 	f.Train(t, tuning.Polishing)
 	return f.legislate(t)
 }

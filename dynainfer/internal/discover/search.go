@@ -125,7 +125,7 @@ func (s *search) compare(list []model.Architecture, ranked ...*candidate) []*can
 			s.skipped = append(s.skipped, a)
 			continue
 		}
-		c := s.grow(s.resolve(s.trained(s.begin(a), tuning.Exploring), true), true)
+		c := s.grow(s.resolve(s.trained(s.begin(a), tuning.Exploring)), true)
 		if ranked = append(ranked, c); len(ranked) > 1 && s.beats(c, ranked[0]) {
 			ranked[0], ranked[len(ranked)-1] = c, ranked[0]
 		}
@@ -197,15 +197,15 @@ func (s *search) grow(best *candidate, afresh bool) *candidate {
 func (s *search) make(move model.Move, from *candidate, a model.Architecture) (*candidate, tuning.Effort) {
 	switch {
 	case move.Afresh:
-		return s.resolve(s.trained(s.begin(a), tuning.Exploring), true), tuning.Exploring
+		return s.resolve(s.trained(s.begin(a), tuning.Exploring)), tuning.Exploring
 	case !move.Costly:
 		c := s.enlarged(from, a)
 		if _, stiff := a.Family().(model.Stiff); stiff && c != nil {
-			c = s.resolve(c, false)
+			c = s.resolve(c)
 		}
 		return c, tuning.Growing
 	case s.labels != nil && from.Residuals(s.Engine, false).Whiteness < tuning.White:
-		return s.resolve(s.trained(s.recast(from.Trial, a), tuning.Exploring), false), tuning.Exploring
+		return s.resolve(s.trained(s.recast(from.Trial, a), tuning.Exploring)), tuning.Exploring
 	}
 	return nil, tuning.Growing
 }
@@ -228,7 +228,7 @@ func (f *fit) widen(t *train.Trial) *train.Trial {
 		return t
 	}
 	f.holdOut(t)
-	return f.choose(s.grow(s.resolve(f.trained(t, tuning.Widening), false), false))
+	return f.choose(s.grow(s.resolve(f.trained(t, tuning.Widening)), false))
 }
 
 // under returns a search in which the sample's tracks have the given labels.

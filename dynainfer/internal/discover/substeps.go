@@ -3,7 +3,6 @@ package discover
 import (
 	"math"
 
-	"github.com/dynainfer-go/dynainfer/dynainfer/internal/loss"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/model"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/num"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/train"
@@ -13,10 +12,8 @@ import (
 // resolve finds the substeps that a candidate needs. It doubles them while the solver's
 // error is a good part of the whole and forecasts gain by it.
 //
-// A stiff network that runs into the solver's limit of stability bends its other weights
-// to stay there. So it starts with plenty, may start again with more if it is new, and
-// then drops those that it can spare.
-func (s *search) resolve(best *candidate, isNew bool) *candidate {
+// A stiff network then drops those that it can spare, down to what keeps its solver stable.
+func (s *search) resolve(best *candidate) *candidate {
 	if s.Network.Substeps > 0 || best.Arch.Map || s.only != nil {
 		return best
 	}
@@ -27,12 +24,8 @@ func (s *search) resolve(best *candidate, isNew bool) *candidate {
 	}
 	for a := best.Arch; 2*a.Substeps <= most && !best.within(s.exact) && !s.Hurried(); {
 		a.Substeps *= 2
-		bent := stiff && isNew && !best.large() && !best.within(tuning.RoughError)
 		var finer *candidate
-		switch matters := s.solverMatters(best.Trial, stiff); {
-		case bent && (matters || best.Damping >= tuning.StuckDamping):
-			finer = s.trained(s.begin(a), tuning.Exploring)
-		case matters:
+		if s.solverMatters(best.Trial, a.Substeps) {
 			finer = s.enlarged(best, a)
 		}
 		if finer != nil && a.Degree == 0 && finer.forecastsBetter(best, gain) {
@@ -46,39 +39,57 @@ func (s *search) resolve(best *candidate, isNew bool) *candidate {
 		}
 		best = finer
 	}
-	for a := best.Arch; stiff && a.Substeps > 2 && !s.Hurried() && s.spares(best.Trial, a.Substeps/2); {
-		a.Substeps /= 2
-		best.Trial, s.Trials[best.entry].Network = s.recast(best.Trial, a), a.String()
+	for stiff && !s.Hurried() {
+		fewer := max(best.Arch.Substeps/2, best.StableSubsteps(s.Engine.Engine, tuning.TrainingRoom), tuning.FirstFieldSubsteps)
+		if fewer >= best.Arch.Substeps || s.solverMatters(best.Trial, fewer) {
+			break
+		}
+		best.Trial = withSubsteps(best.Clone(), fewer)
+		s.Trials[best.entry].Network = best.Arch.String()
 	}
 	return best
 }
 
-// squaresWith returns t's summed squares under other substeps, and under its own.
-func (f *fit) squaresWith(t *train.Trial, substeps int) (other, own float64) {
-	changed, a := *t, t.Arch
-	a.Substeps = substeps
-	changed.Dynamics = &model.Dynamics{Base: model.NewBase(a), Envs: t.Envs, Params: t.Params}
-	return train.Total(changed.Score(f.Engine)).Squares, train.Total(t.Score(f.Engine)).Squares
+// withSubsteps returns a view of t.
+func withSubsteps(t *train.Trial, substeps int) *train.Trial {
+	changed := *t
+	changed.SetSubsteps(substeps)
+	return &changed
 }
 
-// solverMatters reports whether the number of substeps shows in the error.
-func (f *fit) solverMatters(t *train.Trial, stiff bool) bool {
-	if stiff {
-		return !f.spares(t, t.Arch.Substeps)
-	}
-	finer, own := f.squaresWith(t, 2*t.Arch.Substeps)
-	return math.Abs(finer-own) > tuning.SolverShare*own
+func (f *fit) squaresWith(t *train.Trial, substeps int) float64 {
+	return train.Total(withSubsteps(t, substeps).Score(f.Engine)).Squares
 }
 
-// spares reports whether t would fit as well on a good deal fewer than these substeps, and stay
-// stable. On smooth data an instability starts from rounding, and shows only in a whole rollout.
-func (f *fit) spares(t *train.Trial, substeps int) bool {
-	fewer, negligible := max(1, int(tuning.StabilityMargin*float64(substeps))), num.Square(tuning.ExactForForecasts*f.scaling.Change)
-	if coarse, own := f.squaresWith(t, fewer); !(coarse < (1+tuning.SparedShare)*own+float64(t.Values())*negligible) {
-		return false
+// solverMatters reports whether the error under other substeps differs from that under t's own.
+func (f *fit) solverMatters(t *train.Trial, substeps int) bool {
+	own := f.squaresWith(t, t.Arch.Substeps)
+	return math.Abs(f.squaresWith(t, substeps)-own) > tuning.SolverShare*own
+}
+
+// stabilised is refined for a field. More substeps must change little, and a good deal fewer must
+// still be stable.
+func (f *fit) stabilised(t *train.Trial) *train.Trial {
+	if f.Network.Substeps > 0 || f.Hurried() {
+		return t
 	}
-	whole := t.Keep(num.Spread(len(t.Tracks), tuning.StabilityTracks))
-	whole.Loss = loss.Form{}.New()
-	coarse, own := f.squaresWith(whole, fewer)
-	return coarse < tuning.StrayRatio*own+float64(whole.Values())*negligible
+	few := t.Keep(fewOfEach(t))
+	each := func(share float64) float64 { return float64(few.Values()) * num.Square(share*f.scaling.Change) }
+	n := num.Clamp(t.StableSubsteps(f.Engine.Engine, tuning.FinalRoom), t.Arch.Substeps, tuning.MostStiffSubsteps)
+	for own := f.squaresWith(few, n); !f.Hurried(); {
+		more := n + num.CeilDiv(n, 2)
+		if more > tuning.MostStiffSubsteps {
+			break
+		}
+		finer := f.squaresWith(few, more)
+		accurate := math.Abs(own-finer) < tuning.SparedShare*finer+each(tuning.ExactForForecasts) && own < tuning.WorstError*float64(few.Values())
+		if accurate && f.squaresWith(few, max(1, int(tuning.StabilityMargin*float64(n)))) < 2*own+each(tuning.RoughError) {
+			break
+		}
+		n, own = more, finer
+	}
+	if n == t.Arch.Substeps {
+		return t
+	}
+	return withSubsteps(t.Clone(), n)
 }

@@ -31,6 +31,9 @@ func (f reaction) Candidates(r *Request) []Architecture {
 			a = richer
 		}
 	}
+	if a.Check() == nil && a.Weights() <= tuning.MostDifferenced && !r.Single {
+		a.Substeps = cmp.Or(r.Substeps, tuning.FirstFieldSubsteps)
+	}
 	return []Architecture{a}
 }
 

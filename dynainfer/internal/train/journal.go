@@ -12,6 +12,7 @@ import (
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/loss"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/model"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/num"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/tuning"
 	"github.com/dynainfer-go/dynainfer/kernels"
 )
 
@@ -40,13 +41,14 @@ type runState struct {
 	Step      int // the next one, or finished
 	Converged bool
 	Damping   float64
+	Substeps  int
 	Noise     *loss.Noise
 }
 
 const (
 	finished = -1
 	// journalVersion changes whenever a recipe's sequence of runs does.
-	journalVersion = 4
+	journalVersion = 5
 
 	saveInterval = 5 * time.Second
 	// timeForEachKept holds marking and saving each under 2% of the time.
@@ -88,7 +90,7 @@ func (s *Session) keeping() bool { return s.Checkpoint != nil && s.Cut == "" && 
 func (s *Session) keep(t *Trial, state runState) {
 	j := &s.journal
 	j.arrays[j.key("values")], j.arrays[j.key("labels")] = model.Vector(slices.Concat(t.parts()...)), model.Vector(num.Convert[int64](t.Labels))
-	state.Damping, state.Noise = t.Damping, t.Loss.Noise().Clone()
+	state.Damping, state.Substeps, state.Noise = t.Damping, t.Arch.Substeps, t.Loss.Noise().Clone()
 	j.Runs, j.Log = append(j.Runs[:j.next], state), s.Log
 }
 
@@ -129,7 +131,9 @@ func (s *Session) resume(t *Trial, u updater) (step int, converged bool) {
 		s.Fail(fmt.Errorf("the checkpoint is %w: its arrays do not match this fit", fault.ErrDamaged))
 		return finished, false
 	}
-	t.restore(values)
+	if t.restore(values); t.Stiffens && len(t.Arch.Grid) > 0 {
+		t.SetSubsteps(num.Clamp(state.Substeps, 1, tuning.MostStiffSubsteps))
+	}
 	t.Labels, t.Damping = num.Convert[int](labels), state.Damping
 	if n := t.Loss.Noise(); n != nil {
 		copy(n.Measurement, state.Noise.Measurement)

@@ -89,10 +89,16 @@ func (f *fieldMarquardt) update(*round) outcome {
 			return false
 		}
 		f.minimise(damping, tuning.InnerTolerance*before)
+		was := t.Dynamics
+		if !f.stiffen() {
+			return false
+		}
 		total := f.measure()
 		objective := f.weight*total + t.charge(f.precision)
 		if objective < before {
 			squares, after = total, objective
+		} else {
+			t.Dynamics = was
 		}
 		return objective < before
 	})
@@ -101,6 +107,21 @@ func (f *fieldMarquardt) update(*round) outcome {
 	// A step that damping kept short says nothing about convergence.
 	enough := f.tolerance * f.weight * (level + tuning.NegligibleError) * float64(f.values)
 	return outcome{squares / float64(f.values), after, before-after < enough && (!cautious || attempts > 1)}
+}
+
+// stiffen adds the substeps that the present parameters need, and reports whether those are few
+// enough. Held at the solver's limit of stability, a network would bend its other weights to stay there.
+func (f *fieldMarquardt) stiffen() bool {
+	t := f.t
+	if !t.Stiffens {
+		return true
+	}
+	needed := max(t.Arch.Substeps, t.StableSubsteps(f.s.Engine.Engine, tuning.TrainingRoom))
+	if needed > min(tuning.SubstepRise*t.Arch.Substeps, tuning.MostStiffSubsteps) {
+		return false
+	}
+	t.SetSubsteps(needed)
+	return true
 }
 
 // measure returns the summed squares of the pieces. One that diverges counts as very

@@ -25,6 +25,8 @@ type Trial struct {
 	Units   []series.Unit // of tracks
 	// Frozen keeps the shared parameters as they are.
 	Frozen bool
+	// Stiffens lets Levenberg-Marquardt on a grid add the substeps that keep the solver stable.
+	Stiffens bool
 	// Validating is set while stretches and whole tracks are held out.
 	Validating bool
 	Damping    float64 // Levenberg-Marquardt's, carried from stage to stage

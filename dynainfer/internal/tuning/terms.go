@@ -70,22 +70,6 @@ const (
 // many may only have been the network's errors.
 var Refitting = Effort{Stage: "polish", Share: 0.05, Steps: 15, Tolerance: 1e-3, Settling: Settling{Noise: true, Outliers: true, Patience: 2, Slack: final.Slack}}
 
-// The search for a field's law.
-const (
-	MostLawPoints  = 1 << 16 // of a grid; every term takes a plane of memory
-	FieldLawTracks = 2       // of each environment, since a frame has values enough
-	FieldIntervals = 8       // of each of them,
-	FieldRows      = 1024    // and points of each of those
-	FieldEvidence  = 200     // independent values, whatever the size: a term must gain 3%
-	FieldTermGain  = 2.0     // of the squares, which a refitted term must divide; corrections of a stencil gain less
-	NoisyTermGain  = 1.03    // the same where the errors are noise
-	FieldLawRounds = 3       // one from the network, one to repair, and one to see that nothing changes
-	HopelessField  = 0.3     // of the rates' squares; a law that leaves more is not refitted
-)
-
-// FieldResolutions are shares of a field's rate below which a proposal ignores a term.
-var FieldResolutions = [...]float64{0.1, 0.02, 0.002}
-
 // The start of a stated equation.
 const (
 	Draws            = 48   // of first values; a fifth of them usually reach the best optimum

@@ -53,8 +53,6 @@ const (
 	ChangePerSubstep      = 0.5    // over which RK4 stays within about 1e-4
 	MostFirstSubsteps     = 4      // noise also counts as change, so more must be earned
 	MostSubsteps          = 8      // beyond this the samples no longer fix the path between them
-	FirstStiffSubsteps    = 64     // too few would bend the rates of diffusion, so start with plenty
-	MostStiffSubsteps     = 512    // where a fit would take hours
 	MostTerms             = 1500   // of a cubic; more than a sample of trajectories can fix
 	MostQuadraticTerms    = 10_000 // a quadratic is often the truth, and its prior is sparse
 	MostRaisedTerms       = 400    // of a quintic, which goes wrong quickly beyond the data
@@ -68,11 +66,6 @@ const (
 	SlowestWave           = 3      // radians over a variable's range; a cubic covers slower ones
 	FastestWave           = 150    // about four samples a turn on the densest data
 	PeriodogramIntervals  = 800    // enough to tell the peak
-	OperatorWidth         = 12     // a little above the paper's 10, for half its layers
-	OperatorWidthPerState = 3      // room for each channel and two gradients
-	OperatorModes         = 6      // the paper's under LEADS
-	OperatorHead          = 32     // wider heads cost most of the time and gained nothing
-	OperatorCode          = 3      // forcing fields have no reason to lie in a plane
 )
 
 // The prior, as precisions.
@@ -154,39 +147,26 @@ const (
 	StillLearning  = 0.02  // of the values, gained in one step
 	LongPromise    = 0.5   // of the squares: a step that promises more is far from linear,
 	KeptPromise    = 0.1   // and must keep this share of its promise
-	StuckDamping   = 0.1   // a fit that ends this cautious has met a limit of stability
 	CheapStep      = 1.5e8 // multiply-adds; a costlier step must gain more to earn another
 	AffordableStep = 1.5e9 // about where SOAP reaches the same error sooner
 	PossibleStep   = 1e12  // half a minute, for those who insist
 
-	MostDifferenced     = 128       // weights of a field's network, since each costs a rollout
-	SlopesPerStep       = 8_000_000 // values times weights; ample to fix so few
-	EvidenceBesidePrior = 32        // independent values in one channel of a frame
-	FieldHorizon        = 9         // one step from a noisy frame rewards diffusion, which smooths noise
-	FieldTolerance      = 10        // times a stage's, since a step costs so much more
-	InnerSteps          = 40        // on the quadratics, which cost next to nothing,
-	InnerTolerance      = 1e-5      // so they are solved nearly in full
-	PoorError           = 100       // mean square of a rollout that has run away
-	NegligibleError     = 1e-6      // mean square at which a field is fitted
 )
 
 // First-order training.
 const (
-	Clip              = 1    // a gradient is longer only where a rollout runs away
-	PiecesPerStep     = 256  // fills the lanes, and keeps SOAP's statistics steady
-	PointsPerStep     = 8192 // the same for fields,
-	FewestFieldPieces = 4    // within what gives each step some variety,
-	MostFieldPieces   = 32   // and keeps it short
-	CycleGain         = 0.2  // log ratio of errors, below which a doubled cycle is not worth it
-	UndecidedRatio    = 0.3  // of a track's squares under its label to those under another
-	SittingOutOneIn   = 10   // of the tracks at most, which the network hardly misses
-	SettlingSteps     = 6    // on the noise levels after such training
-	CodeSteps         = 3    // of Gauss-Newton, for a code alone
-	FinalRate         = 1e-3 // the paper's
-	Bursts            = 5    // of gentle steps in the final loop; labels have settled by then
-	FinalGain         = 1e-3 // of the summed squares, below which the final loop has converged
-	FinalShare        = 0.97 // of the remaining progress; labelling takes the rest
-	AdaptationEpochs  = 2000 // the paper's
+	Clip             = 1    // a gradient is longer only where a rollout runs away
+	PiecesPerStep    = 256  // fills the lanes, and keeps SOAP's statistics steady
+	CycleGain        = 0.2  // log ratio of errors, below which a doubled cycle is not worth it
+	UndecidedRatio   = 0.3  // of a track's squares under its label to those under another
+	SittingOutOneIn  = 10   // of the tracks at most, which the network hardly misses
+	SettlingSteps    = 6    // on the noise levels after such training
+	CodeSteps        = 3    // of Gauss-Newton, for a code alone
+	FinalRate        = 1e-3 // the paper's
+	Bursts           = 5    // of gentle steps in the final loop; labels have settled by then
+	FinalGain        = 1e-3 // of the summed squares, below which the final loop has converged
+	FinalShare       = 0.97 // of the remaining progress; labelling takes the rest
+	AdaptationEpochs = 2000 // the paper's
 )
 
 // The search among networks.
@@ -205,22 +185,19 @@ const (
 	ExactForForecasts = 2e-4 // the same for forecasts, whose errors add up over many steps
 	GoodForForecasts  = 2e-3
 
-	NetworkGain     = 0.8     // ratio of errors that is more than luck in training
-	SubstepGain     = 0.5     // further training alone gains something, so finer steps must gain more
-	HiddenGain      = 0.7     // a hidden state makes forecasts need a longer prefix, so it must earn more
-	LostError       = 0.05    // of the variance, in forecasts to the end,
-	StrayRatio      = 4       // and so many times another network's
-	WorstMeanRatio  = 1.5     // a winner on typical stretches must not fail badly on a few
-	RunnerUp        = 1.5     // log ratio of errors that sharing the codes may yet reverse
-	Hopeless        = 3       // log ratio of errors that no growth makes up
-	White           = 0.4     // whiteness above which a richer network would only fit noise
-	ParameterCharge = 3       // deviance: between Akaike's 2 and the Bayesian criterion
-	LeastExtra      = 10      // parameters, so that a tie never goes to the later candidate
-	CubicCharge     = 3       // such terms are the first to go wrong beyond the data
-	SolverShare     = 0.03    // of the squares, above which the solver's error is worth a trial
-	SparedShare     = 0.05    // of the squares, which halving the cost of a stiff step may add
-	StabilityTracks = 12      // are likely to include the stiffest environment
-	StabilityMargin = 5.0 / 8 // other starts may be stiffer, so this share of the substeps must do
+	NetworkGain     = 0.8  // ratio of errors that is more than luck in training
+	SubstepGain     = 0.5  // further training alone gains something, so finer steps must gain more
+	HiddenGain      = 0.7  // a hidden state makes forecasts need a longer prefix, so it must earn more
+	LostError       = 0.05 // of the variance, in forecasts to the end,
+	StrayRatio      = 4    // and so many times another network's
+	WorstMeanRatio  = 1.5  // a winner on typical stretches must not fail badly on a few
+	RunnerUp        = 1.5  // log ratio of errors that sharing the codes may yet reverse
+	Hopeless        = 3    // log ratio of errors that no growth makes up
+	White           = 0.4  // whiteness above which a richer network would only fit noise
+	ParameterCharge = 3    // deviance: between Akaike's 2 and the Bayesian criterion
+	LeastExtra      = 10   // parameters, so that a tie never goes to the later candidate
+	CubicCharge     = 3    // such terms are the first to go wrong beyond the data
+	SolverShare     = 0.03 // of the squares, above which the solver's error is worth a trial
 )
 
 // Counting environments.

@@ -1,8 +1,8 @@
 # Only Go is needed for build, test, generate, bench, accuracy and the test-* targets
 # other than test-arm64, test-race, test-slurm, test-install and test-python.
 # ARGS goes to bench, compare, accuracy and test-python.
-GO_PACKAGES_WITH_TIERS := ./kernels ./nn ./internal/linalg ./internal/lanes ./internal/dft \
-	$(addprefix ./dynainfer/internal/,smooth model flow train)
+GO_PACKAGES_WITH_ASSEMBLY := ./kernels ./internal/linalg ./internal/lanes ./internal/dft
+GO_PACKAGES_WITH_TIERS := $(GO_PACKAGES_WITH_ASSEMBLY) ./nn $(addprefix ./dynainfer/internal/,smooth model flow train)
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 CROSS := darwin/arm64 windows/amd64 linux/riscv64 wasip1/wasm
 VERSION = $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
@@ -43,9 +43,10 @@ accuracy:
 dist:
 	.ci/dist.sh dist $(VERSION) $(PLATFORMS)
 
+# Nothing runs these builds, so they are not optimised.
 cross:
 	for platform in $(CROSS); do \
-		CGO_ENABLED=0 GOOS=$${platform%/*} GOARCH=$${platform#*/} go build -trimpath -o /dev/null ./cmd/dynainfer || exit; \
+		CGO_ENABLED=0 GOOS=$${platform%/*} GOARCH=$${platform#*/} go build -trimpath -gcflags='all=-N -l -dwarf=false' -ldflags=-s -o /dev/null ./cmd/dynainfer || exit; \
 	done
 
 fuzz:
@@ -62,15 +63,18 @@ test-tiers: build
 		go test -count=1 $(GO_PACKAGES_WITH_TIERS) && go test -count=1 ./dynainfer -run SameBitsAtAny || exit; \
 	done
 
-# Either tag must leave no assembly of ours in the build.
+# Either tag must leave no assembly of ours, and both must choose the same files. The packages
+# above those with assembly then run the code that test-tiers runs on the generic tier.
 test-purego:
-	for tag in purego noasm; do \
-		go vet -tags $$tag ./... && test -z "$$(go list -tags $$tag -f '{{join .SFiles ""}}' ./...)" || exit; \
-	done
-	go test -tags purego $(GO_PACKAGES_WITH_TIERS)
+	test -z "$$(go list -tags purego -f '{{join .SFiles ""}}' ./...)"
+	files() { go list -tags $$1 -f '{{.GoFiles}} {{.SFiles}}' ./...; }; test "$$(files purego)" = "$$(files noasm)"
+	go vet -tags purego ./dynainfer ./internal/processor $(GO_PACKAGES_WITH_ASSEMBLY)
+	go test -tags purego $(GO_PACKAGES_WITH_ASSEMBLY)
 
+# The skipped tests check algebra that is the same on every tier, and take minutes under emulation.
 test-arm64:
-	GOARCH=arm64 go test -trimpath -exec qemu-aarch64-static $(GO_PACKAGES_WITH_TIERS)
+	GOARCH=arm64 go test -trimpath -exec qemu-aarch64-static $(GO_PACKAGES_WITH_TIERS) \
+		-skip '^Test(NormalEquationsMatchADenseJacobian|GradientsMatchFiniteDifferences|FinalObjectiveNeverRises)$$'
 
 test-race:
 	CGO_ENABLED=1 go test -race ./internal/parallel ./internal/sweep ./dynainfer/internal/flow

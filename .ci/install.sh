@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Checks the three ways in from outside the checkout: go install from a clone,
-# a release archive, and a module that vendors the library.
+# a release archive, and a module that vendors the library. Runs the library's first program too.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 # shellcheck source=.ci/lib.sh
@@ -19,6 +19,11 @@ for program in bin/dynainfer dynainfer-test-*/dynainfer; do
   "$program" demo >demo.txt
   grep 'ARI 1.000' demo.txt || fail "$program: the demo did not find the labels"
 done
+
+mkdir clone/first
+sed -n '/^package main$/,/^```$/p' clone/docs/library.md | sed '$d' >clone/first/main.go
+printed=$(go run -C clone ./first)
+grep -xF "	// $printed" clone/first/main.go || fail "the library's first program prints $printed"
 
 mkdir user
 cd user

@@ -1,8 +1,8 @@
 # Only Go is needed for build, test, generate, bench, accuracy and the test-* targets
 # other than test-arm64, test-race, test-slurm, test-install and test-python.
 # ARGS goes to bench, compare, accuracy and test-python.
-GO_PACKAGES_WITH_ASSEMBLY := ./kernels ./internal/linalg ./internal/lanes ./internal/dft
-GO_PACKAGES_WITH_TIERS := $(GO_PACKAGES_WITH_ASSEMBLY) ./nn $(addprefix ./dynainfer/internal/,smooth model flow train)
+GO_PACKAGES_WITH_ASSEMBLY := ./kernels ./nn ./internal/linalg ./internal/lanes ./internal/dft
+GO_PACKAGES_WITH_TIERS := $(GO_PACKAGES_WITH_ASSEMBLY) $(addprefix ./dynainfer/internal/,smooth model flow train)
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 CROSS := darwin/arm64 windows/amd64 linux/riscv64 wasip1/wasm
 VERSION = $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
@@ -18,10 +18,12 @@ build:
 test:
 	go test ./...
 
+# A shared cache would replay findings under the paths of another checkout.
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/.lint-cache
 lint:
 	go vet ./...
-	golangci-lint run ./...
-	cd internal/asmgen && go vet . && golangci-lint run ./...
+	golangci-lint run --allow-parallel-runners ./...
+	cd internal/asmgen && go vet . && golangci-lint run --allow-parallel-runners ./...
 	ruff check --no-cache .
 	mypy --strict --ignore-missing-imports --cache-dir=/dev/null $(TYPED_PYTHON)
 	cd python && ruff format --no-cache --check . && mypy --cache-dir=/dev/null
@@ -94,4 +96,4 @@ test-slurm: build
 	.ci/slurm.sh bin/dynainfer
 
 clean:
-	rm -rf bin dist
+	rm -rf bin dist .lint-cache

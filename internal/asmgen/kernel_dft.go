@@ -5,12 +5,14 @@ const (
 	bandsSignature   = "func(spectrum, full []float32, vertical, run, stride int)"
 )
 
-var _ = family("internal/dft", "dft",
-	kernel{"foldColumns", columnsSignature, single, foldColumns},
-	kernel{"unfoldColumns", columnsSignature, single, unfoldColumns},
-	kernel{"toBands", bandsSignature, single, toBands},
-	kernel{"fromBands", bandsSignature, single, fromBands},
-)
+func init() {
+	family("internal/dft", "dft",
+		kernel{"foldColumns", columnsSignature, single, foldColumns},
+		kernel{"unfoldColumns", columnsSignature, single, unfoldColumns},
+		kernel{"toBands", bandsSignature, single, toBands},
+		kernel{"fromBands", bandsSignature, single, fromBands},
+	)
+}
 
 func bytesOf(m *Machine, name string) Int { return m.Arg(name).Times(m.Size) }
 

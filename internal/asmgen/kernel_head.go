@@ -1,9 +1,11 @@
 package main
 
-var _ = family("nn", "head",
-	kernel{"headForward", "func(y, x, first, bias, second []float32, inputs, outputs, points, stride int, slope float32)", single, headForward},
-	kernel{"headBackward", "func(z, dy, second, sums []float32, units, outputs, hidden, points, stride int, slope float32) float32", single, headBackward},
-)
+func init() {
+	family("nn", "head",
+		kernel{"headForward", "func(y, x, first, bias, second []float32, inputs, outputs, points, stride int, slope float32)", single, headForward},
+		kernel{"headBackward", "func(z, dy, second, sums []float32, units, outputs, hidden, points, stride int, slope float32) float32", single, headBackward},
+	)
+}
 
 // headPanel is how many vectors of points these kernels take at a time. They cover at most 64.
 func headPanel(m *Machine) int { return m.Registers / 8 }

@@ -9,10 +9,12 @@ import (
 
 const lanesFolder = "internal/lanes"
 
-var _ = family(lanesFolder, "interpret",
-	kernel{"interpret", "func(memory []float32, code []uint32)", single, interpret},
-	kernel{"interpret64", "func(memory []float64, code []uint32)", double, interpret},
-)
+func init() {
+	family(lanesFolder, "interpret",
+		kernel{"interpret", "func(memory []float32, code []uint32)", single, interpret},
+		kernel{"interpret64", "func(memory []float64, code []uint32)", double, interpret},
+	)
+}
 
 const (
 	laneWidth = 32 // lanes in a register of the interpreter

@@ -1,12 +1,14 @@
 package main
 
-var _ = family("internal/linalg", "linalg",
-	kernel{"pack", "func(dst []float32, stride int, a *Matrix)", single, pack},
-	kernel{"pack64", "func(dst []float64, stride int, a *Matrix64)", double, pack},
-	kernel{"gram", "func(h *Matrix64, alpha float64, a, b, spare []float32, stride, depth, above int)", single, gram},
-	kernel{"gram64", "func(h *Matrix64, alpha float64, a, b, spare []float64, stride, depth, above int)", double, gram},
-	kernel{"substitute", "func(b *Matrix64, u *[36]float64)", double, substitute},
-)
+func init() {
+	family("internal/linalg", "linalg",
+		kernel{"pack", "func(dst []float32, stride int, a *Matrix)", single, pack},
+		kernel{"pack64", "func(dst []float64, stride int, a *Matrix64)", double, pack},
+		kernel{"gram", "func(h *Matrix64, alpha float64, a, b, spare []float32, stride, depth, above int)", single, gram},
+		kernel{"gram64", "func(h *Matrix64, alpha float64, a, b, spare []float64, stride, depth, above int)", double, gram},
+		kernel{"substitute", "func(b *Matrix64, u *[36]float64)", double, substitute},
+	)
+}
 
 func pack(m *Machine) {
 	a, dst, stride := m.Matrix("a"), m.Base("dst"), m.Arg("stride").Times(m.Size)

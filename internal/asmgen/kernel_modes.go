@@ -1,8 +1,10 @@
 package main
 
-var _ = family("kernels", "modes", kernel{
-	"mixColumn", "func(c, a, b []float32, rows, depth, cStep, rowStep, depthStep, bStep int, sign float32)", single, mixColumn,
-})
+func init() {
+	family("kernels", "modes", kernel{
+		"mixColumn", "func(c, a, b []float32, rows, depth, cStep, rowStep, depthStep, bStep int, sign float32)", single, mixColumn,
+	})
+}
 
 // splitPairs returns the first and the second value of each pair, each twice over.
 func splitPairs(v Vec) (first, second Vec) {

@@ -1,14 +1,16 @@
 package main
 
-var _ = family("kernels", "product",
-	kernel{"gemm", "func(c *Matrix, a []float32, rowStep, depthStep int, b *Matrix, add, bias []float32, biasStep int)", single, gemm},
-	kernel{"gemm64", "func(c *Matrix64, a []float64, rowStep, depthStep int, b *Matrix64, alpha float64)", double, gemm64},
-	kernel{"dots", "func(c, a, b *Matrix)", single, dots},
-	kernel{"outerRows", "func(dst, a, b *Matrix)", single, outerRows},
-	kernel{"transposeTiles", "func(dst, a *Matrix)", single, transposeTiles},
-	kernel{"transposeStrip", "func(dst, a *Matrix)", single, transposeStrip},
-	kernel{"peak", "func(rounds int) float32", single, peak},
-)
+func init() {
+	family("kernels", "product",
+		kernel{"gemm", "func(c *Matrix, a []float32, rowStep, depthStep int, b *Matrix, add, bias []float32, biasStep int)", single, gemm},
+		kernel{"gemm64", "func(c *Matrix64, a []float64, rowStep, depthStep int, b *Matrix64, alpha float64)", double, gemm64},
+		kernel{"dots", "func(c, a, b *Matrix)", single, dots},
+		kernel{"outerRows", "func(dst, a, b *Matrix)", single, outerRows},
+		kernel{"transposeTiles", "func(dst, a *Matrix)", single, transposeTiles},
+		kernel{"transposeStrip", "func(dst, a *Matrix)", single, transposeStrip},
+		kernel{"peak", "func(rounds int) float32", single, peak},
+	)
+}
 
 // tile is the block of a product that is held in registers.
 type tile struct {

@@ -2,10 +2,12 @@ package main
 
 const stencilSignature = "func(dst, x, above, below []float32, width int, taps []float32)"
 
-var _ = family("kernels", "stencil",
-	kernel{"stencil", stencilSignature, single, stencil},
-	kernel{"evenStencil", stencilSignature, single, evenStencil},
-)
+func init() {
+	family("kernels", "stencil",
+		kernel{"stencil", stencilSignature, single, stencil},
+		kernel{"evenStencil", stencilSignature, single, evenStencil},
+	)
+}
 
 // rowRule takes one row's values with their left and right neighbours. It returns
 // the finished sum of the row above, and moves the two running sums down a row.

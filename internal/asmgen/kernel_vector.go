@@ -2,24 +2,26 @@ package main
 
 import "math"
 
-var _ = family("kernels", "vector",
-	kernel{"axpy", "func(y []float32, alpha float32, x []float32)", single, axpy},
-	kernel{"axpy64", "func(y []float64, alpha float64, x []float64)", double, axpy},
-	kernel{"scale", "func(dst []float32, alpha float32, x []float32)", single, scale},
-	kernel{"scale64", "func(dst []float64, alpha float64, x []float64)", double, scale},
-	kernel{"combine", "func(dst, x, coef []float32, terms [][]float32, skip int)", single, combine},
-	kernel{"multiply", "func(dst, a, b []float32)", single, multiply},
-	kernel{"multiplyAdd", "func(dst, a, b []float32)", single, multiplyAdd},
-	kernel{"dot64", "func(a, b []float64) float64", double, dot64},
-	kernel{"dot", "func(a, b []float32) float64", double, dot},
-	kernel{"sum", "func(a []float32) float64", double, sum},
-	kernel{"squaredError", "func(a, b []float32) float64", double, squaredError},
-	kernel{"widen", "func(dst []float64, alpha float64, a []float32)", double, widen},
-	kernel{"narrow", "func(dst []float32, a []float64)", double, narrow},
-	kernel{"adam", "func(w, m, v, grad []float32, gradScale, beta1, beta2, rate, epsilon float32)", single, adam},
-	kernel{"swish", "func(dst, x []float32, slope, gain float32)", single, swish},
-	kernel{"swishGrad", "func(dz, dy, z []float32, slope, gain float32) float32", single, swishGrad},
-)
+func init() {
+	family("kernels", "vector",
+		kernel{"axpy", "func(y []float32, alpha float32, x []float32)", single, axpy},
+		kernel{"axpy64", "func(y []float64, alpha float64, x []float64)", double, axpy},
+		kernel{"scale", "func(dst []float32, alpha float32, x []float32)", single, scale},
+		kernel{"scale64", "func(dst []float64, alpha float64, x []float64)", double, scale},
+		kernel{"combine", "func(dst, x, coef []float32, terms [][]float32, skip int)", single, combine},
+		kernel{"multiply", "func(dst, a, b []float32)", single, multiply},
+		kernel{"multiplyAdd", "func(dst, a, b []float32)", single, multiplyAdd},
+		kernel{"dot64", "func(a, b []float64) float64", double, dot64},
+		kernel{"dot", "func(a, b []float32) float64", double, dot},
+		kernel{"sum", "func(a []float32) float64", double, sum},
+		kernel{"squaredError", "func(a, b []float32) float64", double, squaredError},
+		kernel{"widen", "func(dst []float64, alpha float64, a []float32)", double, widen},
+		kernel{"narrow", "func(dst []float32, a []float64)", double, narrow},
+		kernel{"adam", "func(w, m, v, grad []float32, gradScale, beta1, beta2, rate, epsilon float32)", single, adam},
+		kernel{"swish", "func(dst, x []float32, slope, gain float32)", single, swish},
+		kernel{"swishGrad", "func(dz, dy, z []float32, slope, gain float32) float32", single, swishGrad},
+	)
+}
 
 // streams is how many vectors a light loop handles at a time.
 const streams = 4

@@ -4,12 +4,14 @@ import "math"
 
 const winogradSignature = "func(spectra *Matrix, field []float32, points []int, channels int, bias, scratch []float32)"
 
-var _ = family("kernels", "winograd",
-	kernel{"winogradInput", winogradSignature, single, winogradInput},
-	kernel{"winogradInputGrad", winogradSignature, single, winogradInputGrad},
-	kernel{"winogradOutput", winogradSignature, single, winogradOutput},
-	kernel{"winogradOutputGrad", winogradSignature, single, winogradOutputGrad},
-)
+func init() {
+	family("kernels", "winograd",
+		kernel{"winogradInput", winogradSignature, single, winogradInput},
+		kernel{"winogradInputGrad", winogradSignature, single, winogradInputGrad},
+		kernel{"winogradOutput", winogradSignature, single, winogradOutput},
+		kernel{"winogradOutputGrad", winogradSignature, single, winogradOutputGrad},
+	)
+}
 
 // The transforms interpolate at 0, ±a, ±b and ∞, with ab = 1.
 const (

@@ -5,7 +5,7 @@
 // records portable instructions and assigns their registers, and a back end
 // spells them for one instruction set.
 //
-// To add kernels, call [family] from a new file. For each kernel NAME, its
+// To add kernels, call [family] from a new file's init. For each kernel NAME, its
 // package must define NAMEGo, the plain Go tier, and gets a function NAME with
 // the same signature. Neither checks its arguments.
 package main
@@ -41,14 +41,12 @@ const withAssembly = "!purego && !noasm"
 // families holds the kernels by their package's folder, and then by file.
 var families = map[string]map[string][]kernel{}
 
-// family registers kernels that share the files FOLDER/NAME_GOARCH.s. It has a
-// result only so that a declaration can call it.
-func family(folder, name string, kernels ...kernel) struct{} { //nolint:unparam // see above
+// family registers kernels that share the files FOLDER/NAME_GOARCH.s.
+func family(folder, name string, kernels ...kernel) {
 	if families[folder] == nil {
 		families[folder] = map[string][]kernel{}
 	}
 	families[folder][name] = kernels
-	return struct{}{}
 }
 
 // tier describes an instruction set.

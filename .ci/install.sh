@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Checks the three ways in from outside the checkout: go install from a clone,
-# a release archive, and a module that vendors the library. Runs the library's first program too.
+# a release archive, and a module that vendors the library. Follows the library's first steps too.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 # shellcheck source=.ci/lib.sh
@@ -20,10 +20,11 @@ for program in bin/dynainfer dynainfer-test-*/dynainfer; do
   grep 'ARI 1.000' demo.txt || fail "$program: the demo did not find the labels"
 done
 
-mkdir clone/first
-sed -n '/^package main$/,/^```$/p' clone/docs/library.md | sed '$d' >clone/first/main.go
-printed=$(go run -C clone ./first)
-grep -xF "	// $printed" clone/first/main.go || fail "the library's first program prints $printed"
+mkdir first
+sed -n '/^go mod /s#PATH/TO/CLONE#../clone#p; /^go mod init/p' clone/docs/library.md | (cd first && sh -e)
+sed -n '/^package main$/,/^```$/p' clone/docs/library.md | sed '$d' >first/main.go
+printed=$(cd first && go mod tidy && go run .)
+grep -xF "	// $printed" first/main.go || fail "the library's first program prints $printed"
 
 mkdir user
 cd user

@@ -215,3 +215,20 @@ func TestFileThatShrinksIsReported(t *testing.T) {
 	})
 	refused(t, err, "data.csv", "changed")
 }
+
+func TestATableThatIsHeldWholeIsParsedOnce(t *testing.T) {
+	lines := strings.SplitAfter(visits(), "\n")
+	paths := []string{tempFile(t, "data.csv", lines[0]+strings.Join(lines[2:], "")+lines[1])}
+	r, err := newRequest(nil, Options{}, paths)
+	check(t, err)
+	r.pieceBytes = 200
+	s := &survey{request: r, sources: newSources(paths), size: 200}
+	check(t, s.run())
+	check(t, os.Remove(paths[0]))
+	count := 0
+	check(t, s.replay(s.sources[0], func(p *part) error {
+		count += len(p.Trajectories)
+		return nil
+	}))
+	same(t, count, 40)
+}

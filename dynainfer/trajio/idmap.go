@@ -39,10 +39,14 @@ func (r *request) readMap() error {
 		return errNoRows
 	}
 	m := &idMap{table: t}
-	if err := m.index(); err != nil {
-		return err
-	}
 	picker := &columnPicker{t: t}
+	if err := m.index(m.firstColumn()); err != nil {
+		// The first column cannot be the ids, but another may be named as they are.
+		named := picker.free(slices.Concat(r.ID, r.stored.ID, idNames, []string{wellName})...)
+		if named < 0 || m.index(named) != nil {
+			return err
+		}
+	}
 	for role, name := range [...]*string{&r.Label, &r.Pin, &r.Group} {
 		names := []string{*name}
 		if *name == "" {
@@ -84,21 +88,28 @@ func (r *request) mapText(hints headerHints) (text, delimiters string, err error
 	return text, delimiters, err
 }
 
-// index finds the ids: in the first column, or after R's and pandas' row numbers.
-func (m *idMap) index() error {
-	key := 0
-	for key < len(m.names)-2 && (m.names[key] == "" || rowNames.MatchString(m.names[key])) && (m.cell(0, key) == "" || isOneOf(m.names[key+1], append([]string{wellName}, idNames...))) {
-		key++
+// firstColumn passes over R's and pandas' row numbers.
+func (m *idMap) firstColumn() (first int) {
+	for first < len(m.names)-2 && (m.names[first] == "" || rowNames.MatchString(m.names[first])) && (m.cell(0, first) == "" || isOneOf(m.names[first+1], append([]string{wellName}, idNames...))) {
+		first++
 	}
-	m.key, m.exact, m.loose = m.title(key), map[string]int{}, map[string]int{}
-	for column := key + 1; column < len(m.names); column++ {
-		m.columns = append(m.columns, column)
+	return first
+}
+
+// index takes a column for the ids, and the others for facts.
+func (m *idMap) index(key int) error {
+	first := m.firstColumn()
+	m.key, m.columns, m.exact, m.loose = m.title(key), nil, map[string]int{}, map[string]int{}
+	for column := first; column < len(m.names); column++ {
+		if column != key {
+			m.columns = append(m.columns, column)
+		}
 	}
 	for row := range m.rows {
 		id := fromSpreadsheet(m.cell(row, key))
 		if earlier, seen := m.exact[id]; id == "" {
 			return m.errorAt(row, key, "the id is empty")
-		} else if seen && !slices.Equal(m.row(row)[key:], m.row(earlier)[key:]) {
+		} else if seen && !slices.Equal(m.row(row)[first:], m.row(earlier)[first:]) {
 			return m.errorAt(row, key, "row %d has %.40q already, with other values; the first column must hold the ids, each once", m.line(earlier), id)
 		} else if seen {
 			continue

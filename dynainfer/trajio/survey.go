@@ -76,6 +76,9 @@ func (s *survey) outlineFile(src *source, room int) error {
 			if src.count == 0 && (hashed || p.named && (s.size == oneBatch || p.columns != nil && !src.inPieces)) {
 				src.ids.hashes = make(map[uint64]struct{}, len(p.Trajectories))
 			}
+			if src.count == 0 && len(s.sources) == 1 {
+				return src.add(p, oneBatch) // it is in memory already, and may be all there is
+			}
 			return src.add(p, room)
 		})
 	}
@@ -188,7 +191,7 @@ func (s *survey) settle() error {
 	}
 	switch {
 	case unmapped == s.count:
-		return inFile(s.Map, fmt.Errorf("its first column, %.40q, has none of the data's ids, such as %.40q", s.idMap.key, first.firstID))
+		return inFile(s.Map, fmt.Errorf("its column %.40q has none of the data's ids, such as %.40q; put the ids first", s.idMap.key, first.firstID))
 	case unmapped > 0:
 		l.skip(fmt.Sprintf("--map for %d of %d trajectories", unmapped, s.count), "it has no row for them")
 	}

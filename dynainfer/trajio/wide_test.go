@@ -191,6 +191,7 @@ func TestMap(t *testing.T) {
 	for _, table := range []string{
 		"well,strain,known,day\nA1,wt,w,mon\nB3,ko,,tue\nH12,ko,,tue\n",
 		"My plate\n\nPosition;Strain;known;day\nb03;ko;NA;tue\nA01;wt;w;mon\n",
+		"strain,known,Well,day\nwt,w,A1,mon\nko,,B3,tue\nko,,H12,tue\n",
 		",well,strain,known,day\n0,A1,wt,w,mon\n1,B3,ko,,tue\n",
 	} {
 		d, l, err := read(Options{Label: "strain", Pin: "known", Group: "day"}, table, plate)
@@ -211,9 +212,9 @@ func TestMap(t *testing.T) {
 	same(t, d.Trajectories[1], dynainfer.Trajectory{ID: "Bo", Times: []float64{0, 1}, States: []float64{9, 5}, Attributes: []string{"m"}})
 
 	for want, table := range map[string]string{
-		`map.csv: its first column, "site", has none`: "site,id\nx,a\n",
-		`map.csv: row 3, column "id": row 2`:          "id,site\na,x\na,y\n",
-		`row 2 of the map has "q"`:                    "id,env\na,q\n",
+		`map.csv: its column "site" has none of the`: "site,id\nx,a\n",
+		`map.csv: row 3, column "id": row 2`:         "id,site\na,x\na,y\n",
+		`row 2 of the map has "q"`:                   "id,env\na,q\n",
 	} {
 		_, _, err := read(Options{}, table, tempFile(t, "data.csv", clean))
 		refused(t, err, want)

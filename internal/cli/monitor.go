@@ -60,6 +60,9 @@ the present environment, and an alarm if that has changed or none explains the r
 			return fmt.Errorf("%s: %w", title(args[1:]), err)
 		}
 		fmt.Fprintf(a.stderr, "Read %s: %d with an alarm, and %d skipped.\n", count(w.rows, "row", "rows"), w.alarms, w.skipped)
+		if w.rows > 0 && w.skipped == w.rows {
+			return fmt.Errorf("%s: no row could be used: %w", title(args[1:]), w.lastFault)
+		}
 		return nil
 	}
 	return command
@@ -71,6 +74,7 @@ type watcher struct {
 	out                   io.Writer
 	envs, channels        [][]byte // as JSON
 	rows, alarms, skipped int
+	lastFault             error
 
 	readable []dynainfer.Row
 	status   []dynainfer.Status
@@ -102,7 +106,7 @@ func (w *watcher) line(row *trajio.LiveRow, s *dynainfer.Status) {
 	text = appendJSONText(append(text, `,"trajectory":`...), row.ID)
 	if w.rows++; s.Err != nil {
 		w.text = append(appendJSONText(append(text, `,"error":`...), s.Err.Error()), "}\n"...)
-		w.skipped++
+		w.skipped, w.lastFault = w.skipped+1, s.Err
 		return
 	}
 	if text = append(text, `,"time":`...); row.When != "" && row.When[0] != '"' && json.Valid([]byte(row.When)) {

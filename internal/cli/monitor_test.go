@@ -42,6 +42,9 @@ func TestMonitorAnswersEachRowBeforeTheNextComes(t *testing.T) {
 	if r := call(t, "id,t,a\n1,0,1\n", "monitor run -"); r.status == succeeded || r.out != "" {
 		t.Errorf("another table gives %+v", r)
 	}
+	if r := call(t, "trajectory,t,prey,predator\na,0,lost,1\na,1,lost,1\n", "monitor run -"); r.status == succeeded || !strings.Contains(r.log, `"lost"`) {
+		t.Errorf("a table without a usable row gives %+v", r)
+	}
 }
 
 func TestADoseMayHaveARowOfItsOwn(t *testing.T) {

@@ -7,8 +7,8 @@ such as testdata/models/v1 and testdata/models/v1-more.
 import json
 import sys
 from collections.abc import Callable
-from functools import reduce
-from itertools import combinations_with_replacement
+from functools import partial, reduce
+from itertools import combinations_with_replacement, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +22,18 @@ TABLEAUX = {
     "midpoint": ([[], [1 / 2]], [0, 1]),
     "rk4": ([[], [1 / 2], [0, 1 / 2], [0, 0, 1]], [1 / 6, 1 / 3, 1 / 3, 1 / 6]),
     "rk38": ([[], [1 / 3], [-1 / 3, 1], [1, -1, 1]], [1 / 8, 3 / 8, 3 / 8, 1 / 8]),
+    "rosenbrock": (
+        [[], [0.871733043016918], [0.8445706001536942, -0.11299064236484185], [0, 0, 1]],
+        [0.24212380706095346, -1.2232505839045147, 1.545260255335102, 0.435866521508459],
+    ),
 }
+GAMMA = 0.435866521508459
+COUPLINGS = [
+    [],
+    [-0.871733043016918],
+    [-0.9033805701304408, 0.054180672388095326],
+    [0.24212380706095346, -1.2232505839045147, 0.5452602553351021],
+]
 
 
 def by_channel(values: Array, like: Array) -> Array:
@@ -183,19 +194,63 @@ def network(arch: dict, w: Weights, x: Array) -> Array:
     return y
 
 
+def kept(arch: dict) -> int:
+    """The number of states whose rates are not the network's."""
+    return arch.get("levels", 0) + arch.get("delay", {}).get("order", 0)
+
+
+def memory_rate(x: float, memory: Array) -> Array:
+    """The delay times the rates of the states that hold the past of x."""
+    i, j = np.indices((len(memory),) * 2)
+    m = np.append(memory[0] - memory[1:].sum(), memory[1:])
+    rate = (2 * j[0] + 1) * ((-1.0) ** j[0] * x - (-1.0) ** np.maximum(i - j, 0) @ m)
+    return np.append(rate.sum(), rate[1:])
+
+
 def framed(arch: dict, w: Weights, z: Array, u: Array) -> Array:
-    """The network's rate, as it sees levels, angles and doses."""
-    moving, angles = len(z) - arch.get("levels", 0), arch.get("angles", [])
-    x, u = z[:moving].copy(), u.copy()
-    drift = arch.get("drift", False)
-    x[: len(z) - moving] = z[moving:] if drift else x[: len(z) - moving] - z[moving:]
+    """The network's rate, as it sees levels, angles, doses and a delay."""
+    moving, levels, angles = len(z) - kept(arch), arch.get("levels", 0), arch.get("angles", [])
+    x, u, behind = z[:moving].copy(), u.copy(), z[moving : moving + levels]
+    drift, delay = arch.get("drift", False), arch.get("delay")
+    x[:levels] = behind if drift else x[:levels] - behind
     u[[dose["input"] for dose in arch.get("doses", [])]] = 0
     cosines, x[angles] = np.cos(x[angles]), np.sin(x[angles])
-    rate = arch["gain"] * network(arch, w, np.concatenate([x, u, cosines]))
-    rate = np.concatenate([rate, drift * rate[: len(z) - moving]])
-    for c in range(len(z) - moving if drift else 0):
+    rate = arch["gain"] * network(arch, w, np.concatenate([x, u, cosines, z[moving + levels :][:1]]))
+    for c, speed in enumerate(arch.get("speeds", [])):
+        rate[c] *= speed
+    rate = np.concatenate([rate, drift * rate[:levels]])
+    for c in range(levels if drift else 0):
         rate[c] += w[f"return{c}"][0] * (z[moving + c] - z[c])
+    if delay:
+        return np.append(rate, memory_rate(z[delay["channel"]], z[moving:]) / delay["time"] / np.exp(w["delay"]))
     return rate
+
+
+def step(solver: str, field: Callable[[Array, float], Array], z: Array, h: float) -> Array:
+    """One step of length h. The field takes a state, and the share of the step that has passed."""
+    rows, final = TABLEAUX[solver]
+    rates: list[Array] = []
+    for row, couplings in zip(rows, COUPLINGS, strict=False):
+        rate = field(z + h * sum(a * k for a, k in zip(row, rates, strict=True)), sum(row))
+        if solver == "rosenbrock":
+            jacobian = np.stack([field(z + d, 0) - field(z - d, 0) for d in 1e-4 * np.eye(len(z))], 1) / 2e-4
+            coupled = sum(g / GAMMA * k for g, k in zip(couplings, rates, strict=True))
+            rate = np.linalg.solve(np.eye(len(z)) - h * GAMMA * jacobian, rate + coupled) - coupled
+        rates.append(rate)
+    return z + h * sum(b * k for b, k in zip(final, rates, strict=True))
+
+
+def step_ends(arch: dict, scaling: dict, elapsed: float, gap: float) -> Array:
+    """The shares of an interval at which the solver's steps begin and end."""
+    if gap == 0:
+        return np.zeros(1)
+    if decades := scaling.get("decades"):
+        span = np.log1p(gap / (decades["first"] / decades["growth"] + elapsed))
+        ends = np.expm1(np.linspace(0, span, int(np.ceil(span / np.log1p(decades["growth"]))) + 1)) / np.expm1(span)
+    else:
+        ends = np.linspace(0, 1, int(np.ceil(gap / scaling["max_step"])) + 1)
+    shares = (np.arange(arch["substeps"]) / arch["substeps"]) ** (2 if arch["solver"] == "rosenbrock" else 1)
+    return np.append(ends[:-1, None] + np.outer(np.diff(ends), shares), 1)
 
 
 def acting(timing: dict, times: Array, u: Array, k: int, share: float) -> float:
@@ -232,16 +287,30 @@ def guess_hidden(x: Array, dt: Array, hidden: int, noise: dict) -> Array:
     return np.stack(z, 1)
 
 
+def recall(x: Array, dt: Array, delay: dict) -> Array:
+    """The guess [sample, state] of the memory of x, after a level past."""
+    memories = [x[0] * np.eye(delay["order"])[0]]
+    for k, length in enumerate(np.minimum(dt / delay["time"] / 16, 0.25 / delay["order"])):
+        m = memories[-1]
+        for share in (np.arange(16) + 0.5) / 16:
+            m = m + length * memory_rate(x[k] + share * (x[k + 1] - x[k]), m)
+        memories.append(m)
+    return np.stack(memories)
+
+
 def estimate(x: Array, dt: Array, arch: dict, noise: dict, advance: Callable[[Array, int], Array]) -> Array:
     """The likeliest states [sample, state] behind the measurements x, by Gauss-Newton."""
     hidden, levels = arch["hidden"], arch.get("levels", 0)
-    guess, drift = guess_hidden(x, dt, hidden - levels, noise), arch.get("drift", False)
+    guess, drift = guess_hidden(x, dt, hidden - kept(arch), noise), arch.get("drift", False)
     guess = np.hstack([guess, drift * guess[:, :levels]])
     start = np.sqrt(5 * np.array(noise["process"]) + noise["measurement"])[:levels] if drift else 1
+    if delay := arch.get("delay"):
+        guess, start = np.hstack([guess, recall(guess[:, delay["channel"]], dt, delay)]), 1 / np.arange(1, kept(arch) + 1)
     sigma = np.sqrt(noise["measurement"][: x.shape[1]] + [np.inf if noise.get("untied") else 0.5] * hidden)
     weight = np.pad(np.isfinite(x), [(0, 0), (0, hidden)], constant_values=True) / sigma
-    weight[:, guess.shape[1] - levels :] = (np.arange(len(x)) == 0)[:, None] / start
-    tau = np.sqrt(np.outer(np.maximum(dt / noise["step"], 0.05), noise["process"]))
+    weight[:, guess.shape[1] - kept(arch) :] = (np.arange(len(x)) == 0)[:, None] / start
+    lengths = np.ones_like(dt) if noise.get("even") else np.maximum(dt / noise["step"], 0.05)
+    tau = np.sqrt(np.outer(lengths, noise["process"]))
 
     def residuals(z: Array) -> Array:
         steps = [(advance(z[k], k) - z[k + 1]) / tau[k] for k in range(len(dt))]
@@ -271,7 +340,7 @@ def forecast(path: Path, env: int, start: Array, times: Array, inputs: Array) ->
         raise NotImplementedError("a clock has no dynamics to roll out; use `dynainfer predict`")
     if arch["net"] == "equation" and any(timing.get("dose") for timing in scaling.get("timings", [])):
         raise NotImplementedError("the doses of an equation need `dynainfer predict`")
-    nets, (rows, final) = networks_of(file, arch, env), TABLEAUX[arch["solver"]]
+    nets = networks_of(file, arch, env)
     prefix = np.reshape(start, (-1, scaling["channels"], *(arch["grid"] or [])))
     mean, scale, n = by_channel(scaling["mean"], prefix[0]), by_channel(scaling["scale"], prefix[0]), scaling["channels"]
     added, eq = 0, arch.get("equation")
@@ -285,9 +354,14 @@ def forecast(path: Path, env: int, start: Array, times: Array, inputs: Array) ->
         inputs = np.concatenate([inputs, clock], 1)
     inputs, gaps = (inputs - mean[n:]) / scale[n:], np.diff(times)
 
+    def field(k: int, begin: float, end: float, z: Array, passed: float) -> Array:
+        share = begin + passed * (end - begin)
+        u = inputs[k] + (inputs[k + 1] - inputs[k]) * share
+        for j, timing in enumerate(scaling.get("timings", [])):
+            u[j] = acting(timing, times, inputs[:, j], k, share)
+        return np.sum([framed(arch, w, z, u) for w in nets], 0)
+
     def advance(z: Array, k: int) -> Array:
-        steps = int(np.ceil(gaps[k] / scaling["max_step"])) * arch["substeps"]
-        h = gaps[k] / scaling["time_unit"] / max(steps, 1)
         if opening and k == 0:
             z = assign(eq, nets[0], "starts", z, inputs[1])
         for dose in arch.get("doses", []):
@@ -296,15 +370,8 @@ def forecast(path: Path, env: int, start: Array, times: Array, inputs: Array) ->
             moving = len(z) - arch.get("levels", 0)
             jump = np.bincount(targets, gains * np.nan_to_num(inputs[k, dose["input"]]), moving)
             z = z + np.concatenate([jump, arch.get("drift", False) * jump[: len(z) - moving]])
-        for step in range(steps):
-            rates: list[Array] = []
-            for row in rows:
-                at = z + h * sum(a * rate for a, rate in zip(row, rates, strict=True))
-                u = inputs[k] + (inputs[k + 1] - inputs[k]) * (step + sum(row)) / steps
-                for j, timing in enumerate(scaling.get("timings", [])):
-                    u[j] = acting(timing, times, inputs[:, j], k, (step + sum(row)) / steps)
-                rates.append(np.sum([framed(arch, w, at, u) for w in nets], 0))
-            z = z + h * sum(b * rate for b, rate in zip(final, rates, strict=True))
+        for begin, end in pairwise(step_ends(arch, scaling, times[k] - times[0], gaps[k])):
+            z = step(arch["solver"], partial(field, k, begin, end), z, (end - begin) * gaps[k] / scaling["time_unit"])
         return assign(eq, nets[0], "readouts", z, inputs[k + 1]) if opening else z
 
     known = ((np.log(prefix) if scaling["log"] else prefix) - mean[:n]) / scale[:n]

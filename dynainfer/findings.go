@@ -16,7 +16,7 @@ import (
 
 // findings says what the user should know about a fit, which may have chosen its own count.
 func findings(s *train.Session, found *discover.Found, m *Model, counted bool) (list []Finding) {
-	e, hidden, byShape := found.Evaluation, found.Model.Arch.Hidden-found.Model.Arch.Levels, found.Model.Clock != nil
+	e, hidden, byShape := found.Evaluation, found.Model.Arch.Hidden-found.Model.Arch.Kept(), found.Model.Clock != nil
 	var envs, switching, unexplained []int
 	for i, a := range e.Assignments {
 		if envs = append(envs, a.Env); a.Switches {
@@ -63,6 +63,12 @@ func findings(s *train.Session, found *discover.Found, m *Model, counted bool) (
 		note(*found.Shortfall <= 1, "no-remainder", nil, "The equations are enough: a learned remainder gains no more than noise could give it.")
 	}
 	note(hidden > 0 && found.Model.Arch.Equation == nil, "hidden-state", nil, "The measured channels alone do not fix the future, so the model has %s.", num.Plural(hidden, "hidden state"))
+	if delay := found.Model.Arch.Delay; delay != nil {
+		note(true, "delay", nil, "The rates depend on %q as it was some time before. In the order of the environments, the delay is %s units of time.", m.channels[delay.Channel],
+			strings.Join(num.Map(num.UpTo(found.Model.Envs), func(env int) string {
+				return fmt.Sprintf("%.3g", found.Model.DelayOf(env)*found.Model.Scaling.TimeUnit)
+			}), ", "))
+	}
 	note(found.Model.Arch.Drift, "drift", nil, "The sensors drift about the true state, so their noise is correlated in time.")
 	note(found.Model.Arch.Levels > 0 && !found.Model.Arch.Drift, "offsets", nil, "Each trajectory has an offset of its own in each channel. That alone makes no environment.")
 	for j, t := range found.Model.Scaling.Timings[:min(len(found.Model.Scaling.Timings), len(m.inputs))] {

@@ -71,7 +71,9 @@ func wantTanks(t *testing.T, s tanks, settings dynainfer.Settings) *dynainfer.Re
 }
 
 func TestASensorsOffsetIsNoEnvironment(t *testing.T) {
-	wantFinding(t, wantTanks(t, tanks{offset: 1}, dynainfer.Settings{}), "offsets")
+	for draw := range uint64(3) {
+		wantFinding(t, wantTanks(t, tanks{offset: 1, draw: draw}, dynainfer.Settings{}), "offsets")
+	}
 }
 
 func anyValue(_ float64, _ int, rng *rand.Rand) float64 { return rng.NormFloat64() }

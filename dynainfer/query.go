@@ -162,7 +162,7 @@ func (m *Model) setTimes(out []Forecast, data *series.Data, q Query) error {
 	for i, e := range extensions {
 		times := memory.Take(len(e.kept) + int(e.extra))
 		for k := copy(times, e.kept); k < len(times); k++ {
-			times[k] = e.kept[len(e.kept)-1] + float64(k+1-len(e.kept))*e.spacing
+			times[k] = e.at(float64(k + 1 - len(e.kept)))
 		}
 		if err := m.core.Scaling.CheckSpan(data, i, times); err != nil {
 			return err
@@ -176,6 +176,16 @@ func (m *Model) setTimes(out []Forecast, data *series.Data, q Query) error {
 type extension struct {
 	kept           []float64
 	extra, spacing float64
+	// growth is the logarithm of the ratio of successive gaps, where the times span decades.
+	growth float64
+}
+
+// at returns the time so many samples after the last that is kept.
+func (e extension) at(samples float64) float64 {
+	if e.growth > 0 {
+		samples = math.Expm1(samples*e.growth) / math.Expm1(e.growth)
+	}
+	return e.kept[len(e.kept)-1] + samples*e.spacing
 }
 
 func (m *Model) extend(tr *series.Trajectory, until *float64) (extension, error) {
@@ -191,7 +201,14 @@ func (m *Model) extend(tr *series.Trajectory, until *float64) (extension, error)
 	}
 	const rounding = 1e-6 // of the spacing
 	kept, _ := slices.BinarySearch(tr.Times, *until+rounding*e.spacing)
-	switch e.kept, e.extra = tr.Times[:max(kept, 1)], max(0, math.Floor((*until-last)/e.spacing+rounding)); {
+	samples := (*until - last) / e.spacing
+	if d := m.core.Scaling.Decades; d != nil && samples > 0 {
+		// The gaps go on growing, and end at the time that was asked for.
+		e.growth = math.Log1p(d.Growth)
+		samples = math.Ceil(m.core.Scaling.Steps(last-tr.Times[0], *until-last))
+		e.spacing = (*until - last) * d.Growth / math.Expm1(samples*e.growth)
+	}
+	switch e.kept, e.extra = tr.Times[:max(kept, 1)], max(0, math.Floor(samples+rounding)); {
 	case !(*until >= tr.Times[0]):
 		return e, fault.Setting("until", "%v is before the first sample, at %v", *until, tr.Times[0])
 	case e.extra > 0 && !m.core.Scaling.OnlyDoses(len(m.inputs)):

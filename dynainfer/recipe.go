@@ -122,7 +122,7 @@ func (s *Settings) termKinds() []string {
 func (s Settings) resolved(m *predict.Model) Settings {
 	a := &m.Arch
 	s.Envs, s.Width, s.Degree, s.Modes, s.Code, s.Solver, s.Substeps = m.Envs, a.Width, a.Degree, a.Modes, a.Code, Solver(a.Solver), a.Substeps
-	if s.Hidden = cmp.Or(a.Hidden-a.Levels, None); !a.IsCustom() && a.Equation == nil {
+	if s.Hidden = cmp.Or(a.Hidden-a.Kept(), None); !a.IsCustom() && a.Equation == nil {
 		s.Net = Net(a.Net)
 	}
 	if a.Map {

@@ -124,7 +124,7 @@ func (meta *modelMeta) check() error {
 		"explanation": len(meta.Measures) <= len(meta.Envs) && (c.Margins == nil || a.Equation != nil && len(c.Margins) == len(meta.Envs) &&
 			!slices.ContainsFunc(c.Margins, func(own []float64) bool { return len(own) != len(a.Equation.Parameters) })),
 		"opening":    (sc.Opening != nil) == a.Equation.Sets() && (sc.Opening == nil || sc.Opening.States > 0 && sc.Opening.States <= a.States),
-		"time scale": sc.TimeUnit > 0 && sc.Step > 0 && sc.MaxStep >= sc.Step && sc.Stride > 0,
+		"time scale": sc.TimeUnit > 0 && sc.Step > 0 && sc.MaxStep >= sc.Step && sc.Stride > 0 && (sc.Decades == nil || sc.Decades.First > 0 && sc.Decades.Growth > 0),
 		"loss":       meta.Loss.Horizon >= 0 && (meta.Loss.Noise == nil || loss.CanEstimate(a) && !meta.Loss.Derivative),
 		"own loss": c.Own == nil || c.Own.Variance > 0 && c.Own.Discount > 0 && c.Own.Loss.Horizon >= 0 && c.Own.Loss.Noise.Check(a.States) == nil &&
 			(c.Own.Loss.Noise == nil) == (meta.Loss.Noise == nil) && c.Own.Loss.Derivative == meta.Loss.Derivative,

@@ -56,7 +56,8 @@ type Benchmark struct {
 	Drive func(rng *rand.Rand) func(t float64) float64
 
 	// Equation returns the vector field of one trajectory, and the longest step
-	// that integrates it well. Each call's field is used by one goroutine.
+	// that integrates it well; under 0 the steps follow their error, and may be
+	// stiff. Each call's field is used by one goroutine.
 	Equation func(s Setup) (field ode.Field[float64], step float64)
 }
 

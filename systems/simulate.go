@@ -231,6 +231,10 @@ func (s *simulation) integrate(ctx context.Context, setup Setup, start, times []
 		x, decode = own.encode(start), own.decode
 	}
 	states := make([]float64, len(times)*len(start))
+	if longest == 0 {
+		followError(ctx, field, x, times, states)
+		return states
+	}
 	stepper := ode.Stepper[float64]{Method: ode.RK4}
 	for k, t := range times {
 		from := times[max(0, k-1)]

@@ -113,11 +113,13 @@ func TestIntervalsCoverTheTruth(t *testing.T) {
 
 func TestScatterDoesNotBiasAnEstimate(t *testing.T) {
 	// The capacities are spread evenly about 50.
-	d := simulated(t, logistic+"; r ~ 1; K ~ 45, 47, 49, 51, 53, 55; N(0) ~ 1 to 9", 0)
-	_, x := fitted(t, d, logistic, dynainfer.Settings{Strategy: dynainfer.AllInOne})
-	r, k := x.Environments[0].Parameters.Get("r"), x.Environments[0].Parameters.Get("K")
-	if math.Abs(r.Value-1) > 0.006 || !(k.Low < 49.5 && 50.5 < k.High && k.High < 52) {
-		t.Errorf("r is %+v, and K is %+v", r, k)
+	for seed := range uint64(4) {
+		d := simulated(t, logistic+"; r ~ 1; K ~ 45, 47, 49, 51, 53, 55; N(0) ~ 1 to 9", seed)
+		_, x := fitted(t, d, logistic, dynainfer.Settings{Strategy: dynainfer.AllInOne})
+		r, k := x.Environments[0].Parameters.Get("r"), x.Environments[0].Parameters.Get("K")
+		if math.Abs(r.Value-1) > 0.006 || !(k.Low < 49.5 && 50.5 < k.High && k.High < 52) {
+			t.Errorf("r is %+v, and K is %+v", r, k)
+		}
 	}
 }
 

@@ -2,7 +2,6 @@ package equation
 
 import (
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/dynainfer-go/dynainfer/dynainfer"
@@ -15,7 +14,7 @@ import (
 // and Test. Each parameter needs a value, or one for each environment, and each state a start
 // or a range of them, as in "K ~ 50, 80; N(0) ~ 1 to 5".
 func Benchmark(e *dynainfer.Equation, times []float64) (*systems.Benchmark, error) {
-	const perEnv, stepsPerSample = 8, 50
+	const perEnv = 8
 	refuse := func(format string, args ...any) (*systems.Benchmark, error) {
 		return nil, &dynainfer.SettingError{Name: "equation", Reason: fmt.Sprintf(format, args...)}
 	}
@@ -55,7 +54,7 @@ func Benchmark(e *dynainfer.Equation, times []float64) (*systems.Benchmark, erro
 	}
 	b.Envs, b.Start = systems.Envs(perEnv, perEnv, params...), systems.Box(ranges...)
 	b.Equation = func(s systems.Setup) (ode.Field[float64], float64) {
-		return &field{rates: bound.Rates, parameters: s.Params}, math.Abs(times[len(times)-1]-times[0]) / float64(stepsPerSample*(len(times)-1))
+		return &field{rates: bound.Rates, parameters: s.Params}, 0
 	}
 	return b, nil
 }

@@ -38,7 +38,8 @@ func measuredCases() []testCase {
 	for _, kind := range []struct {
 		name string
 		data func(groups int) simulation
-	}{{"Saturable elimination of doses", infusions}, {"Draining tank, held inflow", heldInflow}, {"Cooling, late heater", lateHeater}, {"Ricker's map", ricker}, {"Adler's phase, wrapped", adler}} {
+	}{{"Saturable elimination of doses", infusions}, {"Draining tank, held inflow", heldInflow}, {"Cooling, late heater", lateHeater}, {"Ricker's map", ricker}, {"Adler's phase, wrapped", adler},
+		{"Stiff enzyme kinetics, over eight decades", enzyme}, {"Hutchinson's equation, three delays", hutchinson}, {"Mackey-Glass, three delays", mackeyGlass}} {
 		list = append(list, grouped(kind.name, kind.data(3), 3, 0.95), grouped(kind.name+", one environment", kind.data(1), 1, 1))
 	}
 	return list

@@ -180,11 +180,12 @@ func (f *fit) beats(c, leader *candidate) bool {
 	return c.Residuals(f.Engine, false).Discount*(leader.deviance-c.deviance) > tuning.ParameterCharge*extra
 }
 
-// complexity counts the parameters, and those of cubic and higher terms several times.
+// complexity counts the parameters, and those of cubic and higher terms several times. Each state
+// of a memory counts as a weight.
 func complexity(t *train.Trial) float64 {
 	quadratic := t.Arch
 	quadratic.Degree = min(quadratic.Degree, 2)
-	return float64(len(t.Params)) + (tuning.CubicCharge-1)*(t.Arch.Terms()-quadratic.Terms())*float64(1+t.Code)
+	return float64(len(t.Params)) + ((tuning.CubicCharge-1)*(t.Arch.Terms()-quadratic.Terms())+float64(t.Arch.Memory()))*float64(1+t.Code)
 }
 
 // within reports whether the error is below a share of a typical change.

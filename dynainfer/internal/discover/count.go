@@ -171,7 +171,7 @@ func (c *counting) absorb(t *train.Trial) *train.Trial {
 // labels may only be standing in for regions of one system.
 func (c *counting) unite(t *train.Trial, from sample) *train.Trial {
 	starts := num.Map(t.Tracks, func(track loss.Track) []float32 { return track.Row(track.Z, 0) })
-	if t.Envs == 1 || c.pinned > 1 || t.Anchor != nil || c.Hurried() || !t.Trainer.Converges() || t.Rough() || !cluster.NeighboursAgree(starts, t.Labels) {
+	if t.Envs == 1 || c.pinned > 1 || t.Anchor != nil || t.Arch.Delay != nil || c.Hurried() || !t.Trainer.Converges() || t.Rough() || !cluster.NeighboursAgree(starts, t.Labels) {
 		return t
 	}
 	trials := slices.Clone(c.Trials)

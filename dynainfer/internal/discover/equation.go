@@ -16,6 +16,7 @@ import (
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/tuning"
 	"github.com/dynainfer-go/dynainfer/internal/lanes"
 	"github.com/dynainfer-go/dynainfer/kernels"
+	"github.com/dynainfer-go/dynainfer/ode"
 )
 
 // withEquation returns a copy of a trial whose model is an equation, with the given weights
@@ -36,7 +37,7 @@ func (f *fit) withEquation(from *train.Trial, eq *model.Equation, weights [][]fl
 
 // refined returns a trial with enough substeps that the solver's error is lost in the noise,
 // or t itself if it has them. A network absorbs that error, and an equation's parameters
-// must not.
+// must not. Where implicit steps get there for less, it takes those.
 func (f *fit) refined(t *train.Trial) *train.Trial {
 	if len(t.Arch.Grid) > 0 {
 		return f.stabilised(t)
@@ -46,23 +47,38 @@ func (f *fit) refined(t *train.Trial) *train.Trial {
 	batch.Set(num.Map(few.Pairs(), func(p loss.Pair) *series.Series { return &p.Track.Series }))
 	steps := func(a model.Architecture) (out num.Lanes[float32]) {
 		d := &model.Dynamics{Base: t.Base, Envs: t.Envs, Params: t.Params}
-		if a.Substeps != t.Arch.Substeps {
+		if a.Substeps != t.Arch.Substeps || a.Solver != t.Arch.Solver {
 			d.Base = model.NewBase(a)
 		}
 		f.Run(1, func(w *flow.Worker, _ int) { w.Changes(&out, d, num.Map(few.Labels, t.OwnPart), &batch) })
 		return out
 	}
-	a, allowed := t.Arch, max(tuning.LawResolution*f.scaling.Change/3, tuning.SolverNoise*math.Sqrt(slices.Min(t.Loss.Noise().Measurement[:f.scaling.Channels])))
-	for coarse := steps(a); f.Network.Substeps == 0 && 2*a.Substeps <= tuning.MostEquationSubsteps; a.Substeps *= 2 {
-		finer := a
-		finer.Substeps *= 2
-		fine := steps(finer)
-		if kernels.SquaredError(coarse.Data, fine.Data) < allowed*allowed*float64(few.Values()) {
-			break
+	allowed := max(tuning.LawResolution*f.scaling.Change/3, tuning.SolverNoise*math.Sqrt(slices.Min(t.Loss.Noise().Measurement[:f.scaling.Channels])))
+	converge := func(a model.Architecture, most int) (_ model.Architecture, converged bool) {
+		for coarse := steps(a); f.Network.Substeps == 0 && a.Substeps <= most; a.Substeps *= 2 {
+			finer := a
+			finer.Substeps *= 2
+			fine := steps(finer)
+			if converged = kernels.SquaredError(coarse.Data, fine.Data) < allowed*allowed*float64(few.Values()); converged || finer.Substeps > most {
+				break
+			}
+			coarse = fine
 		}
-		coarse = fine
+		return a, converged
 	}
-	if a.Substeps == t.Arch.Substeps {
+	a, converged := converge(t.Arch, tuning.MostEquationSubsteps)
+	if stiff := a; a.Substeps >= tuning.MostEquationSubsteps && f.Network.Solver == "" && !a.Method().Implicit() {
+		most := a.Substeps
+		if stiff.Solver, stiff.Substeps = ode.Rosenbrock.Name, 1; converged {
+			most /= 2 * tuning.ImplicitCost
+		}
+		if stiff.Check() == nil {
+			if stiff, converged = converge(stiff, most); converged {
+				a = stiff
+			}
+		}
+	}
+	if a.Substeps == t.Arch.Substeps && a.Solver == t.Arch.Solver {
 		return t
 	}
 	return f.recast(t, a)

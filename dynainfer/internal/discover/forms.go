@@ -1,6 +1,7 @@
 package discover
 
 import (
+	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
@@ -13,6 +14,7 @@ import (
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/smooth"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/train"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/tuning"
+	"github.com/dynainfer-go/dynainfer/ode"
 )
 
 // frame tells the request what the scaling has found.
@@ -23,6 +25,9 @@ func (f *fit) frame() {
 		if t.Dose && !slices.ContainsFunc(r.Doses, func(d model.Dose) bool { return d.Input == j }) {
 			r.Doses = append(slices.Clip(r.Doses), model.Dose{Input: j, State: num.Absent})
 		}
+	}
+	if sc.Decades != nil && r.Solver == "" {
+		r.Solver, r.Speeds = ode.Rosenbrock.Name, sc.Speeds(f.data)
 	}
 	if r.Custom == nil {
 		r.Angles = num.Map(sc.Angles, func(a series.Angle) int { return a.Channel })
@@ -42,22 +47,12 @@ func (f *fit) find(from sample) *train.Trial {
 	soft := f.searchTimings(from)
 	drifts, deviance, weights := f.mayDrift(soft), soft.Deviance(f.Engine), len(soft.Params)
 	t := f.countLawfully(soft, from)
-	if drifts && !f.Hurried() {
-		// Over a short stretch a drive and a drift forecast much alike, so the likelihood decides. But
-		// an environment that a drift does without has not been shown.
-		if other, soft := f.behindSensors(from, true); tuning.NetworkGain*other.chosenError() < f.chosenError() {
-			likelier := deviance-soft.Deviance(f.Engine) > tuning.ParameterCharge*float64(max(len(soft.Params)-weights, tuning.LeastExtra))
-			if own := other.count(soft, from); likelier || own.Envs < t.Envs {
-				*f = *other
-				return own
-			}
-		}
-	}
 	// A sensor's offset is no environment, but a code can only take it for one, and a hidden state for a motion.
-	if (f.ungrouped || t.Arch.Hidden > 0) && f.hasRoomBehind(t) && offsetShare(t) > tuning.OffsetShare {
-		other, soft := f.behindSensors(from, false)
+	if doubted := f.ungrouped || t.Arch.Hidden > t.Arch.Kept(); (doubted || f.Scattered || t.Rough()) && f.hasRoomBehind(t) && slices.Max(offsetShares(t)) > tuning.OffsetShare {
+		other, soft := f.behindSensors(from, offsetShares(t))
 		if other.chosenError() < tuning.OffsetError*f.chosenError()+num.Square(tuning.GoodForLabels*f.scaling.Change) {
-			if own := other.count(soft, from); !other.ungrouped {
+			// Loose groups yield only to sharp ones, since offsets can also hide a difference in level.
+			if own := other.count(soft, from); !other.ungrouped && (doubted || own.Envs > 1 && !other.Scattered && !own.Rough()) {
 				if law := f.groupedByLaw(t); law != nil {
 					return law
 				}
@@ -66,13 +61,27 @@ func (f *fit) find(from sample) *train.Trial {
 			}
 		}
 	}
+	if drifts && !f.Hurried() {
+		// Over a short stretch a drive and a drift forecast much alike, so the likelihood decides. But
+		// an environment that a drift does without has not been shown.
+		if other, soft := f.behindSensors(from, nil); tuning.NetworkGain*other.chosenError() < f.chosenError() {
+			likelier := deviance-soft.Deviance(f.Engine) > tuning.ParameterCharge*float64(max(len(soft.Params)-weights, tuning.LeastExtra))
+			if own := other.count(soft, from); likelier || own.Envs < t.Envs {
+				*f = *other
+				return own
+			}
+		}
+	}
 	return t
 }
 
-// behindSensors searches again, with true states that differ from what is measured.
-func (f *fit) behindSensors(from sample, drift bool) (*fit, *train.Trial) {
-	other := new(*f)
+// behindSensors searches again, with true states that differ from what is measured: by
+// offsets with the given shares of the variance, or else by a drift.
+func (f *fit) behindSensors(from sample, offsets []float64) (*fit, *train.Trial) {
+	other, drift := new(*f), offsets == nil
 	r := &other.Network
+	// Less its offset a channel is small, and the same rates would need weights that the prior forbids.
+	r.Speeds = num.Map(offsets, func(share float64) float64 { return 1 / math.Sqrt(max(1-share, tuning.LeastMotion)) })
 	r.Hidden, r.Levels, r.Drift, r.Generations = f.scaling.Channels, f.scaling.Channels, drift, false
 	other.SearchHidden, other.suspecting, other.racing = !drift, false, false
 	return other, other.search(from)
@@ -81,7 +90,7 @@ func (f *fit) behindSensors(from sample, drift bool) (*fit, *train.Trial) {
 // hasRoomBehind reports whether each channel may get a true state.
 func (f *fit) hasRoomBehind(t *train.Trial) bool {
 	sc := f.scaling
-	return t.Loss.Noise() != nil && 2*sc.Channels <= smooth.MaxStates && sc.Angles == nil && f.Network.Custom == nil && f.SearchHidden && !f.Hurried()
+	return t.Loss.Noise() != nil && 2*sc.Channels <= smooth.MaxStates && sc.Angles == nil && sc.Decades == nil && f.Network.Custom == nil && f.SearchHidden && !f.Hurried()
 }
 
 // mayDrift reports whether the errors are random, and larger from step to step than in a measurement.
@@ -111,11 +120,11 @@ func (f *fit) chosenError() float64 {
 	return f.Trials[slices.IndexFunc(f.Trials, func(t Trial) bool { return t.Chosen })].Error
 }
 
-// offsetShare is the largest share of a channel's variance that lies between trajectories.
-func offsetShare(t *train.Trial) float64 {
-	return slices.Max(num.Map(num.UpTo(t.Scaling.Channels), func(c int) float64 {
+// offsetShares returns the share of each channel's variance that lies between trajectories.
+func offsetShares(t *train.Trial) []float64 {
+	return num.Map(num.UpTo(t.Scaling.Channels), func(c int) float64 {
 		return stat.PopVariance(num.Map(t.Tracks, func(track loss.Track) float64 {
 			return stat.Mean(num.Map(num.UpTo(len(track.Sample)), func(k int) float64 { return float64(track.Row(track.Z, k)[c]) }), nil)
 		}), nil)
-	}))
+	})
 }

@@ -2,6 +2,7 @@ package discover
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/model"
@@ -21,6 +22,7 @@ type search struct {
 	// steps, and a good one larger networks.
 	exact, good float64
 	simplest    *candidate // of the runners-up
+	byShape     *search    // a second start, if set
 }
 
 // search gives each trajectory of the sample a code of its own, and returns the network
@@ -28,6 +30,9 @@ type search struct {
 func (f *fit) search(from sample) *train.Trial {
 	s := f.under(from, nil, 0)
 	s.labels, s.envs = f.softLabels(from)
+	if f.scaling.Decades != nil && f.Strategy == Infer {
+		s.byShape = f.underShapes(from)
+	}
 	f.Trials, f.skipped, s.soft = nil, nil, true
 	best := s.best(f.candidates(f.Network.Hidden))
 	if f.lawless() {
@@ -41,6 +46,7 @@ func (f *fit) search(from sample) *train.Trial {
 	}
 	// Under labels that ignore the environments, a hidden state would stand in for them.
 	open := f.SearchHidden && f.only == nil && f.Strategy != AllInOne && f.Strategy != Random
+	plain := best
 	for open && best.Arch.Hidden-best.Arch.Levels < tuning.MostHidden && best.Arch.States < smooth.MaxStates && best.Rough() && !best.large() && !f.Hurried() {
 		// A large network would use it to learn each trajectory by heart.
 		rival := s.compare(f.candidates(best.Arch.Hidden + 1))[0]
@@ -48,6 +54,9 @@ func (f *fit) search(from sample) *train.Trial {
 			break
 		}
 		best = s.grow(rival, false)
+	}
+	if open && plain.Rough() {
+		best = s.tryDelay(plain.Trial, best)
 	}
 	t := f.choose(best)
 	f.Train(t, tuning.Releasing)
@@ -62,7 +71,14 @@ func (f *fit) candidates(hidden int) (list []model.Architecture) {
 	if list, _ = r.Candidates(); f.only != nil { // newFit has checked them
 		list = []model.Architecture{*f.only}
 	}
+	if f.scaling.Decades != nil && r.Net == "" && list[0].Degree > 0 && f.only == nil {
+		// Richer forms have too much freedom to go on from one decade to the next.
+		list = slices.DeleteFunc(list, func(a model.Architecture) bool { return a.Net != list[0].Net || a.Degree > max(2, r.Degree) })
+	}
 	for i := range list {
+		if a := &list[i]; a.Delay != nil && r.Substeps == 0 {
+			a.Substeps = max(a.Substeps, int(math.Ceil(tuning.MemorySteps*f.scaling.Step/f.scaling.TimeUnit/a.Delay.Time)))
+		}
 		if a := &list[i]; a.Model == model.LEADS {
 			a.Model, a.Code = model.CoDAL2, cmp.Or(a.Code, 2)
 		}
@@ -125,7 +141,7 @@ func (s *search) compare(list []model.Architecture, ranked ...*candidate) []*can
 			s.skipped = append(s.skipped, a)
 			continue
 		}
-		c := s.grow(s.resolve(s.trained(s.begin(a), tuning.Exploring)), true)
+		c := s.grow(s.fresh(a), true)
 		if ranked = append(ranked, c); len(ranked) > 1 && s.beats(c, ranked[0]) {
 			ranked[0], ranked[len(ranked)-1] = c, ranked[0]
 		}
@@ -144,6 +160,23 @@ func (s *search) concedes(best *candidate) bool {
 		s.rival.won = !s.compare(s.candidates(best.Arch.Hidden + 1)[:1])[0].forecastsBetter(best, tuning.HiddenGain)
 	}
 	return s.lawless()
+}
+
+// fresh trains a new network, from the better of its starts.
+func (s *search) fresh(a model.Architecture) *candidate {
+	c := s.trained(s.begin(a), tuning.Exploring)
+	if s.byShape != nil && c.Rough() {
+		t, origins := s.byShape.begin(a), make([]int, s.envs)
+		s.Train(t, tuning.Exploring)
+		for i, source := range s.from.members {
+			origins[s.labels[source]], t.Labels[i] = t.Labels[i], s.labels[source]
+		}
+		t.Use(t.WithEnvs(origins))
+		if other := s.trained(t, tuning.Exploring); s.beats(other, c) {
+			c = other
+		}
+	}
+	return s.resolve(c)
 }
 
 // begin returns a new network on the sample, with stretches held out.
@@ -197,7 +230,7 @@ func (s *search) grow(best *candidate, afresh bool) *candidate {
 func (s *search) make(move model.Move, from *candidate, a model.Architecture) (*candidate, tuning.Effort) {
 	switch {
 	case move.Afresh:
-		return s.resolve(s.trained(s.begin(a), tuning.Exploring)), tuning.Exploring
+		return s.fresh(a), tuning.Exploring
 	case !move.Costly:
 		c := s.enlarged(from, a)
 		if _, stiff := a.Family().(model.Stiff); stiff && c != nil {

@@ -1,6 +1,7 @@
 package discover
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -69,6 +70,25 @@ func (f *fit) fitClock() *rival {
 	return f.rival
 }
 
+// underShapes returns a search under a clock's groups, or nil. In stiff dynamics a single trajectory
+// may fix none of the slow rates across its path, and those must be right for long steps to be stable.
+func (f *fit) underShapes(from sample) *search {
+	side := *f
+	if side.rival = cmp.Or(f.rival, f.clockSample()); !clock.Suits(side.rival.data) {
+		return nil
+	}
+	q := f.query(predict.ByClock(side.fitClock().model, f.scaling, 1), series.Whole)
+	q.Known = f.known.Only(slices.Sorted(slices.Values(from.members)))
+	assignments, taken := f.assign(q), num.UpTo(len(f.known.Names))
+	labels := num.Map(from.members, func(i int) int {
+		if !slices.Contains(taken, assignments[i].Env) {
+			taken = append(taken, assignments[i].Env)
+		}
+		return slices.Index(taken, assignments[i].Env)
+	})
+	return f.under(from, labels, len(taken))
+}
+
 // lawless reports whether the clock has won.
 func (f *fit) lawless() bool { return f.rival != nil && f.rival.won }
 
@@ -87,7 +107,7 @@ func (f *fit) doubts(t *train.Trial) bool {
 // lawLead is the margin that a trial needs. Errors that are not plain noise show that it is no law,
 // and a hidden state can stand in for one.
 func (f *fit) lawLead(t *train.Trial) float64 {
-	if t.Rough() && !t.Arch.Drift || f.Scattered || t.Arch.Hidden > t.Arch.Levels {
+	if t.Rough() && !t.Arch.Drift || f.Scattered || t.Arch.Hidden > t.Arch.Kept() {
 		return tuning.LawLead
 	}
 	return 0

@@ -43,7 +43,7 @@ func (f *filter) read(a *model.Architecture, n *Noise) {
 	f.Reset(a.States, f.batch.Intervals, len(f.tracks))
 	for lane, t := range f.tracks {
 		for c := range a.States {
-			if c < a.States-a.Levels {
+			if c < a.States-a.Kept() {
 				f.readChannel(lane, t, c, c >= a.States-a.Hidden, n)
 			} else {
 				f.readLevel(lane, t, c, a, n)
@@ -53,11 +53,13 @@ func (f *filter) read(a *model.Architecture, n *Noise) {
 	}
 }
 
-// readLevel takes in an offset or a true state, of which only the start has a prior.
+// readLevel takes in an offset, a true state or a memory, of which only the start has a prior.
 func (f *filter) readLevel(lane int, t *Track, c int, a *model.Architecture, n *Noise) {
-	mean, variance, channel := float32(0), float64(tuning.LevelVariance), c-(a.States-a.Levels)
+	mean, variance, channel := float32(0), float64(tuning.LevelVariance), c-(a.States-a.Kept())
 	if a.Drift {
 		mean, variance = t.guess[c], tuning.DriftSteps*n.Model[channel]+n.Measurement[channel]
+	} else if a.Delay != nil { // a smooth past has little of the higher polynomials
+		mean, variance, channel = t.guess[c], variance/num.Square(float64(1+channel)), a.Delay.Channel
 	}
 	f.Measure(lane, 0, c, float64(mean-t.Z[c]), variance)
 	for k, dt := range t.DT {

@@ -34,11 +34,14 @@ func (l likelihood) Track(s series.Series, a *model.Architecture, memory *num.Ar
 	for c := 0; c < measured && len(a.Doses) == 0 && !a.Map; c++ {
 		t.screenSpikes(c, l.Noise().Sigma(c))
 	}
-	for c := measured; c < s.Size-a.Levels && !l.Noise().Untied; c++ {
+	for c := measured; c < s.Size-a.Kept() && !l.Noise().Untied; c++ {
 		t.differentiate(c, c-measured, l.Noise())
 	}
 	for c := range a.Levels {
 		t.guessLevel(s.Size-a.Levels+c, c, a.Drift)
+	}
+	if a.Delay != nil {
+		a.Delay.Recall(t.Z, t.DT)
 	}
 	if a.Hidden > 0 {
 		t.guess = memory.Copy(t.Z)

@@ -23,6 +23,8 @@ type Noise struct {
 	Ceiling []float64 `json:"ceiling"`
 	// Untied says that the model itself fixes what its hidden states mean.
 	Untied bool `json:"untied,omitempty"`
+	// Even gives every interval the same error, since longer ones come where less happens.
+	Even bool `json:"even,omitempty"`
 	// Shapes, if set, says for each measured channel how both variances grow with its value.
 	Shapes []Shape `json:"shapes,omitempty"`
 	// Spread is ω², the variance among trajectories of the logarithm of their own scale.
@@ -34,7 +36,9 @@ func (n *Noise) Clone() *Noise {
 	if n == nil {
 		return nil
 	}
-	return &Noise{slices.Clone(n.Measurement), slices.Clone(n.Model), n.Step, n.Ceiling, n.Untied, slices.Clone(n.Shapes), n.Spread}
+	out := *n
+	out.Measurement, out.Model, out.Shapes = slices.Clone(n.Measurement), slices.Clone(n.Model), slices.Clone(n.Shapes)
+	return &out
 }
 
 // Check refuses levels that are not those of so many states.
@@ -71,6 +75,8 @@ func (n *Noise) Sigma(c int) float64 { return math.Sqrt(n.Measurement[c]) }
 func (n *Noise) Process(c int, dt float32) float64 {
 	if dt == 0 {
 		return tuning.VagueVariance
+	} else if n.Even {
+		return n.Model[c]
 	}
 	return n.Model[c] * max(float64(dt)/n.Step, tuning.ShortestInterval)
 }
@@ -125,7 +131,7 @@ func (n *Noise) Loosen(sc *series.Scaling) {
 func GuessNoise(all []series.Series, sc *series.Scaling) *Noise {
 	const medianOfHalfNormal = 0.6745
 	states := all[0].Size
-	n := &Noise{make([]float64, states), make([]float64, states), sc.Step / sc.TimeUnit, make([]float64, states), false, nil, 0}
+	n := &Noise{Measurement: make([]float64, states), Model: make([]float64, states), Step: sc.Step / sc.TimeUnit, Ceiling: make([]float64, states), Even: sc.Decades != nil}
 	for c := range sc.Channels {
 		var sizes []float64
 		for i := range all {
@@ -235,12 +241,13 @@ func Settle(l Loss, e *Engine, d *model.Dynamics, pairs []Pair, how tuning.Settl
 	}
 	least := max(tuning.LeastVariance, slices.Max(n.Model[:measured])/tuning.WidestErrorRatio)
 	for c := range states {
-		if n.Model[c] = max(n.Model[c], least, how.Slack*how.Slack*n.Measurement[c%measured]); c >= states-d.Arch.Levels {
+		if n.Model[c] = max(n.Model[c], least, how.Slack*how.Slack*n.Measurement[c%measured]); c >= states-d.Arch.Kept() {
 			n.Model[c] = least
 			continue
 		}
 		total := (n.Measurement[c] + n.Model[c]) / (before.Measurement[c] + before.Model[c])
-		change = max(change, math.Abs(math.Log(total)), math.Abs(math.Log(n.Model[c]/before.Model[c]))/2)
+		// A small σ that is rising has not settled, although the total hardly moves yet.
+		change = max(change, math.Abs(math.Log(total)), math.Abs(math.Log(n.Model[c]/before.Model[c]))/2, math.Log(n.Measurement[c]/before.Measurement[c]))
 	}
 	if patient {
 		return math.Inf(1)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/fault"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/num"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/tuning"
 	"github.com/dynainfer-go/dynainfer/nn"
 	"github.com/dynainfer-go/dynainfer/ode"
 )
@@ -19,9 +20,6 @@ const (
 
 // Solvers lists the Runge-Kutta methods.
 var Solvers = []*ode.Tableau{ode.Euler, ode.Midpoint, ode.RK4, ode.RK38, ode.Rosenbrock}
-
-// MostImplicitStates bounds the linear systems of an implicit step, whose derivatives grow with its fourth power.
-const MostImplicitStates = 12
 
 // maxWeights limits one network.
 const maxWeights = 1 << 25
@@ -89,8 +87,8 @@ func (a *Architecture) Check() error {
 		return fault.Setting("net", "there is no network %q with the solver %q", a.Net, a.Solver)
 	case a.Hidden > 0 && len(a.Grid) > 0:
 		return fault.Setting("hidden", "fields cannot have hidden states")
-	case a.Method().Implicit() && (len(a.Grid) > 0 || a.States > MostImplicitStates):
-		return fault.Setting("solver", "%s takes at most %d states, and no grid", a.Solver, MostImplicitStates)
+	case a.Method().Implicit() && (len(a.Grid) > 0 || a.States > tuning.MostImplicitStates):
+		return fault.Setting("solver", "%s takes at most %d states, and no grid", a.Solver, tuning.MostImplicitStates)
 	case a.Equation != nil && a.Net != EquationName:
 		return fault.Setting("net", "%s has no formulas", a.Net)
 	case a.Walls && a.Net != reactionName:
@@ -126,8 +124,11 @@ func (a *Architecture) Weights() int { return nn.Size(a.layer().Params()) }
 
 func (a *Architecture) String() string {
 	text := a.Family().Describe(a.inner())
-	if a.Hidden > a.Levels {
-		text += ", " + num.Plural(a.Hidden-a.Levels, "hidden state")
+	if a.Hidden > a.Kept() {
+		text += ", " + num.Plural(a.Hidden-a.Kept(), "hidden state")
+	}
+	if a.Delay != nil {
+		text += ", a delayed state"
 	}
 	if a.Drift {
 		text += ", drifting sensors"

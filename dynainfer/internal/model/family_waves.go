@@ -88,7 +88,7 @@ func (waves) Seed(d *Dynamics, data []*series.Series) {
 	}
 	sin, cos := make([]float64, n), make([]float64, n)
 	if d.Arch.Framed() {
-		variables = variables[:d.Arch.States-d.Arch.Levels]
+		variables = variables[:d.Arch.States-d.Arch.Kept()]
 	}
 	for i, values := range variables {
 		span, best := max(slices.Max(values)-slices.Min(values), 1), -1.0

@@ -30,6 +30,9 @@ type Frame struct {
 	Drift  bool   `json:"drift,omitempty"`
 	Angles []int  `json:"angles,omitempty"` // channels
 	Doses  []Dose `json:"doses,omitempty"`
+	Delay  *Delay `json:"delay,omitempty"`
+	// Speeds multiply the rates of the channels, where those differ by orders of magnitude.
+	Speeds []float64 `json:"speeds,omitempty"`
 }
 
 // Dose is an input that makes a state jump.
@@ -39,12 +42,17 @@ type Dose struct {
 }
 
 // Framed reports whether the network sees anything but the states and inputs as they are.
-func (f *Frame) Framed() bool { return f.Levels+len(f.Angles)+len(f.Doses) > 0 }
+func (f *Frame) Framed() bool {
+	return f.Levels+len(f.Angles)+len(f.Doses)+len(f.Speeds)+f.Memory() > 0
+}
 
-// inner returns the architecture as its family sees it. Cosines count as inputs, and doses are zero.
+// Kept counts the last hidden states, whose rates are the frame's and not the network's.
+func (f *Frame) Kept() int { return f.Levels + f.Memory() }
+
+// inner returns the architecture as its family sees it. Cosines and a delayed state count as inputs, and doses are zero.
 func (a *Architecture) inner() *Architecture {
 	in := *a
-	in.Frame, in.States, in.Hidden, in.Inputs = Frame{}, a.States-a.Levels, a.Hidden-a.Levels, a.Inputs+len(a.Angles)
+	in.Frame, in.States, in.Hidden, in.Inputs = Frame{}, a.States-a.Kept(), a.Hidden-a.Kept(), a.Inputs+len(a.Angles)+min(a.Memory(), 1)
 	return &in
 }
 
@@ -58,6 +66,9 @@ func (a *Architecture) checkFrame() error {
 		slices.ContainsFunc(a.Doses, func(d Dose) bool { return d.State < num.Absent || d.State >= measured }) {
 		return fault.Setting("net", "its levels, angles or doses do not suit its states and inputs")
 	}
+	if d := a.Delay; len(a.Speeds) > measured || d != nil && (a.Levels > 0 || d.Order < 1 || d.Order > a.Hidden || d.Channel < 0 || d.Channel >= measured || !(d.Time > 0)) {
+		return fault.Setting("net", "its speeds or its delay do not suit its states")
+	}
 	return nil
 }
 
@@ -66,7 +77,7 @@ func (a *Architecture) around(network nn.Layer) nn.Layer {
 	if !a.Framed() {
 		return network
 	}
-	moving := a.States - a.Levels
+	moving := a.States - a.Kept()
 	var seen, cosines []feature
 	for c := range moving {
 		own := plain(c)
@@ -76,7 +87,7 @@ func (a *Architecture) around(network nn.Layer) nn.Layer {
 			own.less = moving + c
 		}
 		if slices.Contains(a.Angles, c) {
-			own.wave, cosines = sine, append(cosines, feature{c, own.less, cosine})
+			own.wave, cosines = sine, append(cosines, feature{c, own.less, cosine, 1})
 		}
 		seen = append(seen, own)
 	}
@@ -86,7 +97,14 @@ func (a *Architecture) around(network nn.Layer) nn.Layer {
 	for _, d := range a.Doses {
 		seen[moving+d.Input] = plain(num.Absent)
 	}
-	terms := []nn.Layer{nn.Chain(features(append(seen, cosines...)), network, a.spread(num.UpTo(moving)))}
+	if seen = append(seen, cosines...); a.Delay != nil {
+		seen = append(seen, plain(moving))
+	}
+	rates := num.Map(num.UpTo(moving), plain)
+	for c, speed := range a.Speeds {
+		rates[c].factor = speed
+	}
+	terms := []nn.Layer{nn.Chain(features(seen), network, features(rates), a.spread(num.UpTo(moving)))}
 	for _, d := range a.Doses {
 		targets := num.UpTo(moving)
 		if d.State != num.Absent {
@@ -95,8 +113,11 @@ func (a *Architecture) around(network nn.Layer) nn.Layer {
 		terms = append(terms, nn.Chain(gains(fmt.Sprint("dose", d.Input), plain(a.States+d.Input), len(targets), 0), a.spread(targets)))
 	}
 	for c := 0; a.Drift && c < a.Levels; c++ {
-		back := nn.Common(gains(fmt.Sprint("return", c), feature{moving + c, c, identity}, 1, tuning.FirstReturn))
+		back := nn.Common(gains(fmt.Sprint("return", c), feature{moving + c, c, identity, 1}, 1, tuning.FirstReturn))
 		terms = append(terms, nn.Chain(back, features(num.Map(num.UpTo(a.States), func(state int) feature { return plain(slices.Index([]int{c}, state)) }))))
+	}
+	if a.Delay != nil {
+		terms = append(terms, a.Delay.layer(a.States))
 	}
 	return nn.Sum(terms...)
 }
@@ -133,6 +154,7 @@ func (l gainLayer) Trace(g *lanes.Graph, x, weights []lanes.Value) []lanes.Value
 type feature struct {
 	of, less int
 	wave     wave
+	factor   float64 // of the identity
 }
 
 type wave int
@@ -143,7 +165,7 @@ const (
 	cosine
 )
 
-func plain(variable int) feature { return feature{variable, num.Absent, identity} }
+func plain(variable int) feature { return feature{variable, num.Absent, identity, 1} }
 
 func (f feature) at(x []float64) (value, slope float64) {
 	if f.of != num.Absent {
@@ -158,7 +180,7 @@ func (f feature) at(x []float64) (value, slope float64) {
 	case cosine:
 		return math.Cos(value), -math.Sin(value)
 	}
-	return value, 1
+	return f.factor * value, f.factor
 }
 
 type featureLayer struct {
@@ -203,6 +225,6 @@ func (l featureLayer) Trace(g *lanes.Graph, x, _ []lanes.Value) []lanes.Value {
 		case cosine:
 			return g.Cos(value)
 		}
-		return value
+		return g.Mul(g.Const(f.factor), value)
 	})
 }

@@ -94,13 +94,13 @@ func (k *knots) place(sc *Scaling, tr *Trajectory, given []float64, shortest, mo
 		if gap < shortest && i > 0 && i < len(given)-1 {
 			continue
 		}
-		pieces := max(1, math.Ceil(gap/sc.MaxStep))
+		pieces := max(1, math.Ceil(sc.Steps(max(last-given[0], 0), gap)))
 		if pieces > mostPieces {
 			pieces, gap = 1, 0
 		}
 		for j := 1.0; j <= pieces; j++ {
-			k.sample, k.dt = append(k.sample, num.Absent), append(k.dt, float32(gap/pieces/sc.TimeUnit))
-			k.times = append(k.times, last+gap*j/pieces)
+			end, length := sc.piece(max(last-given[0], 0), gap, j, pieces)
+			k.sample, k.dt, k.times = append(k.sample, num.Absent), append(k.dt, float32(length/sc.TimeUnit)), append(k.times, last+end)
 		}
 		k.sample[len(k.sample)-1], k.times[len(k.times)-1] = int32(i), given[i]
 	}

@@ -165,7 +165,10 @@ func (sc *Scaling) measureTime(d *Data, unscaled bool) error {
 		return fault.New(fault.ErrData, "the times are too far apart to subtract")
 	}
 	sc.Stride, sc.TimeUnit = 1, 1
-	if !unscaled && length > tuning.DenseSamples && !Dosed(sc.Timings) {
+	if !unscaled && sc.Points == 1 && sc.Channels <= tuning.MostImplicitStates && !Dosed(sc.Timings) {
+		sc.Decades = findDecades(sampled, gaps)
+	}
+	if !unscaled && length > tuning.DenseSamples && !Dosed(sc.Timings) && sc.Decades == nil {
 		sc.Stride = sc.chooseStride(sampled, length)
 	}
 	if sc.Step = gap * float64(sc.Stride); sc.Stride > 1 {

@@ -32,7 +32,7 @@ func (k *knots) open(o *Opening) (next int) {
 // checkOpening refuses trajectories that a start at time 0 says nothing of.
 func (sc *Scaling) checkOpening(d *Data) error {
 	for i := 0; sc.Opening != nil && sc.Opening.AtZero && sc.MaxStep > 0 && i < len(d.Trajectories); i++ {
-		if first := d.Trajectories[i].Times[0]; first < 0 || first > tuning.LongestBridge*sc.MaxStep {
+		if first := d.Trajectories[i].Times[0]; first < 0 || sc.Steps(0, first) > tuning.LongestBridge {
 			return fault.New(fault.ErrData, "the equations state a start at time 0, but trajectory %s begins at %v; count its time from that start", d.Name(i), first)
 		}
 	}

@@ -26,6 +26,8 @@ type Scaling struct {
 	Angles  []Angle  `json:"angles,omitempty"`
 	// Timings holds that of each of the data's own inputs, or is nil if all are linear and at once.
 	Timings []Timing `json:"timings,omitempty"`
+	// Decades, if set, takes the place of MaxStep.
+	Decades *Decades `json:"decades,omitempty"`
 	// Opening, if set, begins every series.
 	Opening *Opening `json:"opening,omitempty"`
 
@@ -81,7 +83,7 @@ func (sc *Scaling) Even() bool { return sc.MaxStep < (1+2*tuning.EvenTimes)*sc.S
 
 // Knots bounds the length of a timeline over the times.
 func (sc *Scaling) Knots(times []float64) float64 {
-	return float64(len(times)) + (times[len(times)-1]-times[0])/sc.MaxStep
+	return float64(len(times)) + sc.Steps(0, times[len(times)-1]-times[0])
 }
 
 // CheckValues refuses values that a model cannot take.

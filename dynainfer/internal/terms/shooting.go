@@ -33,6 +33,9 @@ func newShooting(e *loss.Engine, t *train.Trial, b *formula.Bound) *shooting {
 	eq.Parameters = num.Map(b.Parameters, func(p formula.Declared) formula.Parameter { return formula.Parameter{Name: p.Name, Scale: 1} })
 	a := t.Arch
 	a.Net, a.Equation, a.Offsets, a.Solver, a.Substeps = model.EquationName, eq, true, "rk4", tuning.ShootingSubsteps
+	if t.Arch.Method().Implicit() {
+		a.Solver, a.Substeps = t.Arch.Solver, tuning.ShootingSubsteps/tuning.ImplicitCost
+	}
 	if a.Frame, a.Map = (model.Frame{}), false; a.Check() != nil {
 		return nil
 	}

@@ -165,7 +165,7 @@ func (t *Trial) marquardtWork() float64 {
 	varying, own, shared := float64(t.Varying()), float64(t.Own), float64(t.Shared-t.trainable())
 	rows, common := 0.0, min(shared, float64(t.Weights)-varying)
 	for i := range t.Tracks {
-		rows += float64(len(t.Tracks[i].X))
+		rows += float64(len(t.Tracks[i].X) - len(t.Tracks[i].Sample)*t.Arch.Memory()) // only this trainer can learn a delay
 	}
 	return rows*(varying*(varying+common)+common*common/2) + shared*shared*shared/6 + float64(t.Envs)*own*(own*own/6+own*shared/2+shared*shared/2)
 }

@@ -106,7 +106,7 @@ func (t *Trial) deviances(e *loss.Engine, resolution float64) []float64 {
 	}
 	return num.Map(blurred.Score(e), func(p loss.Pair) float64 {
 		if n := float64(p.Track.Explained()); n > 0 {
-			return n*math.Log(p.Capped().Squares/n+floor) + p.LogDet - float64(t.Arch.Levels)*p.Track.LevelCost()
+			return n*math.Log(p.Capped().Squares/n+floor) + p.LogDet - float64(t.Arch.Kept())*p.Track.LevelCost()
 		}
 		return 0
 	})

@@ -66,8 +66,11 @@ func (m secondOrder) Train(s *Session, t *Trial, e tuning.Effort, abandon func(i
 
 // Start takes small steps first, since long ones would jump past the best optimum. All
 // tracks share one environment meanwhile, which fills the lanes.
-func (secondOrder) Start(s *Session, t *Trial) {
+func (m secondOrder) Start(s *Session, t *Trial) {
 	if t.Loss.Noise() == nil {
+		return
+	} else if t.Scaling.Decades != nil {
+		m.lengthen(s, t)
 		return
 	}
 	e, pooled := tuning.Warming, *t

@@ -41,6 +41,8 @@ var (
 	// Warming comes before Levenberg-Marquardt. A polynomial is nearly linear in its weights.
 	Warming           = Effort{Stage: "soft start", Share: 0.03, Passes: 450, Rate: 2e-2, Length: 1}
 	WarmingPolynomial = Effort{Stage: "soft start", Share: 0.03, Passes: 150, Rate: 2e-2, Length: 1}
+	// Lengthening takes its place where times span decades.
+	Lengthening = Effort{Stage: "soft start", Share: 0.005, Steps: 12, Tolerance: 1e-2, Settling: Settling{Noise: true, Slack: 0.3, Patience: 12}}
 	// Exploring trains a new candidate, and Growing one that starts from a smaller.
 	Exploring = Effort{Stage: "soft start", Share: 0.08, Steps: 30, Tolerance: 3e-3, Settling: first, Passes: 600, Rate: 2e-2, Length: 1}
 	Growing   = Effort{Stage: "soft start", Share: 0.05, Steps: 15, Tolerance: 3e-3, Settling: searching, Passes: 300, Rate: 1e-2, Length: 1}

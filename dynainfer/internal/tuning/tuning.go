@@ -45,7 +45,26 @@ const (
 	OffsetShare = 0.25 // of a channel's variance; less between trajectories leaves offsets little to explain
 	FirstReturn = 0.3  // of a drift, in typical rates: it is slower than the dynamics
 	DriftSteps  = 5    // of its variance, that a drift has gathered by the start
+	LeastMotion = 0.01 // share of the variance within trajectories, below which its estimate is too rough
 	OffsetError = 1.5  // ratio of errors, by which a code of its own may beat an offset
+)
+
+// Delayed states.
+const (
+	LongestDelay  = 40  // knots
+	DelayShare    = 0.5 // of a rate's unexplained squares, that a past may leave
+	ShortestDelay = 2   // knots; a shorter one is a derivative
+	MemoryStates  = 6   // which follow a past of a cycle and a half
+	MemorySteps   = 9   // of the solver in one delay keep those stable, even at half that delay
+)
+
+// Stiff dynamics.
+const (
+	UnevenGaps         = 100 // ratio of long gaps to short; explicit steps can bridge less
+	MostImplicitStates = 12  // the derivatives of an implicit step grow with their fourth power
+	Lengthenings       = 40  // each by a fifth of a decade, over the eight that float32 can span
+	PlainDeparture     = 0.5 // from the start, which noise does not give
+	ImplicitCost       = 4   // explicit steps that cost as much as one
 )
 
 // The networks that are tried.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -111,9 +112,13 @@ class Tables(Table):
         super().__init__(joined, options | {"id": [self.key]}, facts, None)
 
     def forecast(self, reply: Frame, envs: Array, detailed: bool) -> Any:
-        table = super().forecast(reply, envs, detailed)
-        parts = [part.drop(columns=self.key) for _, part in table.groupby(self.key)]
-        return [part.reset_index(drop=True) for part in parts] if isinstance(table.index, pd.RangeIndex) else parts
+        table = super().forecast(reply, envs, detailed).drop(columns=self.key)
+        ends = np.cumsum(reply.arrays["lengths"]).tolist()
+        parts = [table.iloc[start:end].copy() for start, end in pairwise([0, *ends])]
+        if isinstance(table.index, pd.RangeIndex):
+            for part in parts:
+                part.index = pd.RangeIndex(len(part))
+        return parts
 
 
 def _name(label: Any) -> str:
@@ -163,4 +168,17 @@ def _encode(name: str, values: Any) -> tuple[Head, Array]:
         codes, levels = values.array.factorize()
     except TypeError:  # such as lists in cells
         codes, levels = values.astype(str).array.factorize()
-    return {"name": name, "levels": [text(level) for level in levels.tolist()]}, codes.astype(np.int64)
+    return {"name": name, "levels": _texts(levels)}, codes.astype(np.int64)
+
+
+def _texts(levels: Any) -> list[str]:
+    """text of each. A log has as many dates as rows, so those are spelled without an object for each."""
+    if not isinstance(levels, pd.arrays.DatetimeArray) or levels.nanosecond.any():
+        return [text(level) for level in levels.tolist()]
+    local = levels.tz_localize(None).to_numpy().astype("M8[us]")
+    _, first, zone_of = np.unique(local - levels.to_numpy("M8[us]"), return_index=True, return_inverse=True)
+    zones = [text(levels[i].replace(microsecond=0))[len("2024-01-31 13:45:00") :] for i in first]
+    return [
+        date.replace("T", " ").removesuffix(".000000") + zones[zone]
+        for date, zone in zip(np.datetime_as_string(local).tolist(), zone_of.tolist(), strict=True)
+    ]

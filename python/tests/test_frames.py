@@ -12,6 +12,7 @@ import pytest
 from conftest import QUICK, RATES, ROOT, T, alternate, command, long_frame
 
 from dynainfer import DataError, DynaInfer, SettingError
+from dynainfer._frames import _texts
 
 
 def test_a_frame_gives_what_the_command_gives_for_its_file(frame, frame_model, tmp_path):
@@ -59,6 +60,14 @@ def test_times_come_back_as_they_were(x, t):
     assert (fitted.segments_["to"] == t[-1]).all() and fitted.segments_["from_earliest"].isna().all()
 
 
+@pytest.mark.parametrize("zone", [None, "UTC", "Europe/Berlin", "Asia/Kathmandu"])
+@pytest.mark.parametrize("step", ["1D", "1799750ms", "1001ns"])
+def test_dates_are_spelled_as_pandas_spells_them(zone, step):
+    dates = pd.date_range("2024-10-26 23:00", periods=12, freq=step, tz=zone)
+    assert _texts(dates.array) == [str(date) for date in dates]
+    assert _texts(dates.array[:0]) == []
+
+
 def test_columns_are_chosen_by_name(x):
     frame = long_frame(x).rename(columns={"t": "Day"}).sample(frac=1, random_state=0)
     number = frame.pop("id").str[1:].astype(int)
@@ -93,6 +102,9 @@ def test_a_list_of_frames(frame_model, x):
     assert frame_model.predict(parts).tolist() == frame_model.labels_.tolist()
     for got, want in zip(frame_model.forecast(parts), parts, strict=True):
         pd.testing.assert_frame_equal(got[["size"]], want, rtol=0.01)
+    plain = [part.reset_index() for part in parts]
+    for got, want in zip(frame_model.forecast(plain), plain, strict=True):
+        pd.testing.assert_frame_equal(got[["t", "size"]], want, rtol=0.01)
 
 
 def test_doses():

@@ -204,8 +204,10 @@ func (l *Layout) FormatTime(t float64) string {
 // unless its unit is clear.
 func (l *Layout) ParseTime(text string) (float64, error) {
 	text = strings.TrimSpace(text)
-	if t, _, ok := parseElapsed(text); ok && l.elapsed() {
-		return t, nil
+	if l.elapsed() {
+		if t, _, ok := parseElapsed(text); ok {
+			return t, nil
+		}
 	}
 	parser := newDateParser(l.Dates)
 	if l.Dated() {

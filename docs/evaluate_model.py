@@ -62,6 +62,14 @@ def pointwise(w: Weights, degree: int, x: Array) -> Array:
     return dense(w, "linear", x) + dense(w, "l2", hidden)
 
 
+def coupled(w: Weights, couplings: list[list[list[int]]], x: Array) -> Array:
+    factors, weights = np.append(x, 0 * x), iter(w["terms"])
+    bent = sorted({j for rate in couplings for term in rate for j in term if j >= len(x)})
+    for j, (slope, shift) in zip(bent, w.get("saturations", []), strict=True):
+        factors[j] = np.tanh((1 + slope) * x[j - len(x)] + shift)
+    return np.array([sum(next(weights) * factors[term].prod() for term in rate) for rate in couplings])
+
+
 def second(v: Array, axis: int) -> Array:
     return np.roll(v, -1, axis) - 2 * v + np.roll(v, 1, axis)
 
@@ -183,6 +191,8 @@ def network(arch: dict, w: Weights, x: Array) -> Array:
         return equation(arch["equation"], w, x)
     if net == "fno":
         return fno(w, x)
+    if "couplings" in arch:
+        return coupled(w, arch["couplings"], x)
     y = pointwise(w, arch["degree"], x)
     if net == "waves":
         angles = w["frequency"] * x
@@ -298,6 +308,27 @@ def recall(x: Array, dt: Array, delay: dict) -> Array:
     return np.stack(memories)
 
 
+def follow(x: Array, process: Array, v: Array, advance: Callable[[Array, int], Array]) -> Array:
+    """The states behind the measurements x of variances v, under the diagonal filter."""
+    z, p, s, errors = x.copy(), v.copy(), v.copy(), 0 * x
+    for k, q in enumerate(process, 1):
+        s[k], errors[k] = p[k - 1] + q + v[k], advance(z[k - 1], k - 1) - x[k]
+        z[k], p[k] = x[k] + errors[k] * v[k] / s[k], v[k] * (1 - v[k] / s[k])
+    pull = 0 * x[0]
+    for k in range(len(process), 0, -1):
+        transpose = np.stack([advance(z[k - 1] + d, k - 1) - advance(z[k - 1] - d, k - 1) for d in 1e-4 * np.eye(len(pull))])
+        pull = transpose / 2e-4 @ ((errors[k] + v[k] * pull) / s[k])
+        z[k - 1] -= p[k - 1] * pull / (1 + 0.1 * p[k - 1] / np.minimum(np.roll(s[k], -1), np.roll(s[k], -2)))
+    return z
+
+
+def project(x: Array, readout: dict) -> Array:
+    """The states of least squares behind rows of sensors."""
+    loadings, sigma = np.transpose(readout["loadings"]), np.sqrt(readout["noise"])
+    rows = zip(x / sigma, np.isfinite(x), strict=True)
+    return np.stack([np.linalg.lstsq((loadings / sigma[:, None])[has], row[has], rcond=None)[0] for row, has in rows])
+
+
 def estimate(x: Array, dt: Array, arch: dict, noise: dict, advance: Callable[[Array, int], Array]) -> Array:
     """The likeliest states [sample, state] behind the measurements x, by Gauss-Newton."""
     hidden, levels = arch["hidden"], arch.get("levels", 0)
@@ -311,6 +342,8 @@ def estimate(x: Array, dt: Array, arch: dict, noise: dict, advance: Callable[[Ar
     weight[:, guess.shape[1] - kept(arch) :] = (np.arange(len(x)) == 0)[:, None] / start
     lengths = np.ones_like(dt) if noise.get("even") else np.maximum(dt / noise["step"], 0.05)
     tau = np.sqrt(np.outer(lengths, noise["process"]))
+    if noise.get("diagonal"):
+        return follow(guess, tau**2, np.where(np.isfinite(x), sigma**2, 4), advance)
 
     def residuals(z: Array) -> Array:
         steps = [(advance(z[k], k) - z[k + 1]) / tau[k] for k in range(len(dt))]
@@ -377,6 +410,8 @@ def forecast(path: Path, env: int, start: Array, times: Array, inputs: Array) ->
     known = ((np.log(prefix) if scaling["log"] else prefix) - mean[:n]) / scale[:n]
     for angle in scaling.get("angles", []):
         known[:, angle["channel"]] = np.unwrap(known[:, angle["channel"]])
+    if readout := scaling.get("readout"):
+        known = project(known, readout)
     if noise := meta["loss"]["noise"]:
         known = estimate(known, gaps[: len(known) - 1] / scaling["time_unit"], arch, noise, advance)
     elif arch["hidden"]:
@@ -386,7 +421,10 @@ def forecast(path: Path, env: int, start: Array, times: Array, inputs: Array) ->
     path_of_z = list(known if follows else known[:1])
     for k in range(len(path_of_z) - 1, len(gaps)):
         path_of_z.append(advance(path_of_z[-1], k))
-    states = np.stack(path_of_z)[added:, :n] * scale[:n] + mean[:n]
+    states = np.stack(path_of_z)[added:]
+    if readout:
+        states = states[:, : len(readout["loadings"])] @ readout["loadings"]
+    states = states[:, :n] * scale[:n] + mean[:n]
     states = np.exp(states) if scaling["log"] else states
     for angle in scaling.get("angles", []):
         states[:, angle["channel"]] = angle["low"] + (states[:, angle["channel"]] - angle["low"]) % angle["period"]

@@ -10,8 +10,8 @@ import (
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/num"
 )
 
-// Explain returns each environment's equations, if the model is a law or a polynomial that
-// was asked for. For any other model it has only measures of the fitted curves.
+// Explain returns each environment's equations, if the model is a law, or a polynomial that is
+// sparse or was asked for. For any other model it has only measures of the fitted curves.
 func (m *Model) Explain() (*Explanation, error) {
 	if !m.fitted() {
 		return nil, errNoModel

@@ -34,8 +34,8 @@ type ExplanationKind string
 const (
 	// ByLaw is a sparse equation that was found, or one that the user gave.
 	ByLaw ExplanationKind = "law"
-	// ByPolynomial is a polynomial network written out. It is no law: no term was
-	// tested, and only a field's negligible ones are left out.
+	// ByPolynomial is a polynomial network written out. It is no law: the data may
+	// not need every term.
 	ByPolynomial ExplanationKind = "polynomial"
 	// ByMeasures has no equations, only measures of the fitted curves.
 	ByMeasures ExplanationKind = "measures"

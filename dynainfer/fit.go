@@ -48,7 +48,8 @@ func Fit(ctx context.Context, data *Dataset, s Settings) (*Result, error) {
 	m.covariates = view.Inputs[len(data.Inputs):]
 	r := newResult(session, found, m, data, s.Envs == 0)
 	r.Holdout = (*Holdout)(holdout)
-	if asked := s.Net == Poly || s.Degree > 0 || len(data.Grid) > 0; !asked || !m.core.CanExpand(m.core.Scaling) {
+	sparse := m.core.Arch.Couplings != nil && !m.core.Loss.Noise().Rough(m.core.Scaling)
+	if shown := s.Net == Poly || s.Degree > 0 || len(data.Grid) > 0 || sparse; !shown || !m.core.CanExpand(m.core.Scaling) {
 		if err := m.measureCurves(ctx, data, r, s.Threads); err != nil {
 			return nil, err
 		}

@@ -32,7 +32,7 @@ var measureNames = []string{"steepest rate", "mean level", "last level", "lag", 
 // measureCurves describes the environments that have no measures yet by forecasts for some
 // of their segments. It leaves out a law, a field and a state too large to read about.
 func (m *Model) measureCurves(ctx context.Context, data *Dataset, r *Result, threads int) error {
-	const mostChannels, mostCurves, fewestEach = 16, 128, 2
+	const mostChannels, mostCurves, fewestEach = 256, 128, 2
 	if m.core.Arch.Equation != nil {
 		return nil
 	}

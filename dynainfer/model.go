@@ -2,11 +2,14 @@ package dynainfer
 
 import (
 	"errors"
+	"fmt"
+	"math"
 	"slices"
 
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/fault"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/num"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/predict"
+	"github.com/dynainfer-go/dynainfer/kernels"
 	"github.com/dynainfer-go/dynainfer/nn"
 )
 
@@ -78,6 +81,11 @@ func (m *Model) Info() Info {
 	if core.Code > 0 {
 		info.Codes = num.Map(num.UpTo(core.Envs), core.CodeOf)
 	}
+	if r := core.Scaling.Readout; r != nil {
+		info.Network += fmt.Sprintf(", for %s behind the channels", num.Plural(len(r.Loadings), "state"))
+		info.Noise = num.Map(num.UpTo(len(r.Noise)), func(c int) float64 { return math.Sqrt(r.Noise[c]) * core.Scaling.Scale[c] })
+		return info
+	}
 	for c, noise := 0, core.Loss.Noise(); noise.Noisy() && c < len(m.channels); c++ {
 		info.Noise = append(info.Noise, noise.Sigma(c)*core.Scaling.Scale[c])
 	}
@@ -95,12 +103,18 @@ func (m *Model) Rate(env string, time float64, state, input []float64) ([]float6
 		return nil, err
 	}
 	sc, a := m.core.Scaling, &m.core.Arch
-	if len(state) != a.StateSize() || len(input) != sc.Inputs*sc.Points {
-		return nil, fault.New(fault.ErrMismatch, "the model has %d state values and %d input values, not %d and %d", a.StateSize(), sc.Inputs*sc.Points, len(state), len(input))
+	size := (sc.Channels + a.Hidden) * sc.Points
+	if len(state) != size || len(input) != sc.Inputs*sc.Points {
+		return nil, fault.New(fault.ErrMismatch, "the model has %d state values and %d input values, not %d and %d", size, sc.Inputs*sc.Points, len(state), len(input))
 	}
 	variables, measured := make([]float32, 0, a.Variables()*sc.Points), state[:sc.Channels*sc.Points]
 	for j, v := range measured {
 		variables = append(variables, float32(sc.State(v, j/sc.Points)))
+	}
+	if sc.Readout != nil && num.Finite(kernels.Sum(variables)) {
+		p := sc.Readout.NewProjector()
+		p.Project(num.Convert[float64](variables))
+		variables = num.Convert[float32](p.States)
 	}
 	variables = append(variables, num.Convert[float32](state[len(measured):])...)
 	for j, v := range input {
@@ -115,7 +129,11 @@ func (m *Model) Rate(env string, time float64, state, input []float64) ([]float6
 	if j := slices.IndexFunc(variables, func(v float32) bool { return !num.Finite(float64(v)) }); j >= 0 {
 		return nil, fault.New(fault.ErrData, "value %d of the state, the input and the time is not one that the model can take", j)
 	}
-	rates := num.Convert[float64](m.core.Rate(index, variables))
+	scaled := m.core.Rate(index, variables)
+	if sc.Readout != nil {
+		scaled = append(sc.Readout.Show(nil, scaled), scaled[sc.States():]...)
+	}
+	rates := num.Convert[float64](scaled)
 	for j := range rates {
 		if rates[j] /= sc.TimeUnit; j < len(measured) {
 			rates[j] *= sc.Slope(state[j], j/sc.Points)

@@ -82,6 +82,9 @@ func FromArrays(arrays Arrays, custom Network) (*Model, error) {
 	} else if err == nil {
 		core.Dynamics, err = model.Read(model.NewBase(meta.Architecture), len(meta.Envs), func(name string) model.Array { return model.Array(arrays[name]) })
 	}
+	if err == nil && !core.CanFilter() {
+		err = errors.New("its loss is impossible")
+	}
 	if err != nil {
 		return nil, fmt.Errorf("the model is %w: %s", ErrDamaged, err.Error()) // not a setting of the caller's
 	}
@@ -108,24 +111,25 @@ func (meta *modelMeta) check() error {
 	for what, sound := range map[string]bool{
 		"network":       a.Hidden >= 0 && (meta.Clock != nil || a.Model != "" && a.Substeps > 0 && (a.Code > 0 || a.Model == LEADS)),
 		"clock":         meta.Clock == nil || meta.Clock.Envs() == len(meta.Envs) && len(a.Grid) == 0,
-		"channel count": a.States == len(meta.Channels)+a.Hidden && a.Inputs == inputs+timeInputs && len(meta.Envs) > 0,
+		"channel count": a.States == sc.States()+a.Hidden && a.Inputs == inputs+timeInputs && len(meta.Envs) > 0,
 		"scaling": sc.Channels == len(meta.Channels) && sc.Inputs == inputs && sc.Points == a.Points() &&
 			len(sc.Mean) == sc.Channels+a.Inputs && len(sc.Scale) == len(sc.Mean) && len(sc.Scale) > 0 && slices.Min(sc.Scale) > 0 &&
-			len(sc.Low) == sc.Channels && len(sc.High) == sc.Channels && (sc.Sensors == nil || len(sc.Sensors) == sc.Channels && sc.Points == 1),
-		"timing": sc.Timings == nil || len(sc.Timings) == sc.Inputs && sc.Points == 1 && !slices.ContainsFunc(sc.Timings, func(t series.Timing) bool { return t.Lag < 0 }),
+			len(sc.Low) == sc.Ranges() && len(sc.High) == sc.Ranges() && (sc.Sensors == nil || len(sc.Sensors) == sc.Channels && sc.Points == 1),
+		"readout": sc.Readout == nil || sc.Readout.Sound(sc.Channels) && len(a.Grid) == 0 && sc.Angles == nil && a.Equation == nil && meta.Clock == nil,
+		"timing":  sc.Timings == nil || len(sc.Timings) == sc.Inputs && sc.Points == 1 && !slices.ContainsFunc(sc.Timings, func(t series.Timing) bool { return t.Lag < 0 }),
 		"angle": !slices.ContainsFunc(sc.Angles, func(a series.Angle) bool {
 			return a.Channel < 0 || a.Channel >= sc.Channels || !(a.Period > 0) || sc.Points > 1
 		}),
-		"alarm": c.Alarm == nil || c.Alarm.Sound(a.Code),
+		"alarm": c.Alarm == nil || c.Alarm.Sound(a.Code, sc.Readout != nil),
 		"later noise": !slices.ContainsFunc(c.Sensings, func(s predict.Sensing) bool {
 			return !(s.Discount > 0) || meta.Loss.Noise == nil || s.Loss.Noise == nil || s.Loss.Noise.Check(a.States) != nil || s.Loss.Derivative || s.Loss.Horizon < 0
 		}),
-		"range": !slices.ContainsFunc(c.Ranges, func(r predict.Range) bool { return len(r.Low) != sc.Channels || len(r.High) != sc.Channels }),
+		"range": !slices.ContainsFunc(c.Ranges, func(r predict.Range) bool { return len(r.Low) != sc.Ranges() || len(r.High) != sc.Ranges() }),
 		"explanation": len(meta.Measures) <= len(meta.Envs) && (c.Margins == nil || a.Equation != nil && len(c.Margins) == len(meta.Envs) &&
 			!slices.ContainsFunc(c.Margins, func(own []float64) bool { return len(own) != len(a.Equation.Parameters) })),
 		"opening":    (sc.Opening != nil) == a.Equation.Sets() && (sc.Opening == nil || sc.Opening.States > 0 && sc.Opening.States <= a.States),
 		"time scale": sc.TimeUnit > 0 && sc.Step > 0 && sc.MaxStep >= sc.Step && sc.Stride > 0 && (sc.Decades == nil || sc.Decades.First > 0 && sc.Decades.Growth > 0),
-		"loss":       meta.Loss.Horizon >= 0 && (meta.Loss.Noise == nil || loss.CanEstimate(a) && !meta.Loss.Derivative),
+		"loss":       meta.Loss.Horizon >= 0 && (meta.Loss.Noise == nil || !meta.Loss.Derivative),
 		"own loss": c.Own == nil || c.Own.Variance > 0 && c.Own.Discount > 0 && c.Own.Loss.Horizon >= 0 && c.Own.Loss.Noise.Check(a.States) == nil &&
 			(c.Own.Loss.Noise == nil) == (meta.Loss.Noise == nil) && c.Own.Loss.Derivative == meta.Loss.Derivative,
 		"calibration": c.Variance > 0 && c.Discount > 0 && c.Prefix > 0 && c.Reach > 0 && c.Widen >= 0 &&

@@ -40,7 +40,7 @@ func FixedPoint(p dynainfer.FixedPoint) string {
 func Preamble(x *dynainfer.Explanation) string {
 	switch {
 	case x.Kind == dynainfer.ByPolynomial:
-		return "These are the model's polynomials, written out. They are no law: no term was tested for whether the data needs it."
+		return "These are the model's polynomials, written out. They are no law: the data may not need every term."
 	case x.Kind == dynainfer.ByLaw && x.Differing == nil:
 		return "One set of equations describes all the data."
 	case x.Kind == dynainfer.ByLaw:

@@ -39,9 +39,10 @@ func (f *fit) finish(t *train.Trial) {
 	}
 	// The noise levels of a rough model are those of one step, and say little of a forecast.
 	// The doubt in an own code leaves out that in the shared weights, so it can only be too small.
-	if (forecasting.Rough() || c.Own != nil) && !f.Hurried() {
+	// Those of the diagonal filter allow for its own faults.
+	if loose := forecasting.Rough() || t.Loss.Noise().IsDiagonal(); (loose || c.Own != nil) && !f.Hurried() {
 		widen, err := f.fromFirstThird(f.Model).Widening()
-		if f.Fail(err); forecasting.Rough() || widen > 1 {
+		if f.Fail(err); loose || widen > 1 {
 			c.Widen = widen
 		}
 	}

@@ -22,7 +22,7 @@ type counting struct {
 	discount       float64
 	values         float64 // that count as independent
 	perLabel       float64
-	// perDirection is the noise that a forcing field absorbs with each further direction
+	// perDirection is the noise that a forcing field, or a network of many states, absorbs with each further direction
 	// that the codes span.
 	perDirection float64
 	evidence     cluster.Evidence
@@ -48,6 +48,8 @@ func (f *fit) count(soft *train.Trial, from sample) *train.Trial {
 	c := &counting{fit: f, pinned: len(f.known.Names), tracks: len(soft.Tracks), discount: free.Discount, values: free.Discount * float64(soft.Values())}
 	if c.perLabel = float64(soft.Code) * math.Log1p(c.values); soft.Arch.Forced {
 		c.perDirection = free.Discount * float64(soft.Arch.StateSize())
+	} else if soft.Loss.Noise().IsDiagonal() {
+		c.perDirection = free.Discount * float64(soft.Varying())
 	}
 	var t *train.Trial
 	if f.Envs == 0 || soft.Trainer.Converges() && f.Envs < soft.Envs {

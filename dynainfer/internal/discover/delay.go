@@ -18,7 +18,7 @@ import (
 // tryDelay returns a network that also sees a channel's past if that forecasts better than the
 // best, which may have hidden states. plain has none.
 func (s *search) tryDelay(plain *train.Trial, best *candidate) *candidate {
-	if a := &plain.Arch; a.Framed() || a.Map || a.Hidden > 0 || a.States+tuning.MemoryStates > smooth.MaxStates || s.Network.Model == model.LEADS || s.Network.Custom != nil || s.Hurried() {
+	if a := &plain.Arch; a.Framed() || a.Map || plain.Scaling.Readout != nil || a.Hidden > 0 || a.States+tuning.MemoryStates > smooth.MaxStates || s.Network.Model == model.LEADS || s.Network.Custom != nil || s.Hurried() {
 		return best
 	}
 	side := *s
@@ -55,10 +55,10 @@ func scanDelays(t *train.Trial) []*model.Delay {
 	few, step := t.Keep(num.Spread(len(t.Tracks), tuning.TimingTrajectories)).Tracks, t.Scaling.Step/t.Scaling.TimeUnit
 	longest := min(int(num.Quantile(num.Map(few, func(track loss.Track) float64 { return float64(track.Intervals()) }), 0.5))/3, tuning.LongestDelay)
 	scans := slices.DeleteFunc(num.Map(few, func(track loss.Track) *delayScan {
-		return newDelayScan(&track, t.Scaling.Channels, float64(longest)*step)
+		return newDelayScan(&track, t.Scaling.States(), float64(longest)*step)
 	}), func(s *delayScan) bool { return s == nil })
 	starts, least := make([]*model.Delay, 2), num.Filled(2, math.Log(tuning.DelayShare))
-	for c := 0; c < t.Scaling.Channels && len(scans) > 0; c++ {
+	for c := 0; c < t.Scaling.States() && len(scans) > 0; c++ {
 		left := num.Map(num.UpTo(longest+1), func(lag int) float64 {
 			return stat.Mean(num.Map(scans, func(s *delayScan) float64 { return s.left(c, float64(lag)*step) }), nil)
 		})

@@ -53,7 +53,7 @@ func (f *fit) refined(t *train.Trial) *train.Trial {
 		f.Run(1, func(w *flow.Worker, _ int) { w.Changes(&out, d, num.Map(few.Labels, t.OwnPart), &batch) })
 		return out
 	}
-	allowed := max(tuning.LawResolution*f.scaling.Change/3, tuning.SolverNoise*math.Sqrt(slices.Min(t.Loss.Noise().Measurement[:f.scaling.Channels])))
+	allowed := max(tuning.LawResolution*f.scaling.Change/3, tuning.SolverNoise*math.Sqrt(slices.Min(t.Loss.Noise().Measurement[:f.scaling.States()])))
 	converge := func(a model.Architecture, most int) (_ model.Architecture, converged bool) {
 		for coarse := steps(a); f.Network.Substeps == 0 && a.Substeps <= most; a.Substeps *= 2 {
 			finer := a

@@ -115,8 +115,9 @@ func newFit(s *train.Session, data *series.Data, o Options, only *model.Architec
 	if f.scaling, err = series.Measure(data, o.Units); err != nil {
 		return nil, err
 	}
+	f.reduce()
 	r := &f.Network
-	r.States, r.Inputs, r.Grid, r.Change = f.scaling.Channels+r.Hidden, f.scaling.NetworkInputs(), data.Grid, f.scaling.Change
+	r.States, r.Inputs, r.Grid, r.Change = f.scaling.States()+r.Hidden, f.scaling.NetworkInputs(), data.Grid, f.scaling.Change
 	f.frame()
 	if _, err = r.Candidates(); err == nil {
 		f.known, err = f.applyStrategy()

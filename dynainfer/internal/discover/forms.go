@@ -82,7 +82,7 @@ func (f *fit) behindSensors(from sample, offsets []float64) (*fit, *train.Trial)
 	r := &other.Network
 	// Less its offset a channel is small, and the same rates would need weights that the prior forbids.
 	r.Speeds = num.Map(offsets, func(share float64) float64 { return 1 / math.Sqrt(max(1-share, tuning.LeastMotion)) })
-	r.Hidden, r.Levels, r.Drift, r.Generations = f.scaling.Channels, f.scaling.Channels, drift, false
+	r.Hidden, r.Levels, r.Drift, r.Generations = f.scaling.States(), f.scaling.States(), drift, false
 	other.SearchHidden, other.suspecting, other.racing = !drift, false, false
 	return other, other.search(from)
 }
@@ -90,7 +90,7 @@ func (f *fit) behindSensors(from sample, offsets []float64) (*fit, *train.Trial)
 // hasRoomBehind reports whether each channel may get a true state.
 func (f *fit) hasRoomBehind(t *train.Trial) bool {
 	sc := f.scaling
-	return t.Loss.Noise() != nil && 2*sc.Channels <= smooth.MaxStates && sc.Angles == nil && sc.Decades == nil && f.Network.Custom == nil && f.SearchHidden && !f.Hurried()
+	return t.Loss.Noise() != nil && 2*sc.States() <= smooth.MaxStates && sc.Angles == nil && sc.Decades == nil && f.Network.Custom == nil && f.SearchHidden && !f.Hurried()
 }
 
 // mayDrift reports whether the errors are random, and larger from step to step than in a measurement.
@@ -122,7 +122,7 @@ func (f *fit) chosenError() float64 {
 
 // offsetShares returns the share of each channel's variance that lies between trajectories.
 func offsetShares(t *train.Trial) []float64 {
-	return num.Map(num.UpTo(t.Scaling.Channels), func(c int) float64 {
+	return num.Map(num.UpTo(t.Scaling.States()), func(c int) float64 {
 		return stat.PopVariance(num.Map(t.Tracks, func(track loss.Track) float64 {
 			return stat.Mean(num.Map(num.UpTo(len(track.Sample)), func(k int) float64 { return float64(track.Row(track.Z, k)[c]) }), nil)
 		}), nil)

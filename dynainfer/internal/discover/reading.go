@@ -53,8 +53,8 @@ func (f *fit) read(m *predict.Model, envs, sources []int) reading {
 			for j := range c.segments {
 				c.segments[j].Env = envs[c.segments[j].Env]
 			}
-			change := predict.ChangeCharge(int(knots), len(envs)) + float64(min(f.scaling.Channels, tuning.MostRestartGain))
-			c.cost = m.Calibration.Discount*knots*float64(f.scaling.Channels)*math.Log(assignments[i].Loss+floor) + float64(len(c.segments)-1)*change
+			change := predict.ChangeCharge(int(knots), len(envs)) + float64(min(f.scaling.States(), tuning.MostRestartGain))
+			c.cost = m.Calibration.Discount*knots*float64(f.scaling.States())*math.Log(assignments[i].Loss+floor) + float64(len(c.segments)-1)*change
 			out[i] = c
 		}
 	}

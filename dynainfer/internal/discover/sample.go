@@ -22,8 +22,10 @@ type sample struct {
 
 func (f *fit) budget() tuning.Budget {
 	b := tuning.SmallStateBudget
-	if f.scaling.Channels*f.scaling.Points > smooth.MaxStates {
+	if sc := f.scaling; sc.Points > 1 && sc.States()*sc.Points > smooth.MaxStates {
 		b = tuning.LargeStateBudget
+	} else if sc.States() > tuning.FewChannels {
+		b = tuning.ManyStateBudget
 	}
 	b.Fewest = max(b.Fewest, tuning.SampledPerEnv*f.Envs)
 	b.Most = max(b.Most, b.Fewest)
@@ -100,7 +102,7 @@ func (f *fit) units() []series.Unit {
 // not absent, and all of wanted.
 func (f *fit) draw(b tuning.Budget, labels, wanted []int) (out sample) {
 	sc, n, knots := f.scaling, len(f.data.Trajectories), 0.0
-	size := sc.Channels * sc.Points
+	size := sc.States() * sc.Points
 	for _, i := range f.data.Order() {
 		tr := f.data.Trajectories[i]
 		knots += min(float64(len(tr.Times)), 1+(tr.Times[len(tr.Times)-1]-tr.Times[0])/max(sc.MinStep, sc.Step/1e9))
@@ -144,9 +146,9 @@ func (f *fit) newTrial(d *model.Dynamics, from sample, labels []int) *train.Tria
 		all[i].Source = from.members[i]
 	})
 	form := loss.Form{Horizon: 1}
-	if loss.CanEstimate(&d.Arch) {
+	if diagonal := f.Stated == nil && loss.Diagonal(d.Base); loss.CanEstimate(d.Base, diagonal) {
 		form.Noise = loss.GuessNoise(all, f.scaling)
-		form.Noise.Untied = f.Stated != nil || d.Arch.Equation != nil
+		form.Noise.Untied, form.Noise.Diagonal = f.Stated != nil || d.Arch.Equation != nil, diagonal
 	}
 	t := &train.Trial{Loss: form.New(), Scaling: f.scaling, Stiffens: f.Network.Substeps == 0, Units: series.Restrict(f.units(), from.members)}
 	for i, source := range from.members {

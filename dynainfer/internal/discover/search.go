@@ -7,6 +7,7 @@ import (
 
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/model"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/smooth"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/terms"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/train"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/tuning"
 )
@@ -45,7 +46,7 @@ func (f *fit) search(from sample) *train.Trial {
 		}
 	}
 	// Under labels that ignore the environments, a hidden state would stand in for them.
-	open := f.SearchHidden && f.only == nil && f.Strategy != AllInOne && f.Strategy != Random
+	open := f.SearchHidden && f.only == nil && f.Strategy != AllInOne && f.Strategy != Random && !best.Loss.Noise().IsDiagonal()
 	plain := best
 	for open && best.Arch.Hidden-best.Arch.Levels < tuning.MostHidden && best.Arch.States < smooth.MaxStates && best.Rough() && !best.large() && !f.Hurried() {
 		// A large network would use it to learn each trajectory by heart.
@@ -67,7 +68,7 @@ func (f *fit) search(from sample) *train.Trial {
 // from the labels that CoDA finds.
 func (f *fit) candidates(hidden int) (list []model.Architecture) {
 	r := f.Network
-	r.States, r.Hidden = f.scaling.Channels+hidden, hidden
+	r.States, r.Hidden = f.scaling.States()+hidden, hidden
 	if list, _ = r.Candidates(); f.only != nil { // newFit has checked them
 		list = []model.Architecture{*f.only}
 	}
@@ -155,7 +156,7 @@ func (s *search) concedes(best *candidate) bool {
 	if !s.doubts(best.Trial) {
 		return false
 	}
-	if s.race(s.calibrate(best.Trial), raceTerms{margin: s.lawLead(best.Trial), spared: tuning.NoLawError}); s.lawless() && s.SearchHidden && best.Arch.States < smooth.MaxStates {
+	if s.race(s.calibrate(best.Trial), raceTerms{margin: s.lawLead(best.Trial), spared: tuning.NoLawError}); s.lawless() && s.SearchHidden && best.Arch.States <= tuning.FewChannels {
 		s.rival.won = false
 		s.rival.won = !s.compare(s.candidates(best.Arch.Hidden + 1)[:1])[0].forecastsBetter(best, tuning.HiddenGain)
 	}
@@ -181,6 +182,11 @@ func (s *search) fresh(a model.Architecture) *candidate {
 
 // begin returns a new network on the sample, with stretches held out.
 func (s *search) begin(a model.Architecture) *train.Trial {
+	if a.Couplings != nil && s.only == nil {
+		blank := s.newTrial(model.NewDynamics(model.NewBase(a), 1), s.from, s.labels)
+		s.holdOut(blank)
+		a.Couplings = terms.Couplings(s.Engine, blank)
+	}
 	t := s.newTrial(s.newDynamics(model.NewBase(a), s.envs, tuning.HyperStart, 0), s.from, s.labels)
 	s.holdOut(t)
 	t.Seed()

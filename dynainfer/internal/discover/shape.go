@@ -216,7 +216,7 @@ func (f *fit) finishByShape() {
 func (f *fit) starts(data *series.Data) [][]float32 {
 	b := series.Builder{Scaling: f.scaling}
 	return num.Map(data.Trajectories, func(tr *series.Trajectory) []float32 {
-		return b.Series(tr, series.FirstValues(1)(tr)).Z[:f.scaling.Channels]
+		return b.Series(tr, series.FirstValues(1)(tr)).Z[:f.scaling.States()]
 	})
 }
 

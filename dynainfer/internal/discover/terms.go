@@ -34,7 +34,7 @@ type lawSearch struct {
 }
 
 func (f *fit) seeksLaw(a *model.Architecture) bool {
-	return (f.Terms.Kinds != nil || f.Terms.Extra != nil) && f.only == nil && f.Strategy != Random &&
+	return (f.Terms.Kinds != nil || f.Terms.Extra != nil) && f.only == nil && f.scaling.Readout == nil && f.Strategy != Random &&
 		a.Hidden == 0 && a.Variables() <= tuning.MostLawVariables && !f.Hurried()
 }
 
@@ -200,7 +200,7 @@ func (s *lawSearch) prefers(c, leader *lawful) bool {
 func (f *fit) explains(t *train.Trial) bool {
 	n := t.Loss.Noise()
 	for c := 0; n != nil && c < len(n.Model); c++ {
-		if !(math.Sqrt(n.Model[c]) <= max(tuning.ExactLaw*f.scaling.Change, tuning.LawSlack*n.Sigma(c%f.scaling.Channels))) {
+		if !(math.Sqrt(n.Model[c]) <= max(tuning.ExactLaw*f.scaling.Change, tuning.LawSlack*n.Sigma(c%f.scaling.States()))) {
 			return false
 		}
 	}

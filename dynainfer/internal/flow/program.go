@@ -10,7 +10,7 @@ import (
 )
 
 // mostLaneWeights is the largest network whose step runs on lanes. Beyond it the
-// program leaves the second cache, and matrix products are faster.
+// program leaves the second cache, and matrix products are faster, unless it is sparse.
 const mostLaneWeights = 4096
 
 // derived returns what build gives for a base, which is worked out once.
@@ -26,7 +26,7 @@ type onLanesKey struct{}
 
 // OnLanes reports whether a base takes its steps with a row in each vector lane.
 func OnLanes(b *model.Base) bool {
-	return len(b.Arch.Grid) == 0 && b.Weights <= mostLaneWeights && derived(b, onLanesKey{}, func() bool {
+	return len(b.Arch.Grid) == 0 && (b.Weights <= mostLaneWeights || b.Arch.Couplings != nil) && derived(b, onLanesKey{}, func() bool {
 		g := lanes.NewGraph()
 		return lanes.Trace(b.Layer, g, g.Input(b.Arch.Variables()), g.Input(b.Weights)) != nil
 	})

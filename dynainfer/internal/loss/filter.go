@@ -15,9 +15,12 @@ import (
 
 // filter runs the smoother on a block of tracks, one in each lane.
 type filter struct {
-	smooth.Smoother
-	batch      flow.Batch
-	transition num.Lanes[float32]
+	smooth.Posterior // of one of these two
+	full             smooth.Smoother
+	diagonal         smooth.Diagonal
+	sweep            flow.Sweep
+	batch            flow.Batch
+	transition       num.Lanes[float32]
 
 	tracks []*Track
 	series []*series.Series
@@ -40,6 +43,9 @@ func (f *filter) read(a *model.Architecture, n *Noise) {
 		f.series = append(f.series, &t.Series)
 	}
 	f.batch.Set(f.series)
+	if f.Posterior = (smooth.Posterior{Problem: &f.full.Problem, States: &f.full}); n.Diagonal {
+		f.Posterior = smooth.Posterior{Problem: &f.diagonal.Problem, States: &f.diagonal}
+	}
 	f.Reset(a.States, f.batch.Intervals, len(f.tracks))
 	for lane, t := range f.tracks {
 		for c := range a.States {
@@ -90,7 +96,8 @@ func (f *filter) readChannel(lane int, t *Track, c int, hidden bool, n *Noise) {
 			return
 		}
 		next, variance := t.Z[cell+t.Size], float64(tuning.VagueVariance)
-		if dt := t.DT[k]; dt > 0 {
+		// A diagonal filter does not know how fast it loses its way, so it does not bridge what is held out.
+		if dt := t.DT[k]; dt > 0 && (!n.Diagonal || !t.Held(k+1)) {
 			if dt != length {
 				length, process = dt, n.Process(c, dt)
 			}
@@ -103,8 +110,23 @@ func (f *filter) readChannel(lane int, t *Track, c int, hidden bool, n *Noise) {
 // run filters what read took in, under each lane's parameters or one for all. Unless
 // keep is set, it finds only the misfits.
 func (f *filter) run(w *flow.Worker, d *model.Dynamics, owns [][]float32, keep bool) {
+	if f.isDiagonal() {
+		f.sweep.Begin(w, d, owns, &f.batch)
+		f.diagonal.Filter(&f.sweep)
+		return
+	}
 	w.Transitions(&f.transition, d, owns, &f.batch)
-	f.Filter(&f.transition, keep)
+	f.full.Filter(&f.transition, keep)
+}
+
+func (f *filter) isDiagonal() bool { return f.Problem == &f.diagonal.Problem }
+
+func (f *filter) solve(information bool) {
+	if f.isDiagonal() {
+		f.diagonal.Solve(&f.sweep, information)
+	} else {
+		f.full.Solve(information)
+	}
 }
 
 func (f *filter) misfit(lane int) (m Misfit) {
@@ -124,9 +146,13 @@ func blocksOf(d *model.Dynamics, n int, track func(int) *Track) (blocks [][]int)
 		most = num.Clamp(n/blocks, fewest, most)
 	}
 	const mostEntries = 1 << 21 // of the transitions of one block
+	perCell := d.Arch.States
+	if Diagonal(d.Base) {
+		perCell = 2
+	}
 	for len(order) > 0 {
 		longest := track(order[0])
-		size := num.Clamp(mostEntries/(len(longest.X)*longest.Size), 1, min(most, len(order)))
+		size := num.Clamp(mostEntries/(len(longest.X)*perCell), 1, min(most, len(order)))
 		blocks, order = append(blocks, order[:size]), order[size:]
 	}
 	return blocks

@@ -146,6 +146,10 @@ func (l likelihood) Tabulate(e *Engine, d *model.Dynamics, tracks []*Track, tabl
 
 func (l likelihood) Residuals(e *Engine, d *model.Dynamics, pairs []Pair, slopes bool, visit func(int, []float32, kernels.Matrix)) {
 	l.filterPairs(e, d, pairs, func(w *flow.Worker, f *filter, chosen []int) {
+		if f.isDiagonal() {
+			f.differences(w, d, slopes, func(lane int, errors []float32, slopes kernels.Matrix) { visit(chosen[lane], errors, slopes) })
+			return
+		}
 		var nudged []num.Lanes[float32] // the steps under each nudge of the code
 		for c := 0; slopes && c < d.Code; c++ {
 			nudged = append(nudged, num.Lanes[float32]{})
@@ -158,7 +162,7 @@ func (l likelihood) Residuals(e *Engine, d *model.Dynamics, pairs []Pair, slopes
 			if !num.Finite(pairs[i].Squares) || t.Intervals() == 0 {
 				continue
 			}
-			f.Whitening(&whitening, lane, t.Intervals())
+			f.full.Whitening(&whitening, lane, t.Intervals())
 			if rows, n := len(whitening.Errors), len(nudged); n > 0 {
 				raw, white, columns = num.ZeroMatrix(raw, rows, n), num.ZeroMatrix(white, rows, n), num.ZeroMatrix(columns, n, rows)
 				for row := range rows {
@@ -179,7 +183,7 @@ func (l likelihood) Residuals(e *Engine, d *model.Dynamics, pairs []Pair, slopes
 func Whiten(l Loss, e *Engine, d *model.Dynamics, pairs []Pair, factors []smooth.Whitening) {
 	l.(likelihood).filterPairs(e, d, pairs, func(_ *flow.Worker, f *filter, chosen []int) {
 		for lane, i := range chosen {
-			f.Whitening(&factors[i], lane, pairs[i].Track.Intervals())
+			f.full.Whitening(&factors[i], lane, pairs[i].Track.Intervals())
 		}
 	})
 }
@@ -189,7 +193,7 @@ type Smoothing struct {
 	Steps    int // of Gauss-Newton; a track takes no more once it stays put
 	Outliers bool
 	// Visit, if set, sees pair i after each of its steps. Calls are in parallel.
-	Visit func(i int, s *smooth.Smoother, lane int)
+	Visit func(i int, s smooth.Posterior, lane int)
 }
 
 func (l likelihood) Smooth(e *Engine, d *model.Dynamics, pairs []Pair, how Smoothing) {
@@ -198,7 +202,7 @@ func (l likelihood) Smooth(e *Engine, d *model.Dynamics, pairs []Pair, how Smoot
 		for step := 0; step < how.Steps && slices.Contains(done[:len(chosen)], false); step++ {
 			f.read(&d.Arch, l.Noise())
 			f.run(w, d, f.owns, true)
-			f.Solve(how.Outliers || how.Visit != nil)
+			f.solve(how.Outliers || how.Visit != nil)
 			for lane, i := range chosen {
 				if done[lane] {
 					continue
@@ -209,7 +213,7 @@ func (l likelihood) Smooth(e *Engine, d *model.Dynamics, pairs []Pair, how Smoot
 				}
 				moved := f.move(lane) > tuning.SettledMove
 				if how.Visit != nil {
-					how.Visit(i, &f.Smoother, lane)
+					how.Visit(i, f.Posterior, lane)
 				}
 				if how.Outliers && f.reviseOutliers(lane, l.Noise()) || moved {
 					p.Moved, done[lane] = true, false

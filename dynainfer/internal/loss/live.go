@@ -1,6 +1,7 @@
 package loss
 
 import (
+	"math"
 	"slices"
 
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/flow"
@@ -17,16 +18,22 @@ import (
 type Live struct {
 	Z []float32
 	// memory holds the last measurement less Z, its variance, and the smoother's carry.
-	memory []float64
+	// Under the diagonal filter it holds each P, each 1/√S, and the innovations.
+	memory   []float64
+	diagonal bool
 }
 
 // Start sets the filter to one sample, and forgets all before it.
 func (l *Live) Start(x []float32, n *Noise) {
 	d := len(x)
-	l.Z, l.memory = num.Zeroed(l.Z, d), num.Zeroed(l.memory, 3*d+d*d)
+	size, variances := 3*d+d*d, d
+	if l.diagonal = n.Diagonal; l.diagonal {
+		size, variances = 3*d, 0
+	}
+	l.Z, l.memory = num.Zeroed(l.Z, d), num.Zeroed(l.memory, size)
 	for c, v := range x {
-		if l.memory[d+c] = tuning.VagueVariance; !num.IsMissing(v) {
-			l.Z[c], l.memory[d+c] = v, n.shapeAt(c, v)*n.Measurement[c]
+		if l.memory[variances+c] = tuning.VagueVariance; !num.IsMissing(v) {
+			l.Z[c], l.memory[variances+c] = v, n.shapeAt(c, v)*n.Measurement[c]
 		}
 	}
 }
@@ -43,6 +50,9 @@ func (l *Live) Innovations() []float64 { return l.memory[len(l.memory)-len(l.Z):
 // pull/precision above what the past and the other channels suggest, with variance 1/precision.
 func (l *Live) Surprise(white []float64, c int) (pull, precision float64) {
 	d := len(l.Z)
+	if l.diagonal {
+		return -l.memory[d+c] * white[c], num.Square(l.memory[d+c])
+	}
 	for i := c; i < len(white); i++ {
 		entry := l.memory[2*d+i*d+c]
 		pull, precision = pull+entry*white[i], precision+entry*entry
@@ -78,6 +88,13 @@ func (s *Stepper) Advance(w *flow.Worker, dynamics *model.Dynamics, env int, n *
 			s.parts[lane].Z, s.list = step.Filter.Z, append(s.list, &s.parts[lane])
 		}
 		s.batch.Set(s.list)
+		if n.Diagonal {
+			w.Changes(&s.transition, dynamics, owns, &s.batch)
+			for lane := range block {
+				s.correct(lane, &block[lane], n)
+			}
+			continue
+		}
 		w.Transitions(&s.transition, dynamics, owns, &s.batch)
 		s.smoother.Reset(d, 1, len(block))
 		s.carried.Resize(1, d*d+d, len(block))
@@ -99,6 +116,31 @@ func (s *Stepper) Advance(w *flow.Worker, dynamics *model.Dynamics, env int, n *
 				l.Z[c], l.memory[c] = l.Z[c]+float32(l.memory[c]-left), left
 			}
 		}
+	}
+}
+
+// correct takes one lane through a step of the diagonal filter.
+func (s *Stepper) correct(lane int, step *LiveStep, n *Noise) {
+	l, part := step.Filter, &s.parts[lane]
+	d := len(l.Z)
+	step.Misfit = Misfit{}
+	for c, x := range part.X[d:] {
+		l.Z[c] += s.transition.At(c, lane)
+		factor, off, noise := n.shapeAt(c, l.Z[c]), 0.0, float64(tuning.VagueVariance)
+		if !num.IsMissing(x) {
+			off, noise = float64(l.Z[c]-x), factor*n.Measurement[c]
+		}
+		predicted := l.memory[c] + factor*n.Process(c, part.DT[0])
+		variance := predicted + noise
+		l.memory[c], l.memory[d+c], l.memory[2*d+c] = predicted*noise/variance, 1/math.Sqrt(variance), off/math.Sqrt(variance)
+		l.Z[c] -= float32(off * predicted / variance)
+		step.Squares, step.LogDet = step.Squares+off*off/variance, step.LogDet+math.Log(variance)
+	}
+	if !num.Finite(step.Cost()) {
+		step.Misfit = diverged
+	}
+	if step.Misfit == diverged || part.DT[0] == 0 {
+		l.Start(part.X[d:], n)
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/num"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/series"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/smooth"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/tuning"
 	"github.com/dynainfer-go/dynainfer/kernels"
 )
 
@@ -59,8 +60,20 @@ func (f Form) Rules(forced []bool) flow.Rules {
 	return flow.Rules{Horizon: f.Horizon, Forced: forced, Derivative: f.Derivative}
 }
 
-// CanEstimate reports whether a state is small enough for the likelihood.
-func CanEstimate(a *model.Architecture) bool { return len(a.Grid) == 0 && a.States <= smooth.MaxStates }
+// Diagonal reports whether a base has many states, and is one that their filter can follow. That
+// filter learns nothing of one state from another, so none may be hidden.
+func Diagonal(b *model.Base) bool {
+	a := &b.Arch
+	return a.States > tuning.FewChannels && a.Hidden == 0 && a.Equation == nil && flow.OnLanes(b)
+}
+
+// CanEstimate reports whether a base can have a likelihood, under the diagonal filter or the full one.
+func CanEstimate(b *model.Base, diagonal bool) bool {
+	if diagonal {
+		return Diagonal(b)
+	}
+	return len(b.Arch.Grid) == 0 && b.Arch.States <= smooth.MaxStates
+}
 
 // Misfit is how badly an environment explains a track.
 type Misfit struct {

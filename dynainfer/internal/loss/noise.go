@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/model"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/num"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/series"
@@ -29,6 +31,8 @@ type Noise struct {
 	Shapes []Shape `json:"shapes,omitempty"`
 	// Spread is ω², the variance among trajectories of the logarithm of their own scale.
 	Spread float64 `json:"spread,omitempty"`
+	// Diagonal says that the levels are those of the filter for many states.
+	Diagonal bool `json:"diagonal,omitempty"`
 }
 
 // Clone returns levels that can change without touching n.
@@ -50,6 +54,9 @@ func (n *Noise) Check(states int) error {
 	}
 	return nil
 }
+
+// IsDiagonal reports whether the levels are those of the filter for many states.
+func (n *Noise) IsDiagonal() bool { return n != nil && n.Diagonal }
 
 // Typical is the variance of a one-step error that whitens to 1.
 func (n *Noise) Typical() float64 {
@@ -100,7 +107,10 @@ func (n *Noise) Unlike(other *Noise) bool {
 // Rough reports whether the model's own error is a noticeable part of a typical
 // change, and more than the slack that noise leaves it.
 func (n *Noise) Rough(sc *series.Scaling) bool {
-	for c := 0; n != nil && c < sc.Channels; c++ {
+	if n.IsDiagonal() {
+		return !n.OnlyNoise(sc) && floats.Sum(n.Model) > num.Square(tuning.RoughError*sc.Change)*float64(len(n.Model))
+	}
+	for c := 0; n != nil && c < sc.States(); c++ {
 		if tau := math.Sqrt(n.Model[c]); tau > tuning.RoughError*sc.Change && tau > tuning.RoughSlack*n.Sigma(c) {
 			return true
 		}
@@ -110,7 +120,10 @@ func (n *Noise) Rough(sc *series.Scaling) bool {
 
 // OnlyNoise reports whether the model's own error is lost in the noise of every channel.
 func (n *Noise) OnlyNoise(sc *series.Scaling) bool {
-	for c := 0; n != nil && c < sc.Channels; c++ {
+	if n.IsDiagonal() {
+		return floats.Sum(n.Model) < num.Square(tuning.ManyStateSlack)*floats.Sum(n.Measurement)
+	}
+	for c := 0; n != nil && c < sc.States(); c++ {
 		if n.Model[c] > num.Square(tuning.LostSlack)*n.Measurement[c] {
 			return false
 		}
@@ -132,7 +145,7 @@ func GuessNoise(all []series.Series, sc *series.Scaling) *Noise {
 	const medianOfHalfNormal = 0.6745
 	states := all[0].Size
 	n := &Noise{Measurement: make([]float64, states), Model: make([]float64, states), Step: sc.Step / sc.TimeUnit, Ceiling: make([]float64, states), Even: sc.Decades != nil}
-	for c := range sc.Channels {
+	for c := range sc.States() {
 		var sizes []float64
 		for i := range all {
 			sizes = appendFourthDifferences(sizes, &all[i], c)
@@ -197,7 +210,7 @@ func Settle(l Loss, e *Engine, d *model.Dynamics, pairs []Pair, how tuning.Settl
 	if smoothing.Outliers && n.Shapes != nil && n.Noisy() {
 		shapes = newShapeEvidence(n, len(pairs))
 	}
-	smoothing.Visit = func(i int, s *smooth.Smoother, lane int) {
+	smoothing.Visit = func(i int, s smooth.Posterior, lane int) {
 		t := pairs[i].Track
 		shapes.add(i, t, s, lane)
 		for c := range states {
@@ -238,6 +251,9 @@ func Settle(l Loss, e *Engine, d *model.Dynamics, pairs []Pair, how tuning.Settl
 			step *= num.Clamp(step, 0.5, 2)
 		}
 		n.Model[c] = min(n.Model[c]*step, tuning.VagueVariance)
+	}
+	if n.Diagonal {
+		how.Slack = max(how.Slack, tuning.DiagonalSlack)
 	}
 	least := max(tuning.LeastVariance, slices.Max(n.Model[:measured])/tuning.WidestErrorRatio)
 	for c := range states {

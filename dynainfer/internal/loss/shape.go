@@ -28,7 +28,7 @@ func (s Shape) at(z float32) float64 {
 
 // possibleShapes returns constant ones, or nil where a value's size means nothing.
 func possibleShapes(sc *series.Scaling) (shapes []Shape) {
-	for c := 0; !sc.Log && c < sc.Channels; c++ {
+	for c := 0; !sc.Log && sc.Readout == nil && c < sc.Channels; c++ {
 		shapes = append(shapes, Shape{Zero: sc.State(0, c)})
 	}
 	return shapes
@@ -60,7 +60,7 @@ func newShapeEvidence(n *Noise, tracks int) *shapeEvidence {
 	return &shapeEvidence{n, slices.Collect(slices.Chunk(make([]shapeSums, tracks*len(n.Shapes)), len(n.Shapes)))}
 }
 
-func (e *shapeEvidence) add(i int, t *Track, s *smooth.Smoother, lane int) {
+func (e *shapeEvidence) add(i int, t *Track, s smooth.Posterior, lane int) {
 	for c := 0; e != nil && c < len(e.n.Shapes); c++ {
 		shape, sums := e.n.Shapes[c], &e.sums[i][c]
 		for k, stride := 0, num.CeilDiv(len(t.Sample), tuning.ShapeCells); k < len(t.Sample); k += stride {

@@ -49,6 +49,8 @@ type Architecture struct {
 	// Map says that one Euler step is the law itself, from one generation to the next.
 	Map bool `json:"map,omitempty"`
 	Frame
+	// Couplings, if set, holds the only terms that each rate of a polynomial has.
+	Couplings [][]Monomial `json:"couplings,omitempty"`
 	// Equation holds the formulas of that family.
 	Equation *Equation `json:"equation,omitempty"`
 
@@ -91,6 +93,8 @@ func (a *Architecture) Check() error {
 		return fault.Setting("solver", "%s takes at most %d states, and no grid", a.Solver, tuning.MostImplicitStates)
 	case a.Equation != nil && a.Net != EquationName:
 		return fault.Setting("net", "%s has no formulas", a.Net)
+	case a.Couplings != nil && a.Net != PolyName:
+		return fault.Setting("net", "%s has no couplings", a.Net)
 	case a.Walls && a.Net != reactionName:
 		return fault.Setting("edges", "only the reaction network has walls")
 	}

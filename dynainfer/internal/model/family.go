@@ -76,9 +76,13 @@ type Request struct {
 
 // form fills in what every family has.
 func (r *Request) form(f Family) Architecture {
+	code := 2
+	if r.Many() { // where a spare entry fits enough noise to pass for environments
+		code = 1
+	}
 	return Architecture{
 		Net: f.Name(), States: r.States, Hidden: r.Hidden, Inputs: r.Inputs, Grid: r.Grid, Walls: r.Walls, Custom: r.Custom, Frame: r.Frame,
-		Gain: cmp.Or(r.Gain, 1), Solver: cmp.Or(r.Solver, "rk4"), Substeps: cmp.Or(r.Substeps, 1), Model: r.Model, Code: cmp.Or(r.Code, 2),
+		Gain: cmp.Or(r.Gain, 1), Solver: cmp.Or(r.Solver, "rk4"), Substeps: cmp.Or(r.Substeps, 1), Model: r.Model, Code: cmp.Or(r.Code, code),
 	}
 }
 

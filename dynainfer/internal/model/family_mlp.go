@@ -15,7 +15,7 @@ type mlp struct{}
 func (mlp) Name() string { return "mlp" }
 
 func (f mlp) Candidates(r *Request) []Architecture {
-	if r.Net == "" && (len(r.Grid) > 0 || r.Degree > 0) {
+	if r.Net == "" && (len(r.Grid) > 0 || r.Degree > 0 || r.Many() && r.Width == 0 && r.Variables() > tuning.MostDenseVariables) {
 		return nil
 	}
 	a := r.pointwise(f)

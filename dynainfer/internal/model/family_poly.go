@@ -15,7 +15,10 @@ import (
 // poly is a polynomial of the states and inputs.
 type poly struct{}
 
-func (poly) Name() string { return "poly" }
+// PolyName is the family's name.
+const PolyName = "poly"
+
+func (poly) Name() string { return PolyName }
 
 func (f poly) Candidates(r *Request) []Architecture {
 	if r.Net == "" && (len(r.Grid) > 0 || r.Degree == 0 && (r.Width > 0 || r.Single)) {
@@ -24,6 +27,9 @@ func (f poly) Candidates(r *Request) []Architecture {
 	list := polynomials(r.pointwise(f), r.Degree)
 	if r.Single {
 		return list[len(list)-1:]
+	}
+	if r.Many() && r.Degree == 0 {
+		return coupled(list[0])
 	}
 	return list
 }
@@ -52,7 +58,7 @@ func (poly) Moves(r *Request) []Move { return []Move{raiseDegree(r, 3, tuning.Mo
 func raiseDegree(r *Request, from int, mostTerms float64) Move {
 	return Move{Change: func(a *Architecture) bool {
 		a.Degree += 2
-		return r.Degree == 0 && a.Degree-2 >= from && a.Degree <= tuning.HighestDegree && a.Terms() < mostTerms
+		return r.Degree == 0 && a.Couplings == nil && a.Degree-2 >= from && a.Degree <= tuning.HighestDegree && a.Terms() < mostTerms
 	}}
 }
 
@@ -60,6 +66,8 @@ func (poly) Check(a *Architecture) error {
 	switch {
 	case a.Degree < 1:
 		return fault.Setting("degree", "%s needs one", a.Net)
+	case a.Couplings != nil:
+		return a.checkCouplings()
 	case a.Terms() > maxWeights/16:
 		return fault.Setting("degree", "a polynomial of degree %d in %d variables has too many terms", a.Degree, a.Variables())
 	}
@@ -68,15 +76,26 @@ func (poly) Check(a *Architecture) error {
 
 // Build starts as the zero field, so that no first rollout diverges.
 func (poly) Build(a *Architecture) nn.Layer {
+	if a.Couplings != nil {
+		return a.sparse()
+	}
 	in := a.Variables()
 	return nn.Chain(nn.Monomials(in, a.Degree), nn.Zeroed(nn.Dense("poly", nn.MonomialCount(in, a.Degree), a.States, nn.Linear)))
 }
 
-func (poly) Describe(a *Architecture) string { return fmt.Sprintf("polynomial of degree %d", a.Degree) }
+func (poly) Describe(a *Architecture) string {
+	if a.Couplings != nil {
+		return fmt.Sprintf("sparse polynomial of %.0f terms", a.Terms())
+	}
+	return fmt.Sprintf("polynomial of degree %d", a.Degree)
+}
 
 // Terms counts the coefficients of the polynomial part, in floating point, since
 // the count may overflow.
 func (a *Architecture) Terms() float64 {
+	if a.Couplings != nil {
+		return float64(len(slices.Concat(a.Couplings...)))
+	}
 	count := float64(a.States)
 	for k := 1; k <= a.Degree; k++ {
 		count *= float64(a.Variables()+k) / float64(k)

@@ -22,7 +22,7 @@ type waves struct{}
 func (waves) Name() string { return "waves" }
 
 func (f waves) Candidates(r *Request) []Architecture {
-	if r.Net == "" && (len(r.Grid) > 0 || r.Degree > 0 || r.Width > 0 || r.Single || r.Framed() || r.Variables() > tuning.MostPeriodicVariables) {
+	if r.Net == "" && (len(r.Grid) > 0 || r.Degree > 0 || r.Width > 0 || r.Single || r.Framed() || r.Many() || r.Variables() > tuning.MostPeriodicVariables) {
 		return nil
 	}
 	a := r.pointwise(f)

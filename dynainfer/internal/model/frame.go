@@ -56,6 +56,21 @@ func (a *Architecture) inner() *Architecture {
 	return &in
 }
 
+// AppendSeen appends the variables that a network without levels reads.
+func (a *Architecture) AppendSeen(dst, state, inputs []float32) []float32 {
+	first := len(dst)
+	dst = append(append(dst, state...), inputs...)
+	for _, d := range a.Doses {
+		dst[first+a.States+d.Input] = 0
+	}
+	for _, c := range a.Angles {
+		sin, cos := math.Sincos(float64(state[c]))
+		dst = append(dst, float32(cos))
+		dst[first+c] = float32(sin)
+	}
+	return dst
+}
+
 func (a *Architecture) checkFrame() error {
 	measured, inputs := a.States-a.Hidden, num.Map(a.Doses, func(d Dose) int { return d.Input })
 	distinctBelow := func(values []int, limit int) bool {

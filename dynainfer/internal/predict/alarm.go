@@ -1,6 +1,7 @@
 package predict
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -30,11 +31,14 @@ type Alarm struct {
 	// by a factor of e with every Tail.
 	Scores []float64 `json:"scores"`
 	Tail   float64   `json:"tail"`
+	// Sensors, under a readout, is the alarm for what that leaves of the channels.
+	Sensors *Alarm `json:"sensors,omitempty"`
 }
 
-// Sound reports whether a stored alarm can serve codes of a length.
-func (a *Alarm) Sound(code int) bool {
-	return (a.Centre == nil || len(a.Centre) == code) && a.Bias >= 0 && a.Steadiness > 0 && slices.Min(a.Spreads[:]) > 0 && len(a.Scores) > 0 && a.Tail >= 0
+// Sound reports whether a stored alarm can serve codes of a length, with a readout or without.
+func (a *Alarm) Sound(code int, readout bool) bool {
+	return (a.Sensors == nil || readout && a.Sensors.Sound(code, false)) &&
+		(a.Centre == nil || len(a.Centre) == code) && a.Bias >= 0 && a.Steadiness > 0 && slices.Min(a.Spreads[:]) > 0 && len(a.Scores) > 0 && a.Tail >= 0
 }
 
 // threshold is the score that a share of healthy rows pass.
@@ -44,6 +48,13 @@ func (a *Alarm) threshold(share float64) float64 {
 		return a.Scores[k] + (x-float64(k))*(a.Scores[k+1]-a.Scores[k])
 	}
 	return a.Scores[last] + (x-float64(last))*a.Tail
+}
+
+// limits are the scores beyond which a row has an alarm, and is plainly no healthy one.
+type limits struct{ alarm, plain float64 }
+
+func (a *Alarm) limits(share float64) limits {
+	return limits{a.threshold(share), a.threshold(tuning.PlainFault)}
 }
 
 // reading is what a filter made of one row. Innovations are NaN where nothing was measured.
@@ -148,6 +159,35 @@ func (d *detector) learn(a *Alarm, innovations []float64) {
 	for j, v := range d.gain {
 		add(d.covariance[j*n:][:n], -share*v)
 	}
+}
+
+// alarmed watches the row that was expected. To stop learning at every alarm would make a false one last.
+func (d *detector) alarmed(a *Alarm, by limits, innovations []float64) bool {
+	score := a.score(d.watch(a, innovations))
+	if score < by.plain {
+		d.learn(a, innovations)
+	}
+	return score > by.alarm
+}
+
+// deviating lists the channels that stand out in the moving means or in the last row, the worst first.
+// surprises turns whitened errors into deviations of the channels.
+func (d *detector) deviating(innovations []float64, surprises func(white []float64) []float64) []int {
+	last := make([]float64, len(d.bias))
+	for c, v := range innovations {
+		if !math.IsNaN(v) {
+			last[c] = num.Clamp(v-d.bias[c], -tuning.OutlierScore, tuning.OutlierScore)
+		}
+	}
+	sizes := num.Map(surprises(last), num.Square)
+	for i, rate := range tuning.Smoothings {
+		for c, v := range surprises(d.means[i]) {
+			sizes[c] = max(sizes[c], v*v*(2-rate)/rate)
+		}
+	}
+	order, least := num.UpTo(len(sizes)), max(min(tuning.DeviatingSquare, slices.Max(sizes)), tuning.DeviatingShare*slices.Max(sizes))
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(sizes[b], sizes[a]) })
+	return slices.DeleteFunc(order, func(c int) bool { return sizes[c] < least })
 }
 
 func (a *Alarm) score(all [statistics]float64) float64 {

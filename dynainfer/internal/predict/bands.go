@@ -60,7 +60,7 @@ func (q *Query) newBands(block []verdict, under *individuals, share float64) *ba
 		c.prefix = c.prefix.Clone()
 		pairs[i] = loss.Pair{Track: &c.prefix, Env: c.own}
 	})
-	under.Loss.Smooth(q.Engine, under.Dynamics, pairs, loss.Smoothing{Steps: tuning.SmoothingSteps, Visit: func(i int, s *smooth.Smoother, lane int) {
+	under.Loss.Smooth(q.Engine, under.Dynamics, pairs, loss.Smoothing{Steps: tuning.SmoothingSteps, Visit: func(i int, s smooth.Posterior, lane int) {
 		c := &b.components[i]
 		d, cells := c.prefix.Size, len(c.prefix.X)
 		all := num.Resized(c.doubts, cells+d*d)
@@ -75,9 +75,9 @@ func (q *Query) newBands(block []verdict, under *individuals, share float64) *ba
 	return b
 }
 
-// around returns the limits for a verdict, laid out as its forecast's path.
+// around returns the limits for a verdict, laid out as its forecast's shown path.
 func (b *bands) around(w *flow.Worker, i int, forecast *flow.Stretch) (lower, upper []float32) {
-	memory, mixture := &b.builders[w.Index].Arena, b.components[b.firsts[i]:b.firsts[i+1]]
+	memory, mixture := &b.builders[w.Index], b.components[b.firsts[i]:b.firsts[i+1]]
 	for j := range mixture {
 		c := &mixture[j]
 		if c.mean, c.deviation = memory.Take(len(forecast.Path)), memory.Take(len(forecast.Path)); c.doubts != nil {
@@ -88,8 +88,10 @@ func (b *bands) around(w *flow.Worker, i int, forecast *flow.Stretch) (lower, up
 		if widen := b.Model.Calibration.Widen; widen > 0 {
 			kernels.Scale(c.deviation, float32(widen), c.deviation)
 		}
+		c.mean, c.deviation = memory.shown(forecast.S, c.mean), memory.shownDeviations(forecast.S, c.deviation)
 	}
-	lower, upper = memory.Copy(forecast.Path), memory.Copy(forecast.Path)
+	shown := memory.shown(forecast.S, forecast.Path)
+	lower, upper = memory.Copy(shown), memory.Copy(shown)
 	for cell := range lower {
 		lower[cell], upper[cell] = min(lower[cell], -b.limit(mixture, cell, -1)), max(upper[cell], b.limit(mixture, cell, 1))
 	}

@@ -90,8 +90,8 @@ func (q *Query) Evaluate(progress func(done int, sofar *Errors)) (*Evaluation, e
 			if v.rows == len(q.times(v.source)) {
 				forecast = &rollouts[i]
 			}
-			errors[i].Scaled, leaves[i], suspects[i] = scaled[i*sc.Channels:][:sc.Channels], q.leavesRange(forecast), q.suspectsIn(v, deviations)
-			q.compare(&errors[i], &q.builders[w.Index].wide, v, &rollouts[i], forecast)
+			errors[i].Scaled, leaves[i], suspects[i] = scaled[i*sc.Channels:][:sc.Channels], q.leavesRange(forecast), q.suspectsIn(&q.builders[w.Index], v, deviations)
+			q.compare(&errors[i], &q.builders[w.Index], v, &rollouts[i], forecast)
 		})
 		for i := range block {
 			v := &block[i]
@@ -101,7 +101,7 @@ func (q *Query) Evaluate(progress func(done int, sofar *Errors)) (*Evaluation, e
 				out.OutOfRange = append(out.OutOfRange, v.source)
 			}
 			if v.source < len(out.Starts) {
-				out.Starts[v.source] = slices.Clone(v.track.Z[:sc.Channels*sc.Points])
+				out.Starts[v.source] = slices.Clone(v.track.Z[:sc.States()*sc.Points])
 			}
 			out.Suspects = append(out.Suspects, suspects[i][:min(len(suspects[i]), mostSuspects-len(out.Suspects))]...)
 			out.Outliers += len(suspects[i])
@@ -115,15 +115,15 @@ func (q *Query) Evaluate(progress func(done int, sofar *Errors)) (*Evaluation, e
 	return out, err
 }
 
-func (q *Query) compare(t *Errors, memory *num.Arena[float64], v *verdict, fromStart, fromPrefix *flow.Stretch) {
+func (q *Query) compare(t *Errors, b *builder, v *verdict, fromStart, fromPrefix *flow.Stretch) {
 	sc, tr := q.Model.Scaling, q.Data.Trajectories[v.source]
-	values := memory.Take(len(tr.States))
-	q.restore(values, v, fromStart.S, fromStart.Path)
+	values := b.wide.Take(len(tr.States))
+	q.restore(values, v, fromStart.S, b.shown(fromStart.S, fromStart.Path))
 	if t.compareRollout(sc, tr, values); fromPrefix != fromStart {
-		q.restore(values, v, fromPrefix.S, fromPrefix.Path)
+		q.restore(values, v, fromPrefix.S, b.shown(fromPrefix.S, fromPrefix.Path))
 	}
 	if v.rows < len(tr.Times) {
-		t.compareForecast(sc, tr, v.rows, values, memory.Take(tr.Size()))
+		t.compareForecast(sc, tr, v.rows, values, b.wide.Take(tr.Size()))
 	}
 }
 
@@ -163,8 +163,11 @@ func (t *Errors) compareForecast(sc *series.Scaling, tr *series.Trajectory, rows
 
 // suspectsIn lists the outliers that lie beyond so many deviations. Training gives little
 // weight to milder ones too, but noise alone makes those.
-func (q *Query) suspectsIn(v *verdict, deviations float64) (found []Suspect) {
+func (q *Query) suspectsIn(b *builder, v *verdict, deviations float64) (found []Suspect) {
 	sc, t := q.Model.Scaling, &v.track
+	if sc.Readout != nil {
+		return b.contradicted(v, q.Data.Trajectories[v.source], deviations)
+	}
 	for cell, excess := range t.Excess {
 		if c := cell % t.Size; excess > 0 && t.Deviations(q.Model.Loss.Noise(), cell) > deviations {
 			sample := int(t.Sample[cell/t.Size])

@@ -49,7 +49,7 @@ func (q *Query) Forecast(times func(source int) []float64, share float64, visit 
 				q.restore(f.Lower, v, p.S, lower)
 				q.restore(f.Upper, v, p.S, upper)
 			}
-			q.restore(f.States, v, p.S, p.Path)
+			q.restore(f.States, v, p.S, q.builders[w.Index].shown(p.S, p.Path))
 			q.Model.Scaling.Wrap(f.States, f.Lower, f.Upper)
 			visit(v.source, f)
 		})
@@ -113,14 +113,14 @@ func sharedKnots(line, prefix *series.Series) func(yield func(knot, from int) bo
 	}
 }
 
-// restore writes a path's measured channels at the samples, as the sensors would show them.
+// restore writes a shown path's measured channels at the samples, as the sensors would show them.
 func (q *Query) restore(dst []float64, v *verdict, line *series.Series, path []float32) {
-	sc := q.Model.Scaling
+	sc, size := q.Model.Scaling, len(path)/len(line.Sample)
 	defer sc.Show(dst, q.Data.Trajectories[v.source], v.rows)
 	for knot, sample := range line.Sample {
 		for c := 0; sample != num.Absent && c < sc.Channels; c++ {
 			to := dst[(int(sample)*sc.Channels+c)*sc.Points:][:sc.Points]
-			for j, value := range path[knot*line.Size+c*sc.Points:][:sc.Points] {
+			for j, value := range path[knot*size+c*sc.Points:][:sc.Points] {
 				to[j] = sc.Restore(float64(value), c)
 			}
 		}
@@ -166,5 +166,5 @@ func (q *Query) tame(st *flow.Stretch) {
 // leavesRange reports whether a path's measured channels leave the training range.
 func (q *Query) leavesRange(st *flow.Stretch) bool {
 	sc := q.Model.Scaling
-	return beyond(st.Path, q.bounds[st.Env].flagged, sc.Channels, sc.Points, func(v, low, high float32) bool { return v < low || v > high })
+	return beyond(st.Path, q.bounds[st.Env].flagged, sc.States(), sc.Points, func(v, low, high float32) bool { return v < low || v > high })
 }

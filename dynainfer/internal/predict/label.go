@@ -167,7 +167,7 @@ func (q *Query) decide(members []verdict, fixed int) {
 		count, m := v.count(), v.misfits[best]
 		v.odds, v.now, v.Assignment = odds, best, Assignment{
 			Env: best, Loss: q.Model.Loss.Noise().MeanSquare(v.track.Scale()*m.Squares, count), Margin: margin, Probability: probability,
-			Unexplained: c.unexplained(v.misfits, count),
+			Unexplained: v.track.Stray || c.unexplained(v.misfits, count),
 		}
 		v.settled = (margin > tuning.DecisiveMargin || len(odds) == 1) && c.within(tuning.PlainDeviations, m, count)
 	}

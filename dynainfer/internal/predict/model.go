@@ -42,6 +42,15 @@ func (m *Model) Keep(envs []int) *Model {
 	return &out
 }
 
+// CanFilter reports whether each noise of a stored model is of a filter that suits its dynamics.
+func (m *Model) CanFilter() bool {
+	all := append(num.Map(m.Calibration.Sensings, func(s Sensing) *loss.Noise { return s.Loss.Noise }), m.Loss.Noise())
+	if own := m.Calibration.Own; own != nil {
+		all = append(all, own.Loss.Noise)
+	}
+	return m.Clock != nil || !slices.ContainsFunc(all, func(n *loss.Noise) bool { return n != nil && !loss.CanEstimate(m.Base, n.Diagonal) })
+}
+
 // Calibration is what the training data says about a model's errors.
 type Calibration struct {
 	// Variance is the mean square of an error under the model's loss.
@@ -134,11 +143,11 @@ func (m *Model) boundsOf(env int, by float64) *flow.Bounds {
 			r = later
 		}
 	}
-	b := &flow.Bounds{}
+	b, first := &flow.Bounds{}, len(r.Low)-m.Scaling.States()
 	for c := range m.Arch.States {
 		low, high := -float64(tuning.HiddenRange), float64(tuning.HiddenRange)
-		if c < len(r.Low) {
-			low, high = r.Low[c], r.High[c]
+		if first+c < len(r.Low) {
+			low, high = r.Low[first+c], r.High[first+c]
 		}
 		room := by * max(high-low, 1e-3)
 		b.Low, b.High = append(b.Low, float32(low-room)), append(b.High, float32(high+room))

@@ -1,7 +1,6 @@
 package predict
 
 import (
-	"cmp"
 	"math"
 	"slices"
 	"strconv"
@@ -42,11 +41,12 @@ const MaxUnits = 1_000_000
 // Monitor is Viterbi's recurrence, a row at a time. Each unit has a filter for each environment,
 // which takes over the leader's estimate whenever a change from there would be cheaper.
 type Monitor struct {
-	m                        *Model
-	names                    []int // of its environments, in the whole model
-	alarm                    *Alarm
-	threshold, plain, charge float64
-	units                    map[string]*unit
+	m                    *Model
+	names                []int // of its environments, in the whole model
+	alarm                *Alarm
+	limits, sensorLimits limits
+	charge               float64
+	units                map[string]*unit
 
 	worker  *flow.Worker
 	builder series.Builder
@@ -56,7 +56,7 @@ type Monitor struct {
 	steps   []loss.LiveStep
 	odds    []float64
 	// record, if set, gets each row in place of the detector.
-	record func(row int, r reading)
+	record func(row int, r, sensors reading)
 }
 
 type unit struct {
@@ -68,6 +68,7 @@ type unit struct {
 	sure    bool      // of it, at some time
 	busy    bool      // it has a turn
 	detector
+	sensors *detector // of what a readout leaves
 }
 
 // turn is a row in the making. Its intervals are those of s from at on.
@@ -87,7 +88,7 @@ func NewMonitor(m *Model, falseAlarms float64) *Monitor {
 	if mo.alarm == nil { // as in a model from before there were monitors
 		rng := num.Stream(0, num.ForBands)
 		mo.alarm = newAlarm([][]reading{num.Map(num.UpTo(tuning.AlarmRows), func(int) reading {
-			return reading{num.Map(num.UpTo(m.Scaling.Channels), func(int) float64 { return rng.NormFloat64() }), []float64{1}}
+			return reading{num.Map(num.UpTo(m.Scaling.States()), func(int) float64 { return rng.NormFloat64() }), []float64{1}}
 		})})
 		mo.alarm.Bias = 1
 	}
@@ -97,8 +98,12 @@ func NewMonitor(m *Model, falseAlarms float64) *Monitor {
 		mo.m.SetCode(0, centre)
 	}
 	m, mo.odds = mo.m, make([]float64, len(mo.names))
-	mo.plain = mo.alarm.threshold(tuning.PlainFault)
-	mo.threshold, mo.charge = mo.alarm.threshold(tuning.AlarmShare*falseAlarms), math.Log(float64(m.Envs)/(1-tuning.AlarmShare)/falseAlarms)
+	share := tuning.AlarmShare * falseAlarms
+	if sensors := mo.alarm.Sensors; sensors != nil {
+		share /= 2
+		mo.sensorLimits = sensors.limits(share)
+	}
+	mo.limits, mo.charge = mo.alarm.limits(share), math.Log(float64(m.Envs)/(1-tuning.AlarmShare)/falseAlarms)
 	return mo
 }
 
@@ -148,7 +153,10 @@ func (mo *Monitor) check(row *Row, u *unit) error {
 func (mo *Monitor) begin(i int, row *Row, u *unit) {
 	m := mo.m
 	if u == nil {
-		u = &unit{filters: make([]loss.Live, m.Envs), costs: make([]float64, m.Envs), levels: make([]float64, m.Envs), detector: newDetector(mo.alarm, m.Scaling.Channels, 1+m.Scaling.Channels+2*m.Arch.Inputs)}
+		u = &unit{filters: make([]loss.Live, m.Envs), costs: make([]float64, m.Envs), levels: make([]float64, m.Envs), detector: newDetector(mo.alarm, m.Scaling.States(), mo.features())}
+		if mo.alarm.Sensors != nil {
+			u.sensors = new(newDetector(mo.alarm.Sensors, m.Scaling.Channels, mo.features()))
+		}
 		mo.units[strings.Clone(row.ID)] = u
 	}
 	m.Scaling.Slide(&u.recent, row.Time, row.States, row.Inputs)
@@ -179,13 +187,21 @@ func (mo *Monitor) begin(i int, row *Row, u *unit) {
 	u.busy, mo.turns = true, append(mo.turns, t)
 }
 
+// features counts those of a detector. Many states are left out, since a unit would take too long to learn a weight for each pair.
+func (mo *Monitor) features() int {
+	if mo.m.Loss.Noise().Diagonal {
+		return 1 + 2*mo.m.Arch.Inputs
+	}
+	return 1 + mo.m.Scaling.States() + 2*mo.m.Arch.Inputs
+}
+
 // featuresOf returns 1, the state before a row, and the inputs at both ends of its last interval.
 func (mo *Monitor) featuresOf(s *series.Series, state []float32) []float64 {
-	channels, ends := mo.m.Scaling.Channels, mo.builder.Take(2*mo.m.Arch.Inputs)
+	ends := mo.builder.Take(2 * mo.m.Arch.Inputs)
 	s.Ends(ends, s.Intervals()-1)
-	features := mo.memory.Take(1 + channels + len(ends))[:1]
+	features := mo.memory.Take(mo.features())[:1]
 	features[0] = 1
-	for _, part := range [][]float32{state[:channels], ends} {
+	for _, part := range [][]float32{state[:mo.features()-1-len(ends)], ends} {
 		for _, v := range part {
 			features = append(features, num.Clamp(float64(v), -tuning.HiddenRange, tuning.HiddenRange))
 		}
@@ -261,47 +277,64 @@ func (mo *Monitor) conclude(t *turn, s *Status) {
 			innovations[c] = math.NaN()
 		}
 	}
+	left := mo.leftOf(t)
 	if mo.record != nil {
-		mo.record(t.row, reading{slices.Clone(innovations), slices.Clone(t.features)})
+		features := slices.Clone(t.features)
+		mo.record(t.row, reading{slices.Clone(innovations), features}, reading{slices.Clone(left), features})
 		return
 	}
-	score := mo.alarm.score(t.watch(mo.alarm, innovations))
-	if s.Unexplained = score > mo.threshold; s.Unexplained {
-		s.Deviating = t.deviating(filter, innovations)
+	if s.Unexplained = t.alarmed(mo.alarm, mo.limits, innovations); s.Unexplained {
+		s.Deviating = t.deviating(innovations, func(white []float64) []float64 { return mo.surprises(filter, white) })
 	}
-	// To stop learning at every alarm would make a false one last.
-	if score < mo.plain {
-		t.learn(mo.alarm, innovations)
+	if t.sensors == nil {
+		return
+	}
+	if t.sensors.expect(t.features); t.sensors.alarmed(mo.alarm.Sensors, mo.sensorLimits, left) {
+		s.Unexplained, s.Deviating = true, t.sensors.deviating(left, func(white []float64) []float64 { return white })
 	}
 }
 
-// deviating lists the channels that stand out in the moving means or in the last row, the worst first.
-func (d *detector) deviating(filter *loss.Live, innovations []float64) []int {
-	sizes, last := make([]float64, len(d.bias)), make([]float64, len(d.bias))
-	for c, v := range innovations {
-		if !math.IsNaN(v) {
-			last[c] = num.Clamp(v-d.bias[c], -tuning.OutlierScore, tuning.OutlierScore)
-		}
+// leftOf returns what a readout leaves of each sensor in a turn's row, in deviations.
+func (mo *Monitor) leftOf(t *turn) []float64 {
+	sc := mo.builder.Scaling
+	if sc.Readout == nil {
+		return nil
 	}
-	for c := range sizes {
-		size := func(white []float64, variance float64) float64 {
+	p, left := mo.builder.Projector(), mo.memory.Take(sc.Channels)
+	p.Read(sc, t.recent.States[len(t.recent.States)-sc.Channels:])
+	for c := range left {
+		left[c] = p.Score(c)
+	}
+	return left
+}
+
+// surprises turns errors that are whitened as a filter's innovations are into deviations of the channels.
+func (mo *Monitor) surprises(filter *loss.Live, white []float64) []float64 {
+	r, out := mo.m.Scaling.Readout, make([]float64, mo.m.Scaling.Channels)
+	if r == nil {
+		for c := range out {
 			pull, precision := filter.Surprise(white, c)
-			return pull * pull / (precision*variance + 1e-300)
+			out[c] = pull / math.Sqrt(precision+1e-300)
 		}
-		sizes[c] = size(last, 1)
-		for i, rate := range tuning.Smoothings {
-			sizes[c] = max(sizes[c], size(d.means[i], rate/(2-rate)))
+		return out
+	}
+	variances := make([]float64, len(out))
+	for j, own := range r.Loadings {
+		pull, precision := filter.Surprise(white, j)
+		for c, loading := range own {
+			out[c], variances[c] = out[c]+loading*pull/(precision+1e-300), variances[c]+loading*loading/(precision+1e-300)
 		}
 	}
-	order, least := num.UpTo(len(sizes)), max(min(tuning.DeviatingSquare, slices.Max(sizes)), tuning.DeviatingShare*slices.Max(sizes))
-	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(sizes[b], sizes[a]) })
-	return slices.DeleteFunc(order, func(c int) bool { return sizes[c] < least })
+	for c := range out {
+		out[c] /= math.Sqrt(variances[c] + 1e-300)
+	}
+	return out
 }
 
 // CalibrateAlarm monitors trajectories that keep to the given environments, which may be the bands of a
 // continuum. It returns nil if they have too few rows.
 func CalibrateAlarm(m *Model, all []*series.Trajectory, envs []int, continuum bool) *Alarm {
-	sc, units, total := m.Scaling, make([][]reading, len(all)), 0
+	sc, units, sensors, total := m.Scaling, make([][]reading, len(all)), make([][]reading, len(all)), 0
 	var centre []float64
 	if continuum && m.Code > 0 && !m.Arch.Offsets {
 		centre = make([]float64, m.Code)
@@ -325,13 +358,19 @@ func CalibrateAlarm(m *Model, all []*series.Trajectory, envs []int, continuum bo
 		alone := m.Keep([]int{env})
 		alone.Calibration.Alarm = &Alarm{Centre: centre, Steadiness: 1, Scores: []float64{0}}
 		mo := NewMonitor(alone, 1)
-		mo.record = func(row int, r reading) { units[owners[row]], total = append(units[owners[row]], r), total+1 }
+		mo.record = func(row int, r, left reading) {
+			i := owners[row]
+			units[i], sensors[i], total = append(units[i], r), append(sensors[i], left), total+1
+		}
 		mo.Observe(rows, make([]Status, len(rows)))
 	}
 	if total < tuning.TailRows {
 		return nil
 	}
-	a := newAlarm(slices.DeleteFunc(units, func(own []reading) bool { return own == nil }))
-	a.Centre = centre
+	empty := func(own []reading) bool { return own == nil }
+	a := newAlarm(slices.DeleteFunc(units, empty))
+	if a.Centre = centre; sc.Readout != nil {
+		a.Sensors = newAlarm(slices.DeleteFunc(sensors, empty))
+	}
 	return a
 }

@@ -14,7 +14,7 @@ import (
 // ByClock returns a model whose environments are groups of like curves, with no law behind them.
 func ByClock(c *clock.Model, sc *series.Scaling, prefix int) *Model {
 	return &Model{
-		Dynamics: model.Lawless(sc.Channels, sc.NetworkInputs(), c.Envs()), Scaling: sc, Loss: loss.Form{}.New(), Clock: c, Steady: true,
+		Dynamics: model.Lawless(sc.Channels, sc.NetworkInputs(), c.Envs()), Scaling: sc.Direct(), Loss: loss.Form{}.New(), Clock: c, Steady: true,
 		Calibration: Calibration{Variance: 1, Discount: 1, Reach: 1, Prefix: prefix},
 	}
 }

@@ -254,7 +254,7 @@ func (q *Query) settleSegments(verdicts []*verdict) {
 	parts, table := q.scoreSegments(verdicts)
 	for _, v := range verdicts {
 		covered, total := make([]float64, m.Envs), 0.0
-		v.Switches, v.Unexplained = true, false
+		v.Switches, v.Unexplained = true, v.track.Stray
 		for i := range v.segments {
 			s, misfits := &v.segments[i], table[:m.Envs]
 			v.odds, total = num.Map(misfits, c.cost), total+misfits[s.Env].Squares

@@ -15,6 +15,7 @@ type Builder struct {
 	num.Arena[float32]
 	// Neighbours usually have the same times, and then share their knots.
 	thinned, full knots
+	projector     *Projector
 }
 
 // knots is where a series with the given times keeps its states.
@@ -28,7 +29,11 @@ type knots struct {
 func (b *Builder) Series(tr *Trajectory, samples int) Series {
 	b.thinned.place(b.Scaling, tr, tr.Times[:samples], b.Scaling.MinStep, tuning.LongestBridge)
 	s := b.begin(tr, &b.thinned)
-	b.scaleStates(&s, tr)
+	if b.Scaling.Readout != nil {
+		b.project(&s, tr)
+	} else {
+		b.scaleStates(&s, tr)
+	}
 	b.Scaling.unwrap(&s)
 	s.Z, s.Restart = s.X, s.X
 	if !s.Complete() {
@@ -53,7 +58,7 @@ func (b *Builder) Timeline(tr *Trajectory, times []float64) Series {
 
 // censor makes the cells at a sensor's limit missing. The limit stays as their first guess.
 func (b *Builder) censor(s *Series, tr *Trajectory) {
-	for c := range b.Scaling.Sensors {
+	for c := 0; c < len(b.Scaling.Sensors) && b.Scaling.Readout == nil; c++ {
 		sensor := &b.Scaling.Sensors[c]
 		for knot := 0; (sensor.Ceiling != nil || sensor.Floor != nil && sensor.Floor.Censored) && knot < len(s.Sample); knot++ {
 			if sample := int(s.Sample[knot]); sample != num.Absent && sensor.Censors(tr.States[sample*b.Scaling.Channels+c]) {
@@ -68,7 +73,7 @@ func (b *Builder) censor(s *Series, tr *Trajectory) {
 }
 
 func (b *Builder) begin(tr *Trajectory, k *knots) Series {
-	size := b.Scaling.Channels*b.Scaling.Points + b.Hidden
+	size := b.Scaling.States()*b.Scaling.Points + b.Hidden
 	s := Series{Size: size, Sample: k.sample, DT: k.dt, X: b.Take(len(k.sample) * size), U: b.scaleInputs(tr, k), Timings: b.Scaling.Timings}
 	if o := b.Scaling.Opening; o != nil {
 		s.Opened = o.States
@@ -106,8 +111,10 @@ func (k *knots) place(sc *Scaling, tr *Trajectory, given []float64, shortest, mo
 	}
 }
 
+// largest bounds a scaled value, so that float32 still holds its square.
+const largest = 1e18
+
 func (b *Builder) scaleStates(s *Series, tr *Trajectory) {
-	const largest = 1e18 // whose square float32 still holds
 	sc := b.Scaling
 	measured := sc.Channels * sc.Points
 	for knot, sample := range s.Sample {

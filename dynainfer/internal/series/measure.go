@@ -92,6 +92,12 @@ func (sc *Scaling) RangeWith(more *Data) (lows, highs []float64) {
 		}
 		lows, highs = append(lows, low), append(highs, high)
 	}
+	if sc.Readout != nil {
+		least, most, _ := sc.measureStates(more)
+		for j := range least {
+			lows, highs = append(lows, min(least[j], sc.Low[sc.Channels+j])), append(highs, max(most[j], sc.High[sc.Channels+j]))
+		}
+	}
 	return lows, highs
 }
 

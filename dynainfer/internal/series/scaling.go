@@ -18,7 +18,7 @@ type Scaling struct {
 	// Mean and Scale cover the channels, the inputs, and time if it is an input.
 	Mean  []float64 `json:"mean"`
 	Scale []float64 `json:"scale"`
-	Low   []float64 `json:"low"` // range of each channel, scaled
+	Low   []float64 `json:"low"` // range of each channel, scaled; see Ranges
 	High  []float64 `json:"high"`
 
 	// Sensors holds what each channel can show, or is nil if none has a limit.
@@ -28,6 +28,8 @@ type Scaling struct {
 	Timings []Timing `json:"timings,omitempty"`
 	// Decades, if set, takes the place of MaxStep.
 	Decades *Decades `json:"decades,omitempty"`
+	// Readout, if set, stands between the channels and the states.
+	Readout *Readout `json:"readout,omitempty"`
 	// Opening, if set, begins every series.
 	Opening *Opening `json:"opening,omitempty"`
 

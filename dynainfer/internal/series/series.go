@@ -22,6 +22,7 @@ type Series struct {
 	Restart  []float32
 	Observed int      // values in X
 	Timings  []Timing // of the inputs; see Ends
+	Stray    bool     // its sensors do not follow the readout
 	Opened   int      // states that an Opening sets
 }
 

@@ -143,10 +143,13 @@ func (b *Builder) guessJumps(s *Series, tr *Trajectory) {
 				return v
 			}
 		}
+		if b.Scaling.Readout != nil {
+			return 0
+		}
 		return float32(b.Scaling.Low[c])
 	}
 	for knot := range s.Intervals() {
-		for c := 0; c < b.Scaling.Channels && b.Scaling.dosesAt(tr, int(s.Sample[knot])); c++ {
+		for c := 0; c < b.Scaling.States() && b.Scaling.dosesAt(tr, int(s.Sample[knot])); c++ {
 			s.Z[knot*s.Size+c], s.Z[(knot+1)*s.Size+c] = nearest(knot, c, -1), nearest(knot+1, c, 1)
 		}
 	}

@@ -1,4 +1,4 @@
-// Package smooth is the Gaussian filter and smoother for small states, with one
+// Package smooth is the Gaussian filter and smoother, with one
 // series in each lane. Linearised at an estimate z, the true states z+δ satisfy
 //
 //	δₖ ~ N(mₖ, Vₖ)                      mₖ = xₖ − zₖ, the measurement
@@ -10,8 +10,6 @@
 package smooth
 
 import (
-	"math"
-
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/num"
 	"github.com/dynainfer-go/dynainfer/internal/lanes"
 )
@@ -19,18 +17,13 @@ import (
 // MaxStates is the largest state that a Smoother takes.
 const MaxStates = 16
 
-// Smoother serves one goroutine. Its methods are called in the order given here.
+// Smoother serves one goroutine. Reset, Filter and Solve come in that order.
 // Blocks are d×d and row-major.
 type Smoother struct {
-	states, intervals int
-	knots             num.Lanes[float64] // m, V
-	steps             num.Lanes[float64] // zₖ − zₖ₊₁, Q
-	transition        *num.Lanes[float32]
+	Problem
+	transition *num.Lanes[float32]
 
 	factor             num.Lanes[float64] // the inverse of L's diagonal block, L⁻¹e, the block to its left
-	totals             [2 * lanes.Width]float64
-	byStep             num.Lanes[float64] // S⁻¹e, the diagonal of S⁻¹
-	byKnot             num.Lanes[float64] // see Cell
 	forward, logarithm *lanes.Machine[float64]
 	solve              [2]*lanes.Machine[float64] // without the information, and with it
 }
@@ -40,31 +33,7 @@ func (s *Smoother) Reset(states, intervals, count int) {
 	if states != s.states {
 		s.forward, s.solve = nil, [2]*lanes.Machine[float64]{}
 	}
-	s.states, s.intervals = states, intervals
-	s.knots.Resize(intervals+1, 2*states, count)
-	s.steps.Resize(intervals, 2*states, count)
-}
-
-// Measure sets m and V for channel c at knot k.
-func (s *Smoother) Measure(lane, k, c int, m, variance float64) {
-	s.knots.Set(2*k*s.states+c, lane, m)
-	s.knots.Set((2*k+1)*s.states+c, lane, variance)
-}
-
-// Step sets zₖ − zₖ₊₁ and Q for channel c in interval k.
-func (s *Smoother) Step(lane, k, c int, fall, variance float64) {
-	s.steps.Set(2*k*s.states+c, lane, fall)
-	s.steps.Set((2*k+1)*s.states+c, lane, variance)
-}
-
-// End makes a lane stop after so many intervals. Its later transitions must be zero.
-func (s *Smoother) End(lane, intervals int) {
-	for k := intervals; k < s.intervals; k++ {
-		for c := range s.states {
-			s.Measure(lane, k+1, c, 0, 0)
-			s.Step(lane, k, c, 0, 1)
-		}
-	}
+	s.resize(states, intervals, count)
 }
 
 // Filter factors S. Each step of transition holds Φ(zₖ) − zₖ and then Aₖ, and must
@@ -107,8 +76,8 @@ func (s *Smoother) Continue(transition *num.Lanes[float32], keep bool, carried *
 		s.logarithm.Run()
 		copy(logDet, s.logarithm.Out(0))
 	}
-	copy(s.totals[:lanes.Width], totals)
-	copy(s.totals[lanes.Width:], logDet)
+	copy(s.sums[:], totals)
+	copy(s.logDets[:], logDet)
 }
 
 // Carry writes what the filter remembers after its last interval: the inverse of L's last
@@ -117,15 +86,6 @@ func (s *Smoother) Carry(dst []float64, lane int) {
 	for i, at := 0, (s.intervals-1)*s.factor.Entries; i < len(dst); i++ {
 		dst[i] = s.factor.At(at+i, lane)
 	}
-}
-
-// Cost returns eᵀS⁻¹e and the logarithm of S's determinant, or +Inf and 0 if the
-// model overflowed.
-func (s *Smoother) Cost(lane int) (squares, logDet float64) {
-	if squares, logDet = s.totals[lane], s.totals[lanes.Width+lane]; !num.Finite(squares + logDet) {
-		return math.Inf(1), 0
-	}
-	return squares, logDet
 }
 
 // Solve runs the backward pass, for Shift. With information set it also inverts the
@@ -160,26 +120,11 @@ func (s *Smoother) Shift(lane, k, c int) float64 {
 	return s.knots.At(at, lane) - s.knots.At(at+s.states, lane)*s.byKnot.At(at, lane)
 }
 
-// Cell returns a measurement's smoothing error u and its information D. The other
-// cells predict it with an error of u/D and a variance of 1/D.
-func (s *Smoother) Cell(lane, k, c int) (u, information float64) {
-	at := 2*k*s.states + c
-	return s.byKnot.At(at, lane), s.byKnot.At(at+s.states, lane)
-}
-
 // Variance is the posterior variance of a cell: V − V·D·V.
 func (s *Smoother) Variance(lane, k, c int) float64 {
 	at := (2*k+1)*s.states + c
 	v := s.knots.At(at, lane)
 	return max(v-v*v*s.byKnot.At(at, lane), 0)
-}
-
-// Disturbance returns the square that the smoother gives the model's error in an
-// interval, and the square to be expected, both over Q.
-func (s *Smoother) Disturbance(lane, k, c int) (seen, expected float64) {
-	at := 2*k*s.states + c
-	q := s.steps.At(at+s.states, lane)
-	return q * num.Square(s.byStep.At(at, lane)), q * s.byStep.At(at+s.states, lane)
 }
 
 // Covariance writes the covariance of the state at knot k, given the knots up to

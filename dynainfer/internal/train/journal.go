@@ -48,7 +48,7 @@ type runState struct {
 const (
 	finished = -1
 	// journalVersion changes whenever a recipe's sequence of runs does.
-	journalVersion = 6
+	journalVersion = 7
 
 	saveInterval = 5 * time.Second
 	// timeForEachKept holds marking and saving each under 2% of the time.

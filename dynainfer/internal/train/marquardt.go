@@ -15,39 +15,50 @@ import (
 // levels, and one of Levenberg-Marquardt on the whitened errors and the prior.
 type marquardt struct {
 	*normalEquations
-	effort  tuning.Effort
+	settler
 	pairs   []loss.Pair
 	factors []smooth.Whitening
+}
+
+// settler takes the step on the estimates and noise levels that comes before one on the parameters.
+type settler struct {
+	effort tuning.Effort
 	// learning says that the last step gained much. Until it does not, a cell that the
 	// model misses says little about the cell.
 	learning bool
 }
 
-func (m *marquardt) state() []float32 {
+func (m *settler) state() []float32 {
 	if m.learning {
 		return []float32{1}
 	}
 	return nil
 }
 
-func (m *marquardt) restore(state []float32) error {
+func (m *settler) restore(state []float32) error { //nolint:unparam // an updater may fail
 	m.learning = len(state) > 0
 	return nil
 }
 
+// settle returns how far the levels moved.
+func (m *settler) settle(s *Session, t *Trial, r *round) float64 {
+	// A step on the estimates is the only part that can raise the objective.
+	if r.retreats > 0 {
+		return 0
+	}
+	how := m.effort.Settling
+	how.Outliers, how.Patience = how.Outliers && !m.learning, how.Patience-r.step
+	return loss.Settle(t.Loss, s.Engine, t.Dynamics, t.Pairs(), how)
+}
+
 func newMarquardt(s *Session, t *Trial, e tuning.Effort) updater {
-	m := &marquardt{effort: e, factors: make([]smooth.Whitening, len(t.Tracks))}
+	m := &marquardt{settler: settler{effort: e}, factors: make([]smooth.Whitening, len(t.Tracks))}
 	m.normalEquations = newNormalEquations(s, t, m)
 	return m
 }
 
 func (m *marquardt) update(r *round) outcome {
-	t, how, noiseChange := m.t, m.effort.Settling, 0.0
-	how.Outliers = how.Outliers && !m.learning
-	// A step on the estimates is the only part that can raise the objective.
-	if how.Patience -= r.step; r.retreats == 0 {
-		noiseChange = loss.Settle(t.Loss, m.s.Engine, t.Dynamics, t.Pairs(), how)
-	}
+	t, noiseChange := m.t, m.settle(m.s, m.t, r)
 	m.pairs = t.Pairs()
 	loss.Whiten(t.Loss, m.s.Engine, t.Dynamics, m.pairs, m.factors)
 	total, count := Total(m.pairs), t.Values()

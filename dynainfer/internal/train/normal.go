@@ -46,10 +46,14 @@ func newNormalEquations(s *Session, t *Trial, source errorSource) *normalEquatio
 	return &normalEquations{s: s, t: t, source: source, layout: newLayout(t)}
 }
 
-// setPrior adds the user's penalty, which is on a mean squared error, to the default.
 func (n *normalEquations) setPrior(deviancePerError float64) {
-	prior := n.t.defaultPrior().Plus(deviancePerError, n.s.Penalty.Prior)
-	n.precision = prior.Precision(n.t.Dynamics)
+	n.precision = n.t.precision(n.s, deviancePerError)
+}
+
+// precision adds the user's penalty, which is on a mean squared error, to the default prior.
+func (t *Trial) precision(s *Session, deviancePerError float64) []float64 {
+	prior := t.defaultPrior().Plus(deviancePerError, s.Penalty.Prior)
+	return prior.Precision(t.Dynamics)
 }
 
 // charge is the prior's share of the objective.

@@ -46,7 +46,9 @@ func (t *Trial) Residuals(e *loss.Engine, codes bool) Residuals {
 		kernels.Axpy64(total, 1, moments.Row(i))
 	}
 	out, level := t.discount(total[0], total[1:]), 1.0
-	if t.Loss.Noise() == nil {
+	if t.Loss.Noise().IsDiagonal() {
+		out.Discount = min(out.Discount, 1/t.dispersion(e))
+	} else if t.Loss.Noise() == nil {
 		level = max(total[0]/float64(t.Values()), tuning.LeastVariance)
 	}
 	for i := 0; codes && i < len(curvatures); i++ {
@@ -96,7 +98,7 @@ func (t *Trial) DevianceAbove(e *loss.Engine, resolution float64) float64 {
 func (t *Trial) deviances(e *loss.Engine, resolution float64) []float64 {
 	floor, blurred := num.Square(resolution*t.Scaling.Change)+tuning.LeastVariance, *t
 	blurred.Loss = t.Loss.Form().New()
-	if n, measured := blurred.Loss.Noise(), t.Scaling.Channels; n != nil {
+	if n, measured := blurred.Loss.Noise(), t.Scaling.States(); n != nil {
 		whitened := 0.0
 		for c := range measured {
 			n.Model[c] += floor

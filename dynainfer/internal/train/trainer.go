@@ -30,6 +30,8 @@ func chooseTrainer(t *Trial) Trainer {
 	switch {
 	case len(t.Arch.Grid) > 0 && t.Weights <= tuning.MostDifferenced:
 		return secondOrder{newFieldMarquardt}
+	case t.Loss.Noise().IsDiagonal():
+		return secondOrder{newQuasiNewton}
 	case t.Loss.Noise() != nil && t.marquardtWork() < tuning.AffordableStep:
 		return secondOrder{newMarquardt}
 	}

@@ -43,6 +43,9 @@ func (t *Trial) Clone() *Trial {
 // Use gives the trial other dynamics, and the trainer that suits them.
 func (t *Trial) Use(d *model.Dynamics) {
 	t.Dynamics, t.Damping = d, 0
+	if n := t.Loss.Noise(); n != nil && !loss.CanEstimate(d.Base, n.Diagonal) { // it has outgrown the lanes
+		t.TakeAsMeasured(loss.Form{Horizon: 1})
+	}
 	t.Trainer = chooseTrainer(t)
 }
 

@@ -97,6 +97,14 @@ def diffusion(w: Weights, name: str, x: Array) -> Array:
     return y[(slice(None),) + (slice(1, -1),) * axes] if f"{name}.walls" in w else y
 
 
+def stencils(w: Weights, names: list[str], x: Array) -> Array:
+    """The sum of those that the file has, each of one more Laplacian of x than the last."""
+    y = diffusion(w, names[0], x)
+    if names[1:] and f"{names[1]}.rate" in w:
+        y = y + stencils(w, names[1:], np.sum([second(x, axis) for axis in range(1, x.ndim)], 0))
+    return y
+
+
 def spectral(w: Weights, name: str, x: Array) -> Array:
     axes = tuple(range(1, x.ndim))
     spectrum = np.fft.rfftn(x, axes=axes)
@@ -198,9 +206,12 @@ def network(arch: dict, w: Weights, x: Array) -> Array:
         angles = w["frequency"] * x
         y += dense(w, "waves", np.stack([np.sin(angles), np.cos(angles)], 1).ravel())
     if net == "reaction":
-        y += diffusion(w, "diffusion", x)
+        y += stencils(w, ["diffusion", "fourth", "sixth"], x)
     if arch["flux"]:
-        y += diffusion(w, "transport", dense(w, "flux", monomials(x, 2)))
+        y += stencils(w, ["transport", "transport4"], dense(w, "flux", monomials(x, 2)))
+    if net == "reaction" and (hidden := arch["hidden"]):
+        velocities = x[len(y) :][:hidden]
+        return np.concatenate([velocities, y[hidden:], y[:hidden] + diffusion(w, "damping", velocities)])
     return y
 
 
@@ -360,11 +371,55 @@ def estimate(x: Array, dt: Array, arch: dict, noise: dict, advance: Callable[[Ar
     return z
 
 
+def grain(x: Array) -> float:
+    """The variance of the noise in one channel's frames, or 0 if they are too small to tell."""
+    found = []
+    for frames in (x, np.diff(x, axis=0) / np.sqrt(2))[: len(x)]:
+        lines = frames.reshape(-1, x.shape[-1])
+        lines = lines[:: int(np.ceil(len(lines) / np.ceil(2048 / x.shape[-1]))), :2048]
+        sizes = np.sort(np.abs(np.diff(lines, 4)).ravel()) / np.sqrt(70)
+        found += [(sizes[len(sizes) // 2] / 0.6745) ** 2 + 1e-10] if len(sizes) >= 16 else []
+    return min(found, default=0)
+
+
+def whittaker(v: Array, penalty: float) -> Array:
+    for axis, n in enumerate(v.shape):
+        bends = np.diff(np.eye(n), 2, axis=0)
+        v = np.moveaxis(np.tensordot(np.linalg.inv(np.eye(n) + penalty * bends.T @ bends), v, (1, axis)), 0, axis)
+    return v
+
+
+def filtered(x: Array, dt: Array, hidden: int, by: dict, advance: Callable[[Array, int], Array]) -> Array:
+    """The states [sample, state, grid...] of a field, each from the complete frames x up to its own."""
+    n = x.shape[1]
+    noise = np.array([grain(x[:, c]) or by["noise"][c] for c in range(n)]) / np.mean(by["noise"])
+
+    def smooth(frame: Array) -> Array:
+        return np.stack([whittaker(v, by["smoothing"] * own) for v, own in zip(frame, noise, strict=True)])
+
+    z = np.concatenate([smooth(x[0]), 0 * x[0, :hidden]])
+    for _ in range(3 if hidden and len(dt) else 0):
+        z[n:] += smooth(x[1] - advance(z, 0)[:n])[:hidden] / dt[0]
+    path, variances = [z], by["memory"] * noise
+    doubts = [np.diag([r, 1e4 * (1 + r)][: 1 + (c < hidden)]) for c, r in enumerate(variances)]
+    for k, steps in enumerate(dt / by["step"]):
+        z = advance(z, k).copy()
+        for c, surprise in enumerate(smooth(x[k + 1] - z[:n])):
+            size = len(doubts[c])
+            carry = np.array([[1, steps], [0, 1]])[:size, :size]
+            doubt = carry @ (doubts[c] + np.diag([0, steps][-size:])) @ carry.T
+            gain = doubt[0] / (doubt[0, 0] + variances[c])
+            doubts[c] = doubt - np.outer(gain, doubt[0])
+            z[c::n] += np.multiply.outer(gain / [1, by["step"]][:size], surprise)
+        path.append(z)
+    return np.stack(path)
+
+
 def forecast(path: Path, env: int, start: Array, times: Array, inputs: Array) -> Array:
     """Rolls start [channel, grid...] out, under inputs [time, input, grid...].
 
     start may also be a prefix [sample, channel, grid...], which hidden states and noise need.
-    Unlike `predict`, this neither sets spikes aside nor thins a dense prefix.
+    Unlike `predict`, this neither sets spikes aside nor thins a dense prefix, and a field's may have no gaps.
     """
     file = dict(np.load(path))
     meta = json.loads(file["meta"].tobytes())
@@ -414,11 +469,13 @@ def forecast(path: Path, env: int, start: Array, times: Array, inputs: Array) ->
         known = project(known, readout)
     if noise := meta["loss"]["noise"]:
         known = estimate(known, gaps[: len(known) - 1] / scaling["time_unit"], arch, noise, advance)
+    elif by := meta["loss"].get("filter"):
+        known = filtered(known, gaps[: len(known) - 1] / scaling["time_unit"], arch["hidden"], by, advance)
     elif arch["hidden"]:
         known = np.pad(known, [(0, 0), (0, arch["hidden"])])
     noisy = noise and max(noise["measurement"]) > 0.005**2
     follows = meta["settings"]["loss"] == "likelihood" and (noisy or arch["hidden"] or added or len(known) > 3)
-    path_of_z = list(known if follows else known[:1])
+    path_of_z = list(known if follows or "filter" in meta["loss"] else known[:1])
     for k in range(len(path_of_z) - 1, len(gaps)):
         path_of_z.append(advance(path_of_z[-1], k))
     states = np.stack(path_of_z)[added:]

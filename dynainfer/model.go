@@ -89,6 +89,9 @@ func (m *Model) Info() Info {
 	for c, noise := 0, core.Loss.Noise(); noise.Noisy() && c < len(m.channels); c++ {
 		info.Noise = append(info.Noise, noise.Sigma(c)*core.Scaling.Scale[c])
 	}
+	for c, filter := 0, core.Loss.Form().Filter; filter.Noisy() && c < len(m.channels); c++ {
+		info.Noise = append(info.Noise, math.Sqrt(filter.Noise[c])*core.Scaling.Scale[c])
+	}
 	return info
 }
 

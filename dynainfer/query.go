@@ -111,6 +111,9 @@ func (m *Model) open(ctx context.Context, data *Dataset, q Query, forecasting bo
 	case !(q.Band >= 0 && q.Band < 1):
 		return nil, nil, fault.Setting("band", "%v is not a share between 0 and 1", q.Band)
 	}
+	if m, err = m.onGridOf(ctx, data, q); err != nil {
+		return nil, nil, err
+	}
 	view, order, err := m.accept(data)
 	if err != nil {
 		return nil, nil, err

@@ -162,7 +162,10 @@ type Query struct {
 	Env string
 	// Band is the share of samples, such as 0.9, that forecast bands should
 	// cover. With 0 no bands are made.
-	Band    float64
+	Band float64
+	// Cell is the width of a field's cells, where the model's have 1. By default data on another
+	// grid has cells of that size or covers the model's domain, as its first samples show.
+	Cell    float64
 	Threads int
 }
 

@@ -120,7 +120,8 @@ func (meta *modelMeta) check() error {
 		"angle": !slices.ContainsFunc(sc.Angles, func(a series.Angle) bool {
 			return a.Channel < 0 || a.Channel >= sc.Channels || !(a.Period > 0) || sc.Points > 1
 		}),
-		"alarm": c.Alarm == nil || c.Alarm.Sound(a.Code, sc.Readout != nil),
+		"step error": c.StepErrors == nil || len(c.StepErrors) == sc.Channels && len(a.Grid) > 0 && !slices.ContainsFunc(c.StepErrors, func(v float64) bool { return !(v > 0) }),
+		"alarm":      c.Alarm == nil || c.Alarm.Sound(a.Code, sc.Readout != nil),
 		"later noise": !slices.ContainsFunc(c.Sensings, func(s predict.Sensing) bool {
 			return !(s.Discount > 0) || meta.Loss.Noise == nil || s.Loss.Noise == nil || s.Loss.Noise.Check(a.States) != nil || s.Loss.Derivative || s.Loss.Horizon < 0
 		}),
@@ -130,7 +131,7 @@ func (meta *modelMeta) check() error {
 		"opening":    (sc.Opening != nil) == a.Equation.Sets() && (sc.Opening == nil || sc.Opening.States > 0 && sc.Opening.States <= a.States),
 		"time scale": sc.TimeUnit > 0 && sc.Step > 0 && sc.MaxStep >= sc.Step && sc.Stride > 0 && (sc.Decades == nil || sc.Decades.First > 0 && sc.Decades.Growth > 0),
 		"loss":       meta.Loss.Horizon >= 0 && (meta.Loss.Noise == nil || !meta.Loss.Derivative),
-		"own loss": c.Own == nil || c.Own.Variance > 0 && c.Own.Discount > 0 && c.Own.Loss.Horizon >= 0 && c.Own.Loss.Noise.Check(a.States) == nil &&
+		"own loss": c.Own == nil || c.Own.Variance > 0 && c.Own.Discount > 0 && c.Own.Loss.Horizon >= 0 && c.Own.Loss.Noise.Check(a.States) == nil && c.Own.Loss.Filter.Check(a) == nil &&
 			(c.Own.Loss.Noise == nil) == (meta.Loss.Noise == nil) && c.Own.Loss.Derivative == meta.Loss.Derivative,
 		"calibration": c.Variance > 0 && c.Discount > 0 && c.Prefix > 0 && c.Reach > 0 && c.Widen >= 0 &&
 			(c.Scatter == nil && c.Own == nil || a.Model != LEADS && len(c.Scatter) == a.Code*a.Code),
@@ -142,5 +143,5 @@ func (meta *modelMeta) check() error {
 	if meta.Clock != nil {
 		return meta.Clock.Check(sc.Channels, sc.Inputs)
 	}
-	return errors.Join(a.Check(), meta.Loss.Noise.Check(a.States))
+	return errors.Join(a.Check(), meta.Loss.Filter.Check(a), meta.Loss.Noise.Check(a.States))
 }

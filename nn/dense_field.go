@@ -26,7 +26,7 @@ func (p *perceptronOp) forwardField(t *Tape, x Tensor) Tensor {
 		p.stages[i].tileY = t.Alloc(p.stages[i].out * tile)
 	}
 	for r := range x.Rows {
-		from, to := x.planes(r), y.planes(r)
+		from, to := matrix(x.sample(r), x.Channels, points), matrix(y.sample(r), y.Channels, points)
 		for at := 0; at < points; at += tile {
 			n := min(tile, points-at)
 			h := from.Slice(0, at, from.Rows, n)

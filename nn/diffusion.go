@@ -91,11 +91,10 @@ func (d *diffusionOp) Forward(t *Tape, x Tensor) Tensor {
 	if t.record {
 		t.Push(x)
 	}
-	y := t.like(x, d.out)
+	y := d.tensor(t, x.Rows, d.out)
 	for r := range x.Rows {
-		from, to := x.planes(r), y.planes(r)
 		for c := range d.taps {
-			kernels.Stencil(to.Row(c), from.Row(c), d.width, &d.taps[c])
+			kernels.Stencil(d.of(y, r, c), d.of(x, r, c), d.width, &d.taps[c])
 		}
 	}
 	return y
@@ -122,4 +121,38 @@ func (d *diffusionOp) Backward(t *Tape, dy Tensor, g Grad) Tensor {
 		}
 	}
 	return dx
+}
+
+// Laplacian gives δxx + δyy of the first out of its in channels, on a periodic grid of unit
+// spacing. It has no parameters.
+func Laplacian(in, out int, grid []int) Layer {
+	return &laplacian{plane: newPlane(grid), in: in, out: out}
+}
+
+type laplacian struct {
+	fixed
+	plane
+	in, out int
+}
+
+func (l *laplacian) New() Op { return l }
+
+func (l *laplacian) Forward(t *Tape, x Tensor) Tensor {
+	l.check(x, l.in)
+	return l.apply(l.tensor(t, x.Rows, l.out), x)
+}
+
+func (l *laplacian) Backward(t *Tape, dy Tensor, _ Grad) Tensor {
+	dx := t.like(dy, l.in)
+	clear(dx.Data)
+	return l.apply(dx, dy)
+}
+
+func (l *laplacian) apply(dst, x Tensor) Tensor {
+	for r := range x.Rows {
+		for c := range l.out {
+			kernels.Stencil(l.of(dst, r, c), l.of(x, r, c), l.width, &differences[0].taps)
+		}
+	}
+	return dst
 }

@@ -19,6 +19,16 @@ func (p plane) points() int { return p.height * p.width }
 
 func (p plane) axes() int { return min(p.height, 2) }
 
+// tensor returns an unset one on this grid.
+func (p plane) tensor(t *Tape, rows, channels int) Tensor {
+	return Tensor{t.Alloc(rows * channels * p.points()), rows, channels}
+}
+
+// of returns one channel of one row of x.
+func (p plane) of(x Tensor, row, channel int) []float32 {
+	return x.Data[(row*x.Channels+channel)*p.points():][:p.points()]
+}
+
 // check panics unless x has the given channels on this grid.
 func (p plane) check(x Tensor, channels int) {
 	if x.Channels != channels || len(x.Data) != x.Rows*channels*p.points() {

@@ -19,6 +19,9 @@ func newMatrix(rows, cols int) kernels.Matrix { return matrix(aligned(rows*cols)
 
 // sample returns the values of one row of x.
 func (x Tensor) sample(r int) []float32 {
+	if x.Rows == 1 { // spares a small field a division
+		return x.Data
+	}
 	n := len(x.Data) / x.Rows
 	return x.Data[r*n:][:n]
 }

@@ -53,7 +53,7 @@ func (m *monomials) Forward(t *Tape, x Tensor) Tensor {
 		return y
 	}
 	for r := range x.Rows {
-		out := y.planes(r)
+		out := matrix(y.sample(r), y.Channels, points)
 		copy(out.Data, x.sample(r))
 		for k, f := range m.products {
 			kernels.Multiply(out.Row(m.in+k), out.Row(f[0]), out.Row(f[1]))

@@ -104,7 +104,7 @@ func covered(name string, s source) testCase {
 		test := s.split(systems.Test, r.seed)
 		var inside, all float64
 		for i, f := range must(r.Model.Forecast(context.Background(), test, dynainfer.Query{Band: 0.9, Threads: *threads})) {
-			for j := r.Model.Info().Prefix * len(test.Channels); j < len(f.States); j++ {
+			for j := r.Model.Info().Prefix * len(test.Channels) * test.Points(); j < len(f.States); j++ {
 				if all++; f.Lower[j] <= test.Trajectories[i].States[j] && test.Trajectories[i].States[j] <= f.Upper[j] {
 					inside++
 				}

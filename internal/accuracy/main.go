@@ -73,7 +73,7 @@ func main() {
 	flag.Parse()
 	chosen, failed := must(regexp.Compile(*only)), false
 	fmt.Println("| Case | Passed | Environments found | Least ARI | Most seconds | Mean figure |\n|---|---|---|---|---|---|")
-	for _, c := range slices.Concat(cases(), measuredCases(), channelCases()) {
+	for _, c := range slices.Concat(cases(), measuredCases(), channelCases(), fieldCases()) {
 		if chosen.MatchString(c.name) && !report(c) {
 			failed = true
 		}

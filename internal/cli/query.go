@@ -38,6 +38,7 @@ func shardFlag(command *cobra.Command, shard *job.Shard, of string) {
 // asking makes command load RUN into q, and then answer.
 func (a *app) asking(command *cobra.Command, q *question, prefixHelp string, answer func(context.Context) error) *cobra.Command {
 	command.Flags().IntVar(&q.Prefix, "prefix", 0, prefixHelp)
+	command.Flags().Float64Var(&q.Cell, "cell", 0, "take a field's cells as `WIDTH` times the model's (default: as the first samples show)")
 	q.columns = a.columnFlags(command)
 	command.Args = arguments("RUN", "DATA...")
 	command.RunE = func(command *cobra.Command, args []string) (err error) {

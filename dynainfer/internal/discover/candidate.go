@@ -55,8 +55,9 @@ func (f *fit) trained(t *train.Trial, e tuning.Effort) *candidate {
 }
 
 func (f *fit) validate(t *train.Trial) *candidate {
-	c := &candidate{Trial: t, unseen: f.unseenErrors(t), deviance: t.Deviance(f.Engine), entry: len(f.Trials)}
-	c.errors, c.distant = f.heldOutErrors(t)
+	filtered := t.Filtered(f.Engine)
+	c := &candidate{Trial: t, unseen: f.unseenErrors(filtered), deviance: t.Deviance(f.Engine), entry: len(f.Trials)}
+	c.errors, c.distant = f.heldOutErrors(filtered)
 	shown, _ := c.paired(c)
 	f.Trials = append(f.Trials, Trial{Network: t.Arch.String(), Error: stat.Mean(shown, nil)})
 	return c
@@ -174,7 +175,7 @@ func (f *fit) beats(c, leader *candidate) bool {
 	if extra >= 0 {
 		extra, leeway = max(extra, tuning.LeastExtra), doubt/2
 	}
-	if mean > leeway || c.Loss.Noise() == nil || c.large() {
+	if mean > leeway || c.Loss.Noise() == nil && !c.Filter().Noisy() || c.large() {
 		return false
 	}
 	return c.Residuals(f.Engine, false).Discount*(leader.deviance-c.deviance) > tuning.ParameterCharge*extra

@@ -49,6 +49,7 @@ func (f *fit) finish(t *train.Trial) {
 	if c.Prefix = f.Prefix; c.Prefix == 0 {
 		c.Prefix = f.choosePrefix(t)
 	}
+	f.calibrateField(forecasting)
 }
 
 // tryOwnCodes lets forecasts infer a code of their own, if that makes them better. It returns
@@ -104,7 +105,7 @@ func (f *fit) choosePrefix(t *train.Trial) int {
 	few, noise, stride := t.Keep(num.Spread(len(t.Tracks), tuning.PrefixTracks)), t.Loss.Noise(), f.scaling.Stride
 	data := f.data.Subset(num.Map(few.Tracks, func(track loss.Track) int { return track.Source }))
 	gappy := noise != nil && slices.ContainsFunc(data.Trajectories, func(tr *series.Trajectory) bool { return slices.ContainsFunc(tr.States, math.IsNaN) })
-	if !noise.Noisy() && !t.Rough() && !gappy && t.Arch.Hidden == 0 {
+	if !noise.Noisy() && t.Filter() == nil && !t.Rough() && !gappy && t.Arch.Hidden == 0 {
 		return 1 + stride
 	}
 	length := int(num.Quantile(num.Map(data.Trajectories, func(tr *series.Trajectory) float64 { return float64(len(tr.Times)) }), 0.5))

@@ -5,9 +5,13 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/stat"
+
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/loss"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/model"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/num"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/predict"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/series"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/terms"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/train"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/tuning"
@@ -128,7 +132,7 @@ func (f *fit) leavesNoise(t *train.Trial) bool {
 // stepping returns a view of a trial whose rollouts restart after so many intervals.
 func stepping(t *train.Trial, horizon int) *train.Trial {
 	out := *t
-	out.Loss = loss.Form{Horizon: horizon}.New()
+	out.Loss = loss.Form{Horizon: horizon, Filter: t.Filter()}.New()
 	return &out
 }
 
@@ -153,4 +157,53 @@ func (f *fit) solverFor(a *model.Architecture) (solver string, substeps int) {
 		return a.Solver, a.Substeps
 	}
 	return cmp.Or(f.Network.Solver, "rk4"), cmp.Or(f.Network.Substeps, max(1, a.Substeps/2))
+}
+
+// withVelocities gives each channel of a field a hidden velocity, if no network of the first order
+// comes near and that forecasts far better. A lesser gain may come from a velocity that stands in
+// for an environment's steady source.
+func (s *search) withVelocities(best *candidate) *candidate {
+	if len(best.Arch.Grid) == 0 || best.Arch.Hidden > 0 || best.within(tuning.FirstOrderError) || s.Hurried() ||
+		best.Residuals(s.Engine, false).Whiteness > tuning.WhiteWithoutVelocity {
+		return best
+	}
+	list := slices.DeleteFunc(s.candidates(s.scaling.Channels), func(a model.Architecture) bool {
+		return a.Check() != nil || a.Weights() > tuning.MostDifferenced
+	})
+	if len(list) == 0 {
+		return best
+	}
+	// Its other forms are worth their cost only once it leads.
+	rival := s.resolve(s.trained(s.begin(list[0]), tuning.Exploring))
+	if !rival.forecastsBetter(best, 1) {
+		return best
+	}
+	if rival = s.grow(rival, true); rival.forecastsBetter(best, tuning.VelocityGain) {
+		return s.grow(rival, false)
+	}
+	return best
+}
+
+// leavesOnlyGrain reports whether a field's network leaves another form nothing to gain. Noise in
+// the start stays in a forecast, so where the field moves far more than that, a little is allowed.
+func (c *candidate) leavesOnlyGrain() bool {
+	filter := c.Filter()
+	if !filter.Noisy() || filter.OnlyNoise() {
+		return filter.OnlyNoise()
+	}
+	noise := stat.Mean(filter.Noise, nil)
+	return stat.Mean(c.errors, nil)-noise < min(tuning.CarriedNoise*noise, tuning.SlightShare*(num.Square(c.Scaling.Change)-2*noise))
+}
+
+// calibrateField gives a field's bands an ensemble, and scales them to cover the training data.
+func (f *fit) calibrateField(t *train.Trial) {
+	if len(t.Arch.Grid) == 0 || f.FromStart || f.Hurried() {
+		return
+	}
+	c, q := &f.Model.Calibration, f.fromFirstThird(f.Model)
+	c.StepErrors, c.Widen = predict.StepErrors(f.Engine, t), 0
+	q.Prefix, q.Known = series.FirstValues(c.Prefix), q.Known.Few(max(tuning.FewestFilterTracks, tuning.FilterValues*len(t.Tracks)/t.Values()))
+	widen, err := q.Widening()
+	c.Widen = widen
+	f.Fail(err)
 }

@@ -150,7 +150,7 @@ func (f *fit) newTrial(d *model.Dynamics, from sample, labels []int) *train.Tria
 		form.Noise = loss.GuessNoise(all, f.scaling)
 		form.Noise.Untied, form.Noise.Diagonal = f.Stated != nil || d.Arch.Equation != nil, diagonal
 	}
-	t := &train.Trial{Loss: form.New(), Scaling: f.scaling, Stiffens: f.Network.Substeps == 0, Units: series.Restrict(f.units(), from.members)}
+	t := &train.Trial{Loss: form.New(), Scaling: f.scaling, Stiffens: f.Network.Substeps == 0, Filters: !f.FromStart || d.Arch.Hidden > 0, Units: series.Restrict(f.units(), from.members)}
 	for i, source := range from.members {
 		// A label is out of range only once the fit has failed.
 		t.Tracks, t.Labels = append(t.Tracks, t.Loss.Track(all[i], &d.Arch, &builders[0].Arena)), append(t.Labels, min(labels[source], d.Envs-1))

@@ -59,6 +59,9 @@ func (f *fit) search(from sample) *train.Trial {
 	if open && plain.Rough() {
 		best = s.tryDelay(plain.Trial, best)
 	}
+	if open {
+		best = s.withVelocities(best)
+	}
 	t := f.choose(best)
 	f.Train(t, tuning.Releasing)
 	return t
@@ -138,7 +141,7 @@ func (s *search) compare(list []model.Architecture, ranked ...*candidate) []*can
 			}
 		}
 		// With a code each, a simple network that leaves only noise cannot be beaten.
-		if s.soft && len(ranked) > 0 && a.Degree == 0 && ranked[0].Loss.Noise().OnlyNoise(s.scaling) {
+		if s.soft && len(ranked) > 0 && a.Degree == 0 && (ranked[0].Loss.Noise().OnlyNoise(s.scaling) || ranked[0].leavesOnlyGrain()) {
 			s.skipped = append(s.skipped, a)
 			continue
 		}
@@ -215,6 +218,9 @@ func (s *search) grow(best *candidate, afresh bool) *candidate {
 		enough = s.exact
 	}
 	for _, move := range append([]model.Move{longerCode}, best.Arch.Family().Moves(&s.Network)...) {
+		if afresh && best.leavesOnlyGrain() {
+			break
+		}
 		for a := best.Arch; move.Afresh == afresh && s.only == nil && !best.within(enough) && !s.Hurried() && move.Change(&a); a = best.Arch {
 			rival, effort := s.make(move, best, a)
 			if rival == nil {
@@ -235,6 +241,8 @@ func (s *search) grow(best *candidate, afresh bool) *candidate {
 // make trains the result of a move, or returns nil if it is not worth that.
 func (s *search) make(move model.Move, from *candidate, a model.Architecture) (*candidate, tuning.Effort) {
 	switch {
+	case move.Extends && !from.large():
+		return s.resolve(s.trained(s.recast(from.Trial, a), tuning.Exploring)), tuning.Exploring
 	case move.Afresh:
 		return s.fresh(a), tuning.Exploring
 	case !move.Costly:
@@ -283,7 +291,7 @@ func (f *fit) under(from sample, labels []int, envs int) *search {
 // A code for each trajectory can hide a network's faults.
 func (f *fit) rematch(t *train.Trial, from sample) *train.Trial {
 	rivals := slices.DeleteFunc(slices.Concat(f.runnersUp, f.skipped), func(a model.Architecture) bool { return a.Hidden != t.Arch.Hidden })
-	if len(rivals) == 0 || f.Hurried() {
+	if len(rivals) == 0 || t.Filter().Noisy() || f.Hurried() {
 		return t
 	}
 	f.holdOut(t)

@@ -67,9 +67,10 @@ type Worker struct {
 	rows      intervals
 
 	rolling
-	members []member
-	output  outputScratch
-	_       [64]byte
+	filtering filtering
+	members   []member
+	output    outputScratch
+	_         [64]byte
 }
 
 // NewWorker returns one that belongs to no pool, and never halts.

@@ -95,6 +95,12 @@ func (st *Stretch) compare(state []float32, k int, residual []float32) (squares 
 // roll works under the loaded weights. A row leaves the batch when it ends, diverges
 // or passes its limit.
 func (w *Worker) roll(rows []*Stretch, rules *Rules) {
+	if rules.Filter != nil {
+		for _, st := range rows {
+			w.filter(st, rules.Filter)
+		}
+		return
+	}
 	by := rules.solver(w.base)
 	w.evaluator.reset(false)
 	w.start(rows)

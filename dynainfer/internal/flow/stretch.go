@@ -47,6 +47,8 @@ type Rules struct {
 	Forced []bool
 	// Derivative takes one Euler step an interval, for series.AsDerivatives.
 	Derivative bool
+	// Filter, if set, takes the place of all restarts. Gradients ignore it.
+	Filter *Filter
 }
 
 func (r *Rules) restarts(k int) bool {

@@ -45,6 +45,8 @@ type Form struct {
 	Derivative bool `json:"derivative"`
 	// Noise, if set, makes the loss a likelihood.
 	Noise *Noise `json:"noise"`
+	// Filter, if set, carries a field's rollouts from frame to frame, whatever the horizon.
+	Filter *flow.Filter `json:"filter,omitempty"`
 }
 
 // New returns the loss, with noise levels of its own.
@@ -57,7 +59,7 @@ func (f Form) New() Loss {
 
 // Rules says how the form's rollouts run.
 func (f Form) Rules(forced []bool) flow.Rules {
-	return flow.Rules{Horizon: f.Horizon, Forced: forced, Derivative: f.Derivative}
+	return flow.Rules{Horizon: f.Horizon, Forced: forced, Derivative: f.Derivative, Filter: f.Filter}
 }
 
 // Diagonal reports whether a base has many states, and is one that their filter can follow. That

@@ -13,7 +13,8 @@ import (
 )
 
 // rollout is the squared error of rollouts, which take the data as it is: they
-// restart from the measured cells, and run on through missing ones.
+// restart from the measured cells, and run on through missing ones. A field's may
+// follow a filter instead.
 type rollout struct{ form Form }
 
 func (l rollout) Form() Form                                       { return l.form }
@@ -21,13 +22,25 @@ func (rollout) Noise() *Noise                                      { return nil 
 func (rollout) Smooth(*Engine, *model.Dynamics, []Pair, Smoothing) {}
 func (rollout) Rollouts(t *Track) series.Series                    { return *t.rolled() }
 
-func (l rollout) Track(s series.Series, _ *model.Architecture, _ *num.Arena[float32]) Track {
+func (l rollout) Track(s series.Series, a *model.Architecture, _ *num.Arena[float32]) Track {
 	// Nothing can be rolled out before the first measurement.
 	t := Track{Series: s.WaitFor(s.FirstMeasured())}
+	if len(a.Grid) > 0 {
+		t.Noise = t.Grain(a.States-a.Hidden, a.Grid)
+	}
 	if l.form.Derivative {
 		t.rates = new(t.AsDerivatives())
 	}
 	return t
+}
+
+// Follow makes rollouts start and restart from the states that a filter estimates under an
+// environment. It leaves the track's old memory as it is.
+func (t *Track) Follow(w *flow.Worker, d *model.Dynamics, env int, f *flow.Filter) {
+	st := flow.Whole(&t.Series, env)
+	st.Path = make([]float32, len(t.X))
+	w.RollUnder(d.Base, d.WeightsOf(env), flow.Rules{Filter: f}, &st)
+	t.Z, t.Restart = st.Path, st.Path
 }
 
 func (t *Track) rolled() *series.Series { return cmp.Or(t.rates, &t.Series) }

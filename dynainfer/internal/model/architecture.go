@@ -37,8 +37,9 @@ type Architecture struct {
 	Head     int     `json:"head"`
 	Gain     float64 `json:"gain"`
 	Walls    bool    `json:"walls"`
-	Flux     bool    `json:"flux"`   // a reaction network also carries a quadratic of the state
-	Forced   bool    `json:"forced"` // an FNO's environments differ in a forcing, and not in the operator
+	Flux     bool    `json:"flux"`             // a reaction network also carries a quadratic of the state
+	Fourth   bool    `json:"fourth,omitempty"` // and has differences of higher orders
+	Forced   bool    `json:"forced"`           // an FNO's environments differ in a forcing, and not in the operator
 	Solver   string  `json:"solver"`
 	Substeps int     `json:"substeps"`
 	Model    string  `json:"model"`
@@ -87,8 +88,8 @@ func (a *Architecture) Check() error {
 	switch {
 	case a.Family() == nil || a.Method() == nil:
 		return fault.Setting("net", "there is no network %q with the solver %q", a.Net, a.Solver)
-	case a.Hidden > 0 && len(a.Grid) > 0:
-		return fault.Setting("hidden", "fields cannot have hidden states")
+	case a.Hidden > 0 && len(a.Grid) > 0 && (a.Net != reactionName || 2*a.Hidden > a.States):
+		return fault.Setting("hidden", "a field's hidden states are the velocities of its channels, under the reaction network")
 	case a.Method().Implicit() && (len(a.Grid) > 0 || a.States > tuning.MostImplicitStates):
 		return fault.Setting("solver", "%s takes at most %d states, and no grid", a.Solver, tuning.MostImplicitStates)
 	case a.Equation != nil && a.Net != EquationName:

@@ -130,6 +130,8 @@ func inherit(dst []float32, params []Placed, src []float32, old []Placed) {
 	for _, p := range params {
 		if i := slices.IndexFunc(old, func(q Placed) bool { return q.Name == p.Name }); i >= 0 {
 			copyCorner(p.In(dst), p.Shape, old[i].In(src), old[i].Shape)
+		} else if p.inStencil() {
+			clear(p.In(dst))
 		}
 	}
 }

@@ -57,6 +57,8 @@ type Move struct {
 	// Afresh says that the result is another form, to be trained from the start.
 	// Otherwise it is larger, and begins with what the smaller has learned.
 	Afresh bool
+	// Extends says that such a form has all of the last one's terms, and so begins with them too.
+	Extends bool
 	// Costly moves are made only where the errors are the model's, and not noise.
 	Costly bool
 }

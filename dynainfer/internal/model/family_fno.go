@@ -16,7 +16,7 @@ type fno struct{ fixed }
 func (fno) Name() string { return "fno" }
 
 func (f fno) Candidates(r *Request) []Architecture {
-	if r.Net == "" && (len(r.Grid) == 0 || r.Walls || r.Degree > 0) {
+	if r.Net == "" && (len(r.Grid) == 0 || r.Walls || r.Degree > 0 || r.Hidden > 0) {
 		return nil
 	}
 	a := r.form(f)

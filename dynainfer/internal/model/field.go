@@ -47,6 +47,13 @@ func passesOf(name string, fine bool) (passes [][9]float32) {
 	return passes
 }
 
+// Blur applies the binomial filter of five points along each axis. spare is a plane of scratch.
+func (a *Architecture) Blur(plane, spare []float32) {
+	taps := [9]float32{1. / 16, 1. / 8, 1. / 16, 1. / 8, 1. / 4, 1. / 8, 1. / 16, 1. / 8, 1. / 16}
+	kernels.Stencil(spare, plane, a.Grid[len(a.Grid)-1], &taps)
+	kernels.Stencil(plane, spare, a.Grid[len(a.Grid)-1], &taps)
+}
+
 // fieldLayer evaluates formulas at each point of a periodic grid.
 type fieldLayer struct {
 	params                          []nn.Param

@@ -85,6 +85,9 @@ func (b *bands) around(w *flow.Worker, i int, forecast *flow.Stretch) (lower, up
 		} else {
 			b.single(w, c, forecast)
 		}
+		if b.Model.Calibration.StepErrors != nil {
+			b.scatter(w, c, i, forecast.S)
+		}
 		if widen := b.Model.Calibration.Widen; widen > 0 {
 			kernels.Scale(c.deviation, float32(widen), c.deviation)
 		}

@@ -60,7 +60,7 @@ func (q *Query) Forecast(times func(source int) []float64, share float64, visit 
 // prefix. Otherwise the first sample is as good as any, and the forecast starts there.
 func (m *Model) followsPrefix(v *verdict) bool {
 	n := m.Loss.Noise()
-	return v.Switches || n != nil && m.Arch.Hidden > 0 || !m.FromStart && (n.Noisy() || v.rows > tuning.CleanPrefix || !v.track.Measured(0))
+	return v.Switches || n != nil && m.Arch.Hidden > 0 || m.Loss.Form().Filter != nil || !m.FromStart && (n.Noisy() || v.rows > tuning.CleanPrefix || !v.track.Measured(0))
 }
 
 // project rolls each verdict's environment out, and returns stretches that hold the paths.

@@ -54,6 +54,9 @@ func (q *Query) label(block []verdict, units []series.Unit, misfits []loss.Misfi
 		decide()
 	}
 	q.findSwitches(block, units)
+	if filter := m.Loss.Form().Filter; filter != nil && q.times != nil {
+		q.Engine.Each(len(block), func(w *flow.Worker, i int) { block[i].track.Follow(w, m.Dynamics, block[i].now, filter) })
+	}
 }
 
 // race fills in the misfits. It scores every environment on the head of a track, and on
@@ -165,9 +168,11 @@ func (q *Query) decide(members []verdict, fixed int) {
 	for i := range members {
 		v := &members[i]
 		count, m := v.count(), v.misfits[best]
+		early := *c
+		early.Variance *= q.Model.Loss.Form().Filter.Warming(v.track.Intervals(), q.Model.Arch.Hidden > 0)
 		v.odds, v.now, v.Assignment = odds, best, Assignment{
 			Env: best, Loss: q.Model.Loss.Noise().MeanSquare(v.track.Scale()*m.Squares, count), Margin: margin, Probability: probability,
-			Unexplained: v.track.Stray || c.unexplained(v.misfits, count),
+			Unexplained: v.track.Stray || early.unexplained(v.misfits, count),
 		}
 		v.settled = (margin > tuning.DecisiveMargin || len(odds) == 1) && c.within(tuning.PlainDeviations, m, count)
 	}

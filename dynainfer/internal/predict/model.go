@@ -67,6 +67,8 @@ type Calibration struct {
 	Ranges []Range `json:"ranges"`
 	// Spread is the root mean square error of a forecast in each channel.
 	Spread []float64 `json:"spread"`
+	// StepErrors, if set, gives a field's bands their ensemble; see the function of that name.
+	StepErrors []float64 `json:"step_errors,omitempty"`
 	// Scatter, if set, is the covariance of a trajectory's code about its environment's.
 	Scatter cluster.Square `json:"scatter"`
 	// Widen, if positive, multiplies the deviations that make a band.

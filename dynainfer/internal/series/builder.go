@@ -73,7 +73,7 @@ func (b *Builder) censor(s *Series, tr *Trajectory) {
 }
 
 func (b *Builder) begin(tr *Trajectory, k *knots) Series {
-	size := b.Scaling.States()*b.Scaling.Points + b.Hidden
+	size := (b.Scaling.States() + b.Hidden) * b.Scaling.Points
 	s := Series{Size: size, Sample: k.sample, DT: k.dt, X: b.Take(len(k.sample) * size), U: b.scaleInputs(tr, k), Timings: b.Scaling.Timings}
 	if o := b.Scaling.Opening; o != nil {
 		s.Opened = o.States

@@ -20,10 +20,11 @@ type Series struct {
 	Z []float32
 	// Restart holds what a rollout restarts from; NaN keeps the rollout's value.
 	Restart  []float32
-	Observed int      // values in X
-	Timings  []Timing // of the inputs; see Ends
-	Stray    bool     // its sensors do not follow the readout
-	Opened   int      // states that an Opening sets
+	Observed int       // values in X
+	Timings  []Timing  // of the inputs; see Ends
+	Stray    bool      // its sensors do not follow the readout
+	Opened   int       // states that an Opening sets
+	Noise    []float64 // of a field; see Grain
 }
 
 // Intervals is the number of steps from knot to knot.
@@ -31,6 +32,16 @@ func (s *Series) Intervals() int { return len(s.DT) }
 
 // Complete reports whether every cell was measured.
 func (s *Series) Complete() bool { return s.Observed == len(s.X) }
+
+// Ragged reports whether some knot was measured only in part.
+func (s *Series) Ragged() bool {
+	for knot := 0; !s.Complete() && knot < len(s.Sample); knot++ {
+		if n := countMeasured(s.Row(s.X, knot)); n > 0 && n < s.Size {
+			return true
+		}
+	}
+	return false
+}
 
 // Row returns one knot's state from values that are laid out as X.
 func (s *Series) Row(values []float32, knot int) []float32 { return values[knot*s.Size:][:s.Size] }

@@ -114,7 +114,6 @@ func fieldGram(w *flow.Worker, t *train.Trial, track int, terms nn.Layer, column
 	width, weights, op := columns+a.States, t.WeightsOf(t.Labels[track]), terms.New()
 	gram, spare := num.ZeroMatrix(kernels.Matrix64{}, width, width), make([]float32, points)
 	planes, rows := num.ZeroMatrix(kernels.Matrix{}, width, points), num.ZeroMatrix(kernels.Matrix64{}, min(points, tuning.FieldRows), width)
-	blur := [9]float32{1. / 16, 1. / 8, 1. / 16, 1. / 8, 1. / 4, 1. / 8, 1. / 16, 1. / 8, 1. / 16}
 	var tape nn.Tape
 	for _, k := range num.Spread(s.Intervals(), tuning.FieldIntervals) {
 		st, targets := flow.NewStretch(s, k, k+1, 0), planes.Data[columns*points:]
@@ -131,8 +130,7 @@ func fieldGram(w *flow.Worker, t *train.Trial, track int, terms nn.Layer, column
 			kernels.Axpy(targets, 1, t.Rate(t.Labels[track], variables))
 		}
 		for j := range width {
-			kernels.Stencil(spare, planes.Row(j), a.Grid[len(a.Grid)-1], &blur)
-			if kernels.Stencil(planes.Row(j), spare, a.Grid[len(a.Grid)-1], &blur); !num.Finite(kernels.Sum(planes.Row(j))) {
+			if a.Blur(planes.Row(j), spare); !num.Finite(kernels.Sum(planes.Row(j))) {
 				clear(planes.Row(j))
 			}
 			for row := range rows.Rows {
@@ -152,10 +150,13 @@ func fieldGram(w *flow.Worker, t *train.Trial, track int, terms nn.Layer, column
 func (c *Curvature) differenceTracks(e *loss.Engine) {
 	t, n := c.t, c.t.Weights
 	level, length := fieldLevel(e, t), max(1, t.Loss.Form().Horizon)
+	if t.Filter() != nil {
+		length = tuning.LongestFiltered
+	}
 	e.Each(len(t.Tracks), func(w *flow.Worker, i int) {
 		c.tracks[i] = num.ZeroMatrix(kernels.Matrix64{}, n+1, n+1)
 		for from, s := 0, &t.Tracks[i].Series; from < s.Intervals(); from += length {
-			rows, sound := e.Differences(w, t.Dynamics, flow.Rules{}, flow.NewStretch(s, from, min(from+length, s.Intervals()), t.Labels[i]), n, train.NudgeWeight)
+			rows, sound := e.Differences(w, t.Dynamics, flow.Rules{Filter: t.Filter()}, flow.NewStretch(s, from, min(from+length, s.Intervals()), t.Labels[i]), n, train.NudgeWeight)
 			for a := 0; sound && a <= n; a++ {
 				for b := a; b <= n; b++ {
 					c.tracks[i].Row(a)[b] += kernels.Dot(rows.Row(a), rows.Row(b)) / level
@@ -174,7 +175,7 @@ func fieldLevel(e *loss.Engine, t *train.Trial) float64 {
 // how far that moves each weight.
 func (c *Curvature) AllowForNoise(e *loss.Engine, margins [][]float64, rng *rand.Rand) {
 	t, single, all := c.t, *c.t, num.UpTo(c.t.Weights)
-	single.Loss = loss.Form{Horizon: 1}.New()
+	single.Loss = loss.Form{Horizon: 1, Filter: t.Filter()}.New()
 	deviation := math.Sqrt(fieldLevel(e, &single))
 	if deviation < tuning.GoodForLabels*t.Scaling.Change {
 		return
@@ -187,8 +188,10 @@ func (c *Curvature) AllowForNoise(e *loss.Engine, margins [][]float64, rng *rand
 	for i, track := range t.Tracks {
 		noise := num.Map(track.Z, func(float32) float32 { return float32(deviation * rng.NormFloat64()) })
 		for sign := range noisier {
-			noisier[sign].Tracks[i].Z = slices.Clone(track.Z)
-			kernels.Axpy(noisier[sign].Tracks[i].Z, float32(2*sign-1), noise)
+			own := &noisier[sign].Tracks[i]
+			own.Z, own.X = slices.Clone(track.Z), slices.Clone(track.X)
+			kernels.Axpy(own.Z, float32(2*sign-1), noise)
+			kernels.Axpy(own.X, float32(2*sign-1), noise)
 		}
 	}
 	biases := num.Map(margins, func([]float64) []float64 { return make([]float64, len(all)) })

@@ -61,7 +61,7 @@ func (s *Session) planDescent(t *Trial, f Final, p *plan) {
 	// Hidden states exist only as estimates, so a model that has any keeps its likelihood
 	// for them and for the labels. The chosen loss is then that of the updates.
 	form := *cmp.Or(f.Loss, &loss.Form{Horizon: t.Loss.Form().Horizon})
-	if t.Arch.Hidden == 0 && (f.Loss != nil || f.FromScratch) || t.Loss.Noise() == nil && f.Loss != nil {
+	if t.Arch.Hidden == 0 && (f.Loss != nil || f.FromScratch) || t.Loss.Noise() == nil && t.Filter() == nil && f.Loss != nil {
 		t.TakeAsMeasured(form)
 	}
 	how := descentSettings{

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/fault"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/flow"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/loss"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/model"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/num"
@@ -43,12 +44,13 @@ type runState struct {
 	Damping   float64
 	Substeps  int
 	Noise     *loss.Noise
+	Filter    *flow.Filter
 }
 
 const (
 	finished = -1
 	// journalVersion changes whenever a recipe's sequence of runs does.
-	journalVersion = 7
+	journalVersion = 8
 
 	saveInterval = 5 * time.Second
 	// timeForEachKept holds marking and saving each under 2% of the time.
@@ -91,6 +93,7 @@ func (s *Session) keep(t *Trial, state runState) {
 	j := &s.journal
 	j.arrays[j.key("values")], j.arrays[j.key("labels")] = model.Vector(slices.Concat(t.parts()...)), model.Vector(num.Convert[int64](t.Labels))
 	state.Damping, state.Substeps, state.Noise = t.Damping, t.Arch.Substeps, t.Loss.Noise().Clone()
+	state.Filter = t.Filter()
 	j.Runs, j.Log = append(j.Runs[:j.next], state), s.Log
 }
 
@@ -127,13 +130,14 @@ func (s *Session) resume(t *Trial, u updater) (step int, converged bool) {
 		size += len(part)
 	}
 	if len(values) != size || len(labels) != len(t.Labels) || slices.Min(labels) < 0 || slices.Max(labels) >= int64(t.Envs) ||
-		state.Step < finished || (state.Noise == nil) != (t.Loss.Noise() == nil) || state.Noise.Check(t.Arch.States) != nil {
+		state.Step < finished || (state.Noise == nil) != (t.Loss.Noise() == nil) || state.Noise.Check(t.Arch.States) != nil || state.Filter.Check(&t.Arch) != nil {
 		s.Fail(fmt.Errorf("the checkpoint is %w: its arrays do not match this fit", fault.ErrDamaged))
 		return finished, false
 	}
 	if t.restore(values); t.Stiffens && len(t.Arch.Grid) > 0 {
 		t.SetSubsteps(num.Clamp(state.Substeps, 1, tuning.MostStiffSubsteps))
 	}
+	t.setFilter(state.Filter)
 	t.Labels, t.Damping = num.Convert[int](labels), state.Damping
 	if n := t.Loss.Noise(); n != nil {
 		copy(n.Measurement, state.Noise.Measurement)

@@ -23,12 +23,16 @@ type fieldMarquardt struct {
 	stateless
 	*normalEquations
 	tolerance float64 // a step that gains less than this share of the error has converged
+	settles   bool    // lets the filter change
+	budget    int     // slopes in one step
 
 	pieces []flow.Stretch
 	ends   []int // of each track's pieces
 	values int   // in all pieces
 	// weight turns summed squares into a deviance, at the present level of error.
 	weight float64
+	// shares holds each track's weight beside the others, which is less for a noisier one.
+	shares []float64
 
 	origins [][]float32      // each track's weights where it was linearised
 	grams   []cluster.Square // of its [Jacobian | error]; the upper triangle
@@ -38,22 +42,26 @@ type fieldMarquardt struct {
 func newFieldMarquardt(s *Session, t *Trial, e tuning.Effort) updater {
 	n := len(t.Tracks)
 	f := &fieldMarquardt{
-		tolerance: tuning.FieldTolerance * e.Tolerance, ends: []int{0},
+		tolerance: tuning.FieldTolerance * e.Tolerance, settles: e.Settling.Noise,
+		// A looser tolerance needs fewer values.
+		budget:  int(tuning.SlopesPerStep * min(1, tuning.Widening.Tolerance/e.Tolerance)),
 		origins: make([][]float32, n), grams: make([]cluster.Square, n), roots: make([]cluster.Square, n),
 	}
 	f.normalEquations = newNormalEquations(s, t, f)
 	f.exact = true
-	// A looser tolerance needs fewer values.
-	f.cut(int(tuning.SlopesPerStep * min(1, tuning.Widening.Tolerance/e.Tolerance)))
 	return f
 }
 
-// cut divides each track into stretches as long as the loss's horizon, and keeps an
-// even spread of them.
-func (f *fieldMarquardt) cut(slopes int) {
+// cut divides each track into stretches as long as the loss's horizon, or as a filter
+// needs, and keeps an even spread of them. It returns their summed squares.
+func (f *fieldMarquardt) cut() (squares float64) {
 	t := f.t
-	length := cmp.Or(t.Loss.Form().Horizon, series.MaxSamples)
-	allowed := num.CeilDiv(max(2, slopes/t.Weights/len(t.Tracks)/t.Arch.StateSize()), length)
+	f.pieces, f.ends, f.values, f.shares = f.pieces[:0], append(f.ends[:0], 0), 0, num.Filled(len(t.Tracks), 1.0)
+	length, intervals := cmp.Or(t.Loss.Form().Horizon, series.MaxSamples), max(2, f.budget/t.Weights/len(t.Tracks)/t.Arch.StateSize())
+	if t.Filter() != nil {
+		length = max(length, num.Clamp(intervals, tuning.ShortestFiltered, tuning.LongestFiltered))
+	}
+	allowed := num.CeilDiv(intervals, length)
 	for i := range t.Tracks {
 		var all []flow.Stretch
 		for _, p := range appendPieces(nil, &t.Tracks[i].Series, &t.Tracks[i], i, length) {
@@ -65,23 +73,48 @@ func (f *fieldMarquardt) cut(slopes int) {
 		n := min(allowed, len(all))
 		for k := range n {
 			p := all[(k*len(all)+i%len(all))/n]
-			f.pieces, f.values = append(f.pieces, p), f.values+p.Values()
+			f.pieces, f.values = append(f.pieces, p), f.values+p.S.MeasuredAfter(p.From, p.To)
 		}
 		f.ends = append(f.ends, len(f.pieces))
 	}
 	f.values = max(f.values, 1)
+	return f.measure()
 }
+
+// weigh gives each track its own level of error, as the score does. The weighted squares sum to
+// what the plain ones did.
+func (f *fieldMarquardt) weigh(level float64) {
+	for i := range f.shares {
+		squares, values := 0.0, 0
+		for _, p := range f.piecesOf(i) {
+			squares, values = squares+bounded(&p), values+p.S.MeasuredAfter(p.From, p.To)
+		}
+		f.shares[i] = level / max(squares/float64(max(values, 1)), level/tuning.WidestShare)
+	}
+}
+
+func (f *fieldMarquardt) rules() flow.Rules { return flow.Rules{Filter: f.t.Filter()} }
 
 func (f *fieldMarquardt) piecesOf(track int) []flow.Stretch {
 	return f.pieces[f.ends[track]:f.ends[track+1]]
 }
 
 func (f *fieldMarquardt) update(*round) outcome {
-	t, squares := f.t, f.measure()
+	t, squares := f.t, f.cut()
+	// The last loop keeps its filter, so that its objective stays the same.
+	retuned := f.settles && t.tuneFilter(f.s.Engine, squares/float64(f.values))
+	if retuned {
+		squares = f.cut()
+	}
 	level := max(squares/float64(f.values), tuning.LeastVariance)
+	if t.Filter().Noisy() {
+		f.weigh(level)
+		squares = f.total()
+	}
 	f.weight = min(1, tuning.EvidenceBesidePrior/float64(t.Arch.Points())) / level
 	f.linearise()
 	f.setPrior(f.weight * float64(f.values))
+	t.LoosenStencils(f.precision)
 	before, damping := f.weight*squares+t.charge(f.precision), t.Damping
 	after, cautious := before, damping > tuning.FirstDamping
 	attempts := damped(t, &damping, func([]float32) bool {
@@ -106,7 +139,10 @@ func (f *fieldMarquardt) update(*round) outcome {
 	t.Damping = max(damping/2, tuning.LeastDamping)
 	// A step that damping kept short says nothing about convergence.
 	enough := f.tolerance * f.weight * (level + tuning.NegligibleError) * float64(f.values)
-	return outcome{squares / float64(f.values), after, before-after < enough && (!cautious || attempts > 1)}
+	if t.Filter().Noisy() {
+		enough *= tuning.NoisyTolerance
+	}
+	return outcome{squares / float64(f.values), after, before-after < enough && (!cautious || attempts > 1) && !retuned}
 }
 
 // stiffen adds the substeps that the present parameters need, and reports whether those are few
@@ -124,20 +160,28 @@ func (f *fieldMarquardt) stiffen() bool {
 	return true
 }
 
-// measure returns the summed squares of the pieces. One that diverges counts as very
-// poor but no worse, so that it cannot drown the others.
-func (f *fieldMarquardt) measure() (squares float64) {
+// measure returns the summed squares of the pieces.
+func (f *fieldMarquardt) measure() float64 {
 	for i, label := range f.t.Labels {
 		for k := range f.piecesOf(i) {
 			f.piecesOf(i)[k].Env = label
 		}
 	}
-	f.s.Roll(f.t.Dynamics, flow.Rules{}, f.pieces)
-	for _, p := range f.pieces {
-		squares += min(p.Squares, tuning.PoorError*float64(p.Values()))
+	f.s.Roll(f.t.Dynamics, f.rules(), f.pieces)
+	return f.total()
+}
+
+func (f *fieldMarquardt) total() (squares float64) {
+	for i, share := range f.shares {
+		for _, p := range f.piecesOf(i) {
+			squares += share * bounded(&p)
+		}
 	}
 	return squares
 }
+
+// bounded counts a piece that diverges as very poor but no worse, so that it cannot drown the others.
+func bounded(p *flow.Stretch) float64 { return min(p.Squares, tuning.PoorError*float64(p.Values())) }
 
 // NudgeWeight moves weight j for a difference, and returns how far.
 func NudgeWeight(weights []float32, j int) float32 {
@@ -151,10 +195,10 @@ func (f *fieldMarquardt) linearise() {
 	f.s.Each(len(t.Tracks), func(w *flow.Worker, i int) {
 		f.origins[i], f.grams[i] = t.WeightsOf(t.Labels[i]), num.Zeroed(f.grams[i], (n+1)*(n+1))
 		for _, p := range f.piecesOf(i) {
-			rows, sound := f.s.Differences(w, t.Dynamics, flow.Rules{}, p, n, NudgeWeight)
+			rows, sound := f.s.Differences(w, t.Dynamics, f.rules(), p, n, NudgeWeight)
 			for a := 0; sound && a <= n; a++ {
 				for b := a; b <= n; b++ {
-					f.grams[i][a*(n+1)+b] += f.weight * kernels.Dot(rows.Row(a), rows.Row(b))
+					f.grams[i][a*(n+1)+b] += f.weight * f.shares[i] * kernels.Dot(rows.Row(a), rows.Row(b))
 				}
 			}
 		}

@@ -41,7 +41,7 @@ func (t *Trial) Residuals(e *loss.Engine, codes bool) Residuals {
 			curvatures[i] = cluster.GaussNewton(t.CodeOf(t.Labels[i]), errors, slopes)
 		}
 	})
-	total := moments.Row(0)
+	total, squares := moments.Row(0), num.Map(num.UpTo(moments.Rows), func(i int) float64 { return moments.Row(i)[0] })
 	for i := 1; i < moments.Rows; i++ {
 		kernels.Axpy64(total, 1, moments.Row(i))
 	}
@@ -55,6 +55,9 @@ func (t *Trial) Residuals(e *loss.Engine, codes bool) Residuals {
 		q := cluster.Flat(t.Code)
 		for c := range t.Code {
 			q.H[c*t.Code+c] = 1 // the prior
+		}
+		if t.Filter().Noisy() {
+			level = max(squares[i]/float64(max(t.Tracks[i].Explained(), 1)), tuning.LeastVariance)
 		}
 		if curvatures[i].H != nil {
 			q.Add(1/level, curvatures[i])

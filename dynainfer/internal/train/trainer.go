@@ -174,6 +174,9 @@ func (t *Trial) meanError(e *loss.Engine) float64 {
 }
 
 func (firstOrder) descend(s *Session, t *Trial, e tuning.Effort, skip func(track int) bool) {
+	t.retune(s.Engine)
+	defer t.retune(s.Engine)
+	t = t.Filtered(s.Engine)
 	how, prior := s.descentFor(t, e), t.defaultPrior()
 	if t.Arch.Degree > 0 && len(t.Arch.Grid) == 0 {
 		// A polynomial in many variables has more terms than the data can fix, and few are real.

@@ -27,6 +27,8 @@ type Trial struct {
 	Frozen bool
 	// Stiffens lets Levenberg-Marquardt on a grid add the substeps that keep the solver stable.
 	Stiffens bool
+	// Filters lets training on a grid choose a filter for the loss.
+	Filters bool
 	// Validating is set while stretches and whole tracks are held out.
 	Validating bool
 	Damping    float64 // Levenberg-Marquardt's, carried from stage to stage

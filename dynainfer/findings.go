@@ -42,6 +42,7 @@ func findings(s *train.Session, found *discover.Found, m *Model, counted bool) (
 			"Forecasts from the first third of a trajectory are no better than %s (mean squared error %.3g against %.3g), so the dynamics were not learned.", name, after, naive)
 	}
 	note(byShape, "by-shape", nil, "No law of motion forecasts this data clearly better than curves in time do, so the environments are groups of like shape and fluctuation.")
+	note(found.Model.Loss.Form().Drives != nil, "regimes", nil, "No law of motion was found, so the environments are regimes that each have linear dynamics and random fluctuations of their own.")
 	if shares := found.Counts; counted && !found.Continuum && shares != nil {
 		counts := slices.SortedFunc(maps.Keys(shares), func(a, b int) int { return cmp.Or(cmp.Compare(shares[b], shares[a]), a-b) })
 		counts = slices.DeleteFunc(counts, func(n int) bool { return shares[n] < 0.01 })

@@ -110,7 +110,7 @@ type Suspect struct {
 
 // Finding is a plain sentence that the user should read before trusting a fit.
 type Finding struct {
-	// Kind is "max-time", "by-shape", "unstable", "continuum", "scatter", "outliers", "hidden-state",
+	// Kind is "max-time", "by-shape", "regimes", "unstable", "continuum", "scatter", "outliers", "hidden-state",
 	// "offsets", "drift", "delay", "dose", "late-input", "no-skill",
 	// "remainder", "no-remainder", "starts-predict-labels", "switching", "out-of-range" or "unexplained".
 	Kind         string `json:"kind"`

@@ -131,6 +131,7 @@ func (meta *modelMeta) check() error {
 		"opening":    (sc.Opening != nil) == a.Equation.Sets() && (sc.Opening == nil || sc.Opening.States > 0 && sc.Opening.States <= a.States),
 		"time scale": sc.TimeUnit > 0 && sc.Step > 0 && sc.MaxStep >= sc.Step && sc.Stride > 0 && (sc.Decades == nil || sc.Decades.First > 0 && sc.Decades.Growth > 0),
 		"loss":       meta.Loss.Horizon >= 0 && (meta.Loss.Noise == nil || !meta.Loss.Derivative),
+		"drive":      meta.Loss.Drives == nil || meta.Loss.Noise != nil && meta.Loss.Drives.Sound(a.States),
 		"own loss": c.Own == nil || c.Own.Variance > 0 && c.Own.Discount > 0 && c.Own.Loss.Horizon >= 0 && c.Own.Loss.Noise.Check(a.States) == nil && c.Own.Loss.Filter.Check(a) == nil &&
 			(c.Own.Loss.Noise == nil) == (meta.Loss.Noise == nil) && c.Own.Loss.Derivative == meta.Loss.Derivative,
 		"calibration": c.Variance > 0 && c.Discount > 0 && c.Prefix > 0 && c.Reach > 0 && c.Widen >= 0 &&

@@ -156,7 +156,11 @@ func (f *fit) learn() {
 // the codes into environments, and polishes the result.
 func (f *fit) learnLaw() {
 	d := f.segment()
-	if f.Trials = d.Trials; f.lawless() {
+	if f.Trials = d.Trials; d.regimes != nil {
+		f.rival = nil
+		f.finishByRegimes(d.regimes)
+		return
+	} else if f.lawless() {
 		return
 	}
 	t := d.trial

@@ -24,7 +24,8 @@ type division struct {
 	origins []int // of each of its trajectories
 	// windowed says that it found regimes within long recordings, which a clock cannot.
 	windowed   bool
-	wholeError float64 // see errorOn
+	regimes    *regimes // if set, they take its place
+	wholeError float64  // see errorOn
 }
 
 // segment finds the environments and the changes between them, and polishes the model. Changes
@@ -35,7 +36,15 @@ func (f *fit) segment() *division {
 	windows := f.windows()
 	f.racing = windows == nil || len(f.data.Trajectories) >= tuning.FewRecordings
 	racing, whole := f.racing, f.divide(nil)
-	if !f.suspecting || f.lawless() {
+	var linear *regimes
+	if windows != nil && (f.lawless() || whole.trial.Rough()) {
+		linear = f.findRegimes()
+	}
+	// Where even regimes leave much of each step to chance, no law with changes will be found.
+	if linear.replaces(whole) && (f.lawless() || linear.Error > tuning.RandomShare*num.Square(f.scaling.Change)) {
+		whole.regimes = linear
+		return whole
+	} else if !f.suspecting || f.lawless() {
 		return whole.polished()
 	}
 	whole.suspecting, whole.racing = false, false
@@ -55,9 +64,11 @@ func (f *fit) segment() *division {
 	// Long recordings may all change, or change after the part that was trained on.
 	if windows != nil && !f.Hurried() && best.leavesDoubt(f) {
 		if other := f.refine(f.divide(windows), 1); other != nil && other.errorOn(f) < tuning.WindowGain*best.errorOn(f) {
-			other.windowed = true
-			return other
+			other.windowed, best = true, other
 		}
+	}
+	if linear.replaces(best) {
+		best.regimes = linear
 	}
 	return best
 }

@@ -47,11 +47,14 @@ type Form struct {
 	Noise *Noise `json:"noise"`
 	// Filter, if set, carries a field's rollouts from frame to frame, whatever the horizon.
 	Filter *flow.Filter `json:"filter,omitempty"`
+	Drives Drives       `json:"drives,omitempty"`
 }
 
 // New returns the loss, with noise levels of its own.
 func (f Form) New() Loss {
-	if f.Noise = f.Noise.Clone(); f.Noise != nil {
+	if f.Noise = f.Noise.Clone(); f.Drives != nil {
+		return driven{likelihood{f}}
+	} else if f.Noise != nil {
 		return likelihood{f}
 	}
 	return rollout{f}

@@ -36,6 +36,10 @@ func (m *Model) Keep(envs []int) *Model {
 	if out.Dynamics = m.WithEnvs(envs); m.Clock != nil {
 		out.Clock = m.Clock.Keep(envs)
 	}
+	if form := m.Loss.Form(); form.Drives != nil {
+		form.Drives = num.Map(envs, form.Drives.Of)
+		out.Loss = form.New()
+	}
 	if margins := m.Calibration.Margins; margins != nil {
 		out.Calibration.Margins = num.Map(envs, func(env int) []float64 { return margins[env] })
 	}

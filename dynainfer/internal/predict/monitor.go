@@ -247,6 +247,10 @@ func (mo *Monitor) cost(u *unit, env int, step *loss.LiveStep) float64 {
 		return mo.charge
 	}
 	squares, variance := 0.0, u.variance(mo.alarm)
+	if drives := mo.m.Loss.Form().Drives; drives != nil {
+		loss.Undrive(drives.Of(env), step.Filter.Innovations(), len(u.bias))
+		step.LogDet += drives.LogDet(env, len(u.bias))
+	}
 	for c, v := range step.Filter.Innovations()[:len(u.bias)] {
 		if last := step.Series.Row(step.Series.X, step.At+1); !num.IsMissing(last[c]) {
 			squares += min(num.Square(v-u.bias[c])/variance, tuning.MostSquare)

@@ -31,7 +31,7 @@ func (q *Query) findSwitches(block []verdict, units []series.Unit) {
 		v := &block[first]
 		plain := loss.Misfit{Squares: v.misfits[v.Env].Squares * max(v.track.Scale(), 1)}
 		if first += len(u.Members); !q.Model.Steady && q.Model.Envs > 1 && len(u.Members) == 1 && !u.Pinned &&
-			v.track.Intervals() >= tuning.ShortestSwitching && !c.within(tuning.SwitchDeviations, plain, v.count()) {
+			v.track.Intervals() >= tuning.ShortestSwitching && (q.Model.Loss.Form().Drives != nil || !c.within(tuning.SwitchDeviations, plain, v.count())) {
 			suspects = append(suspects, v)
 		}
 	}
@@ -83,8 +83,9 @@ func (q *Query) follow(pairs []loss.Pair) [][]float64 {
 	sums := num.Map(pairs, func(p loss.Pair) []float64 { return num.Filled(p.Track.Intervals(), math.Inf(1)) })
 	m.Loss.Residuals(q.Engine, m.Dynamics, pairs, false, func(i int, errors []float32, _ kernels.Matrix) {
 		sum, track := 0.0, pairs[i].Track
+		logDet := m.Loss.Form().Drives.LogDet(pairs[i].Env, track.Size)
 		for k := range sums[i] {
-			sum += kernels.Dot(track.Row(errors, k), track.Row(errors, k)) / m.Calibration.Variance
+			sum += kernels.Dot(track.Row(errors, k), track.Row(errors, k))/m.Calibration.Variance + logDet
 			sums[i][k] = sum
 		}
 	})

@@ -43,7 +43,7 @@ func (s *search) tryDelay(plain *train.Trial, best *candidate) *candidate {
 	if !simpler && !delayed.forecastsBetter(best, tuning.NetworkGain) {
 		return best
 	}
-	s.runnersUp, s.skipped, s.suspected = nil, nil, nil
+	s.runnersUp, s.skipped = nil, nil
 	return delayed
 }
 

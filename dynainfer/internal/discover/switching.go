@@ -3,10 +3,12 @@ package discover
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/loss"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/num"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/predict"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/series"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/train"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/tuning"
@@ -48,18 +50,40 @@ func (f *fit) segment() *division {
 		return whole.polished()
 	}
 	whole.suspecting, whole.racing = false, false
-	f = new(*whole.fit)
+	plain := new(*whole.fit)
+	plain.Network, plain.SearchHidden = f.Network, false
+	if f = plain; plain.addsStates(whole) {
+		f = new(*whole.fit)
+	}
+	mayLose := func(d *division) {
+		if racing && f.doubts(d.trial) {
+			racing = false
+			f.race(f.calibrate(d.trial), raceTerms{margin: -tuning.LawLead})
+		}
+	}
 	suspected := len(f.suspected) > 0 && float64(len(f.suspected)) <= tuning.MostSwitching*float64(len(whole.trial.Tracks))
-	if racing && (suspected || windows != nil) && f.doubts(whole.trial) {
-		f.race(f.calibrate(whole.trial), raceTerms{margin: -tuning.LawLead})
+	if suspected || windows != nil {
+		mayLose(whole)
 	}
 	var best *division
 	if suspected && !f.Hurried() {
-		best = f.refine(f.divide(f.suspected), tuning.MostSwitching)
+		// Unmeasured states can stand in for changes, which are the smaller claim if they leave only noise.
+		if best = plain.refine(plain.divide(f.suspected), tuning.MostSwitching); f != plain && (best == nil || best.trial.Rough()) {
+			best = f.refine(f.divide(f.suspected), tuning.MostSwitching)
+		}
 	}
 	// Changes that leave as much scatter as before were only a way to fit it.
-	if best == nil || best.Scattered && f.Scattered && best.error() > tuning.WindowGain*whole.error() {
+	if best == nil || f == plain && best.trial.Rough() && !whole.trial.Rough() || best.Scattered && f.Scattered && best.error() > tuning.WindowGain*whole.error() {
 		best = cmp.Or(f.refine(whole, tuning.MostSwitching), whole)
+	}
+	// A code can also learn to act late in a trajectory alone, and so hide a change. A third has no such room.
+	if windows == nil && len(f.suspected) > 0 && (best.trial.Rough() || slices.Min(best.trial.Sizes()) <= tuning.LoneTracks) {
+		mayLose(best)
+		if thirds := f.evenly(0, tuning.ShortWindows); thirds != nil && !f.Hurried() {
+			if other := plain.refine(plain.divide(thirds), tuning.MostSwitching); other != nil && plain.prefers(other, best) {
+				best = other
+			}
+		}
 	}
 	// Long recordings may all change, or change after the part that was trained on.
 	if windows != nil && !f.Hurried() && best.leavesDoubt(f) {
@@ -71,6 +95,28 @@ func (f *fit) segment() *division {
 		best.regimes = linear
 	}
 	return best
+}
+
+// addsStates reports whether a division has unmeasured states that were not asked for.
+func (f *fit) addsStates(d *division) bool { return d.trial.Arch.Hidden > f.Network.Hidden }
+
+// prefers compares two divisions by their readings of the same whole trajectories.
+func (f *fit) prefers(d, other *division) bool {
+	if f.addsStates(other) {
+		return !d.trial.Rough()
+	}
+	own, others := f.calibrate(d.trial), f.calibrate(other.trial)
+	discount := min(own.Calibration.Discount, others.Calibration.Discount)
+	score := func(m *predict.Model) float64 {
+		m.Calibration.Discount = discount
+		total := float64(len(m.Params)) + tuning.CountCharge*float64(m.Envs)*math.Log1p(discount*float64(other.trial.Values()))
+		r := f.read(m, num.UpTo(m.Envs), other.sampled())
+		for _, source := range other.sampled() {
+			total += r[source].cost
+		}
+		return total
+	}
+	return score(own) < score(others)
 }
 
 func (d *division) polished() *division {
@@ -127,7 +173,11 @@ func (f *fit) alternateSegments(d *division, most float64) *division {
 		if at.near(d.cuts) && len(envs) == d.trial.Envs || pass == tuning.SwitchPasses || f.Hurried() {
 			return d
 		}
-		d = f.recut(d, r, envs)
+		next := f.recut(d, r, envs)
+		if d.cuts != nil && d.error() < tuning.NetworkGain*next.error() { // it lost its way in the longer pieces
+			return d
+		}
+		d = next
 	}
 	return nil
 }
@@ -180,14 +230,23 @@ func (f *fit) windows() cuts {
 	if !f.suspecting || len(f.data.Trajectories) >= tuning.FewRecordings && len(longest.Times)/f.scaling.Stride <= tuning.DenseSamples {
 		return nil
 	}
-	total, at := 0, cuts{}
+	total := 0
 	for _, tr := range f.data.Trajectories {
 		total += len(tr.Times)
 	}
-	length := max(tuning.Window*f.scaling.Stride, min(total/tuning.MostWindows, tuning.LongestWindow*f.scaling.Stride))
+	return f.evenly(max(tuning.Window*f.scaling.Stride, min(total/tuning.MostWindows, tuning.LongestWindow*f.scaling.Stride)), tuning.FewestWindows)
+}
+
+// evenly cuts the free trajectories into windows of a length, if that makes so many. With no
+// length, it cuts each into just so many.
+func (f *fit) evenly(length, windows int) cuts {
+	at := cuts{}
 	for _, u := range f.known.Units {
-		samples := f.data.Trajectories[u.Members[0]].MeasuredEnd()
-		for k, n := 1, samples/length; k < n && n >= tuning.FewestWindows && len(u.Members) == 1 && !u.Pinned; k++ {
+		samples, n := f.data.Trajectories[u.Members[0]].MeasuredEnd(), windows
+		if length > 0 {
+			n = samples / length
+		}
+		for k := 1; k < n && n >= windows && samples >= n*tuning.ShortestSwitching*f.scaling.Stride && len(u.Members) == 1 && !u.Pinned; k++ {
 			at[u.Members[0]] = append(at[u.Members[0]], samples*k/n)
 		}
 	}

@@ -317,6 +317,7 @@ const (
 	FewRecordings       = 12    // too few for each regime to fill one
 	Window              = 25    // knots, which tell a code and seldom span a change
 	FewestWindows       = 4     // of one recording, which leave two regimes a pair each
+	ShortWindows        = 3     // of a trajectory that may change; with two, half of its pieces would span the change
 	LongestWindow       = 60    // knots, or most would span a change
 	MostWindows         = 96    // beyond which windows grow longer instead
 	WindowGain          = 0.7   // ratio of errors; regimes always buy back some of a model's own

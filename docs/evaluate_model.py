@@ -335,9 +335,18 @@ def follow(x: Array, process: Array, v: Array, advance: Callable[[Array, int], A
 
 def project(x: Array, readout: dict) -> Array:
     """The states of least squares behind rows of sensors."""
-    loadings, sigma = np.transpose(readout["loadings"]), np.sqrt(readout["noise"])
+    loadings, sigma = np.transpose(readout["loadings"]), np.sqrt(np.add(readout["noise"], readout.get("curves", {}).get("variances", 0)))
     rows = zip(x / sigma, np.isfinite(x), strict=True)
     return np.stack([np.linalg.lstsq((loadings / sigma[:, None])[has], row[has], rcond=None)[0] for row, has in rows])
+
+
+def show(z: Array, u: Array, readout: dict) -> Array:
+    """The sensors [sample, channel] of the states z and the inputs u."""
+    z = z[:, : len(readout["loadings"])]
+    if not (curves := readout.get("curves")):
+        return z @ readout["loadings"]
+    terms = monomials(np.clip(np.hstack([z, u[:, : curves["inputs"]]]), -6, 6).T, curves["degree"])
+    return z @ readout["loadings"] + curves["weights"][0] + terms.T @ curves["weights"][1:]
 
 
 def estimate(x: Array, dt: Array, arch: dict, noise: dict, advance: Callable[[Array, int], Array]) -> Array:
@@ -480,7 +489,7 @@ def forecast(path: Path, env: int, start: Array, times: Array, inputs: Array) ->
         path_of_z.append(advance(path_of_z[-1], k))
     states = np.stack(path_of_z)[added:]
     if readout:
-        states = states[:, : len(readout["loadings"])] @ readout["loadings"]
+        states = show(states, inputs, readout)
     states = states[:, :n] * scale[:n] + mean[:n]
     states = np.exp(states) if scaling["log"] else states
     for angle in scaling.get("angles", []):

@@ -110,10 +110,57 @@ func TestManyChannelsGetLabelsAndNoiseLevels(t *testing.T) {
 	})
 }
 
+func TestForecastsOfManyChannelsSeeThroughNoiseAndGaps(t *testing.T) {
+	eachWide(t, func(t *testing.T, w wide, m *dynainfer.Model) {
+		const prefix, ahead = 20, 4
+		data, clean := w.data(w.constants, 20, w.noise, 2), w.data(w.constants, 20, 0, 2)
+		for _, tr := range data.Trajectories {
+			for cell := 3; cell < prefix*wideChannels; cell += 13 {
+				tr.States[cell] = math.NaN()
+			}
+		}
+		var squares, covered, after float64
+		for i, f := range must(m.Forecast(t.Context(), data, dynainfer.Query{Prefix: prefix, Band: 0.9})) {
+			if f.Env != i%2 {
+				t.Errorf("trajectory %d is of environment %d", i, f.Env)
+			}
+			for cell, v := range clean.Trajectories[i].States[:prefix*wideChannels] {
+				squares += squared(f.States[cell]-v) / float64(20*prefix*wideChannels)
+			}
+			for cell := prefix * wideChannels; cell < (prefix+ahead)*wideChannels; cell++ {
+				if v := data.Trajectories[i].States[cell]; v > f.Lower[cell] && v < f.Upper[cell] {
+					covered++
+				}
+				after++
+			}
+		}
+		if math.Sqrt(squares) > 0.75*w.noise || covered < 0.8*after || covered > 0.98*after {
+			t.Errorf("the prefix is off by %.3f under noise of %v, and the bands cover %.3f", math.Sqrt(squares), w.noise, covered/after)
+		}
+	})
+}
+
 func TestManyChannelsAdapt(t *testing.T) {
 	eachWide(t, func(t *testing.T, w wide, m *dynainfer.Model) {
 		r := must(m.Adapt(t.Context(), w.data([]float64{w.constants[0], w.constants[1], w.novel}, 18, w.noise, 3), dynainfer.Settings{}))
 		wantTrueLabels(t, r, 3)
+	})
+}
+
+func TestAMonitorOfManyChannelsNamesAFaultySensor(t *testing.T) {
+	eachWide(t, func(t *testing.T, w wide, m *dynainfer.Model) {
+		const units, rate, from, faulty = 100, 0.01, 20, 7
+		data := w.data(w.constants, units, w.noise, 4)
+		for k := from; k < wideSamples; k++ {
+			data.Trajectories[0].States[k*wideChannels+faulty] += 10 * w.noise
+		}
+		all := must(m.Monitor(rate)).Observe(nil, interleaved(data)...)
+		if alarms := len(positions(all, alarmed)); float64(alarms) > 2*rate*float64(len(all))+wideSamples-from {
+			t.Errorf("%d of %d rows have an alarm", alarms, len(all))
+		}
+		if s := all[(from+1)*units]; !s.Unexplained || s.Deviating[0] != faulty {
+			t.Errorf("the fault gives %+v", s)
+		}
 	})
 }
 
@@ -141,5 +188,46 @@ func TestAReadoutHasRatesAndMeasuresInTheSensors(t *testing.T) {
 	}
 	if level := must(m.Explain()).Environments[1].Measures.Get("x19: mean level"); math.Abs(level.Value-3) > 0.3 {
 		t.Errorf("the last sensor's level is %+v", level)
+	}
+}
+
+// metered has a sensor for the product of two states, and one for that of a state and an input.
+func metered(count int, draw uint64) *dynainfer.Dataset {
+	const noise = 0.02
+	d, errors := watched([]float64{1, 1.5}, count, noise, draw), random(draw+2000)
+	d.Inputs = []string{"gain"}
+	for i, plain := range (spirals{speeds: []float64{1, 1.5}, count: count, draw: draw}).data().Trajectories {
+		tr := &d.Trajectories[i]
+		for k := range tr.Times {
+			x, y, gain := plain.States[2*k], plain.States[2*k+1], 1+0.3*errors.NormFloat64()
+			tr.Inputs = append(tr.Inputs, gain)
+			tr.States[k*wideChannels], tr.States[k*wideChannels+1] = x*y+noise*errors.NormFloat64(), gain*x+noise*errors.NormFloat64()
+		}
+	}
+	return d
+}
+
+func TestACurvedSensorIsNoState(t *testing.T) {
+	r := must(dynainfer.Fit(t.Context(), metered(16, 0), dynainfer.Settings{}))
+	m := must(dynainfer.FromArrays(r.Model.Arrays(), nil))
+	if wantTrueLabels(t, r, 2); !strings.Contains(m.Info().Network, "2 states behind") || slices.Max(m.Info().Noise) > 0.03 {
+		t.Errorf("the model is a %s, with noise %.2g", m.Info().Network, m.Info().Noise)
+	}
+	data, whole := metered(4, 1), metered(4, 1)
+	for _, tr := range data.Trajectories {
+		tr.States[2], tr.States[wideChannels+1], tr.States[2*wideChannels], tr.Inputs[3] = math.NaN(), math.NaN(), 50, math.NaN()
+	}
+	for i, f := range must(m.Forecast(t.Context(), data, dynainfer.Query{Prefix: 10})) {
+		for cell, v := range whole.Trajectories[i].States {
+			if cell != 3*wideChannels+1 && !(math.Abs(f.States[cell]-v) < 0.2) {
+				t.Fatalf("cell %d of trajectory %d is forecast as %.2f, and is %.2f", cell, i, f.States[cell], v)
+			}
+		}
+	}
+	state := whole.Trajectories[0].States[:wideChannels]
+	start := spirals{speeds: []float64{1}, count: 1, draw: 1}.data().Trajectories[0].States
+	x, y := start[0], start[1]
+	if rate, want := must(m.Rate("0", 0, state, whole.Trajectories[0].Inputs[:1]))[0], x*x-y*y-2*spiralDecay*x*y; math.Abs(rate-want) > 0.1 {
+		t.Errorf("the product has the rate %.3f, want %.3f", rate, want)
 	}
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/fault"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/num"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/predict"
-	"github.com/dynainfer-go/dynainfer/kernels"
 	"github.com/dynainfer-go/dynainfer/nn"
 )
 
@@ -114,11 +113,6 @@ func (m *Model) Rate(env string, time float64, state, input []float64) ([]float6
 	for j, v := range measured {
 		variables = append(variables, float32(sc.State(v, j/sc.Points)))
 	}
-	if sc.Readout != nil && num.Finite(kernels.Sum(variables)) {
-		p := sc.Readout.NewProjector()
-		p.Project(num.Convert[float64](variables))
-		variables = num.Convert[float32](p.States)
-	}
 	variables = append(variables, num.Convert[float32](state[len(measured):])...)
 	for j, v := range input {
 		if sc.Timings != nil && sc.Timings[j].Dose {
@@ -132,11 +126,7 @@ func (m *Model) Rate(env string, time float64, state, input []float64) ([]float6
 	if j := slices.IndexFunc(variables, func(v float32) bool { return !num.Finite(float64(v)) }); j >= 0 {
 		return nil, fault.New(fault.ErrData, "value %d of the state, the input and the time is not one that the model can take", j)
 	}
-	scaled := m.core.Rate(index, variables)
-	if sc.Readout != nil {
-		scaled = append(sc.Readout.Show(nil, scaled), scaled[sc.States():]...)
-	}
-	rates := num.Convert[float64](scaled)
+	rates := num.Convert[float64](m.core.ChannelRates(index, variables))
 	for j := range rates {
 		if rates[j] /= sc.TimeUnit; j < len(measured) {
 			rates[j] *= sc.Slope(state[j], j/sc.Points)

@@ -115,7 +115,7 @@ func (meta *modelMeta) check() error {
 		"scaling": sc.Channels == len(meta.Channels) && sc.Inputs == inputs && sc.Points == a.Points() &&
 			len(sc.Mean) == sc.Channels+a.Inputs && len(sc.Scale) == len(sc.Mean) && len(sc.Scale) > 0 && slices.Min(sc.Scale) > 0 &&
 			len(sc.Low) == sc.Ranges() && len(sc.High) == sc.Ranges() && (sc.Sensors == nil || len(sc.Sensors) == sc.Channels && sc.Points == 1),
-		"readout": sc.Readout == nil || sc.Readout.Sound(sc.Channels) && len(a.Grid) == 0 && sc.Angles == nil && a.Equation == nil && meta.Clock == nil,
+		"readout": sc.Readout == nil || sc.Readout.Sound(sc) && len(a.Grid) == 0 && sc.Angles == nil && a.Equation == nil && meta.Clock == nil,
 		"timing":  sc.Timings == nil || len(sc.Timings) == sc.Inputs && sc.Points == 1 && !slices.ContainsFunc(sc.Timings, func(t series.Timing) bool { return t.Lag < 0 }),
 		"angle": !slices.ContainsFunc(sc.Angles, func(a series.Angle) bool {
 			return a.Channel < 0 || a.Channel >= sc.Channels || !(a.Period > 0) || sc.Points > 1

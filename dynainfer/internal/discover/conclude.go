@@ -23,7 +23,7 @@ func (f *fit) finish(t *train.Trial) {
 	t.NumberByAppearance(len(f.known.Names))
 	f.Model, f.Names = f.calibrate(t), series.NumberNames(f.known.Names, t.Envs)
 	c, forecasting := &f.Model.Calibration, t
-	c.Margins = f.margins(t)
+	c.Margins, f.unseen = f.margins(t), f.crossFit(t)
 	if t.Code > 0 && !f.Network.Single {
 		codes := t.Residuals(f.Engine, true).Codes
 		f.Codes = make([][]float64, len(f.data.Trajectories))
@@ -39,10 +39,10 @@ func (f *fit) finish(t *train.Trial) {
 	}
 	// The noise levels of a rough model are those of one step, and say little of a forecast.
 	// The doubt in an own code leaves out that in the shared weights, so it can only be too small.
-	// Those of the diagonal filter allow for its own faults.
-	if loose := forecasting.Rough() || t.Loss.Noise().IsDiagonal(); (loose || c.Own != nil) && !f.Hurried() {
+	// The diagonal filter's are right for the first steps, and so may not be narrowed for the later ones.
+	if (forecasting.Rough() || c.Own != nil || t.Loss.Noise().IsDiagonal()) && !f.Hurried() {
 		widen, err := f.fromFirstThird(f.Model).Widening()
-		if f.Fail(err); loose || widen > 1 {
+		if f.Fail(err); forecasting.Rough() || widen > 1 {
 			c.Widen = widen
 		}
 	}
@@ -177,7 +177,7 @@ func (f *fit) calibrateAlarm() {
 	}
 	if healthy != nil {
 		f.Model = new(*m)
-		f.Model.Calibration.Alarm = predict.CalibrateAlarm(m, healthy, envs, f.Continuum)
+		f.Model.Calibration.Alarm = predict.CalibrateAlarm(m, healthy, envs, f.unseen, f.Continuum)
 	}
 }
 

@@ -58,6 +58,7 @@ type Found struct {
 	// they do not fall into groups at all.
 	Scattered, Continuum bool
 	Converged            bool
+	unseen               unseen
 }
 
 // These have the fields of their namesakes in package dynainfer, so that they convert.

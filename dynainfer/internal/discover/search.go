@@ -104,6 +104,9 @@ func (s *search) best(list []model.Architecture) *candidate {
 			}
 		}
 	}
+	if s.scaling.Readout != nil && best.Rough() { // its states have so little noise that any flexible network follows a change
+		s.simplest = slices.MinFunc(ranked, func(a, b *candidate) int { return len(a.Params) - len(b.Params) })
+	}
 	// A large network is never done learning, and a small one may lack only a term. So the best
 	// of the kind that lost also grows, unless it is far behind.
 	var other *candidate

@@ -133,13 +133,24 @@ func (d *detector) watch(a *Alarm, innovations []float64) (all [statistics]float
 		}
 	}
 	for i, mean := range d.means {
-		all[i] = dot(mean, mean)
+		all[i] = squaredLength(mean)
 	}
 	if values > 0 {
 		d.power += tuning.PowerSmoothing * (squares/values - 1 - d.power)
 	}
 	all[statistics-1] = d.power
 	return all
+}
+
+// squaredLength is by the fourth powers of many channels, in whose squares one faulty sensor would be lost.
+func squaredLength(mean []float64) (sum float64) {
+	if len(mean) <= tuning.FewChannels {
+		return dot(mean, mean)
+	}
+	for _, v := range mean {
+		sum += num.Square(v * v)
+	}
+	return math.Sqrt(sum)
 }
 
 // learn takes that row as usual for the unit.

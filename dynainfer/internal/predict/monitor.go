@@ -1,6 +1,7 @@
 package predict
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"strconv"
@@ -12,6 +13,7 @@ import (
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/fault"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/flow"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/loss"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/model"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/num"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/series"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/tuning"
@@ -305,7 +307,7 @@ func (mo *Monitor) leftOf(t *turn) []float64 {
 		return nil
 	}
 	p, left := mo.builder.Projector(), mo.memory.Take(sc.Channels)
-	p.Read(sc, t.recent.States[len(t.recent.States)-sc.Channels:])
+	p.Read(sc, &t.recent, len(t.recent.Times)-1)
 	for c := range left {
 		left[c] = p.Score(c)
 	}
@@ -336,8 +338,8 @@ func (mo *Monitor) surprises(filter *loss.Live, white []float64) []float64 {
 }
 
 // CalibrateAlarm monitors trajectories that keep to the given environments, which may be the bands of a
-// continuum. It returns nil if they have too few rows.
-func CalibrateAlarm(m *Model, all []*series.Trajectory, envs []int, continuum bool) *Alarm {
+// continuum. Those in unseen have dynamics that were learned without them. It returns nil if they have too few rows.
+func CalibrateAlarm(m *Model, all []*series.Trajectory, envs []int, unseen map[*series.Trajectory]*model.Dynamics, continuum bool) *Alarm {
 	sc, units, sensors, total := m.Scaling, make([][]reading, len(all)), make([][]reading, len(all)), 0
 	var centre []float64
 	if continuum && m.Code > 0 && !m.Arch.Offsets {
@@ -347,19 +349,24 @@ func CalibrateAlarm(m *Model, all []*series.Trajectory, envs []int, continuum bo
 		}
 		envs = make([]int, len(envs))
 	}
-	for env := range slices.Max(envs) + 1 {
+	done := make([]bool, len(all))
+	for first, env := range envs {
+		if done[first] {
+			continue
+		}
 		var rows []Row
 		var owners []int
 		for k, more := 0, true; more && k < tuning.AlarmRows/min(len(all), tuning.AlarmUnits); k++ {
 			more = false
 			for i, tr := range all {
-				if envs[i] == env && k < len(tr.Times) {
+				if envs[i] == env && unseen[tr] == unseen[all[first]] && k < len(tr.Times) {
 					rows = append(rows, Row{strconv.Itoa(i), tr.Times[k], tr.States[k*sc.Channels:][:sc.Channels], tr.Inputs[k*sc.Inputs:][:sc.Inputs]})
-					owners, more = append(owners, i), true
+					owners, more, done[i] = append(owners, i), true, true
 				}
 			}
 		}
 		alone := m.Keep([]int{env})
+		alone.Dynamics = cmp.Or(unseen[all[first]], alone.Dynamics)
 		alone.Calibration.Alarm = &Alarm{Centre: centre, Steadiness: 1, Scores: []float64{0}}
 		mo := NewMonitor(alone, 1)
 		mo.record = func(row int, r, left reading) {

@@ -10,13 +10,13 @@ import (
 
 // shown returns a path as the sensors see it. Without a readout that is the path itself.
 func (b *builder) shown(line *series.Series, path []float32) []float32 {
-	r := b.Scaling.Readout
-	if r == nil {
+	sc := b.Scaling
+	if sc.Readout == nil {
 		return path
 	}
-	out := b.Take(len(line.Sample) * len(r.Noise))[:0]
+	out := b.Take(len(line.Sample) * sc.Channels)[:0]
 	for knot := range line.Sample {
-		out = r.Show(out, line.Row(path, knot))
+		out = b.Projector().Show(out, line.Row(path, knot), line.Direct[knot*sc.NetworkInputs():])
 	}
 	return out
 }
@@ -44,7 +44,7 @@ func (b *builder) contradicted(v *verdict, tr *series.Trajectory, deviations flo
 	sc, p := b.Scaling, b.Projector()
 	for sample := range v.rows {
 		row := tr.States[sample*sc.Channels:][:sc.Channels]
-		p.Read(sc, row)
+		p.Read(sc, tr, sample)
 		for c, left := range p.Left {
 			// A value that was left out has the whole of its noise, and the doubt of the others.
 			if math.Abs(p.Score(c))*p.Spare[c]/p.Noise[c] > deviations && math.Abs(left) > tuning.OutlierSize {
@@ -53,4 +53,17 @@ func (b *builder) contradicted(v *verdict, tr *series.Trajectory, deviations flo
 		}
 	}
 	return found
+}
+
+// ChannelRates is Rate for variables that begin with the channels, also under a readout.
+func (m *Model) ChannelRates(env int, variables []float32) []float32 {
+	sc := m.Scaling
+	if sc.Readout == nil {
+		return m.Rate(env, variables)
+	}
+	p, inputs := sc.Readout.NewProjector(), variables[sc.Channels+m.Arch.Hidden:]
+	p.Project(num.Convert[float64](variables[:sc.Channels]), inputs)
+	states := append(num.Convert[float32](p.States), variables[sc.Channels:]...)
+	rates := m.Rate(env, states)
+	return append(p.Rates(states, rates, inputs), rates[sc.States():]...)
 }

@@ -75,6 +75,10 @@ func (b *Builder) censor(s *Series, tr *Trajectory) {
 func (b *Builder) begin(tr *Trajectory, k *knots) Series {
 	size := (b.Scaling.States() + b.Hidden) * b.Scaling.Points
 	s := Series{Size: size, Sample: k.sample, DT: k.dt, X: b.Take(len(k.sample) * size), U: b.scaleInputs(tr, k), Timings: b.Scaling.Timings}
+	if s.Direct = s.U; b.Scaling.Readout != nil && s.Timings != nil {
+		s.Direct = b.Copy(s.U)
+	}
+	b.retime(s.U, tr, k)
 	if o := b.Scaling.Opening; o != nil {
 		s.Opened = o.States
 	}
@@ -164,7 +168,6 @@ func (b *Builder) scaleInputs(tr *Trajectory, k *knots) []float32 {
 		}
 	}
 	interpolate(u, k.times)
-	b.retime(u, tr, k)
 	return u
 }
 

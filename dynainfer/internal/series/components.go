@@ -25,11 +25,16 @@ type factoring struct {
 // Reduced returns the scaling with a readout, or nil unless a few states and noise make up the channels of
 // some series. roughness is the variance of each channel that no smooth curve follows.
 func (sc *Scaling) Reduced(d *Data, all []Series, roughness []float64) *Scaling {
-	var measured, filled []float32
+	var measured, filled, inputs []float32
+	read := sc.Inputs
+	if Dosed(sc.Timings) {
+		read = 0
+	}
 	for _, s := range all {
 		for knot := range s.Sample {
 			if s.Measured(knot) {
 				measured, filled = append(measured, s.Row(s.X, knot)...), append(filled, s.Row(s.Z, knot)...)
+				inputs = append(inputs, s.U[knot*sc.NetworkInputs():][:read]...)
 			}
 		}
 	}
@@ -44,12 +49,15 @@ func (sc *Scaling) Reduced(d *Data, all []Series, roughness []float64) *Scaling 
 	f.noise = slices.Clone(f.ceiling)
 	var r *Readout
 	for round := range tuning.ReadoutRounds {
-		if r = f.components(); r == nil {
+		if r = f.components(f.gram()); r == nil {
 			return nil
 		}
 		f.clean(r.NewProjector(), round == tuning.ReadoutRounds-2)
 	}
-	if len(r.Loadings) > max(min(sc.Channels/2, tuning.FewChannels), sc.Channels/4) || !f.leavesNoise() {
+	if !f.leavesNoise() {
+		return nil
+	}
+	if r = f.curved(r, num.Matrix(inputs, f.cleaned.Rows, read)); len(r.Loadings) > max(min(sc.Channels/2, tuning.FewChannels), sc.Channels/4) {
 		return nil
 	}
 	out := *sc
@@ -60,36 +68,54 @@ func (sc *Scaling) Reduced(d *Data, all []Series, roughness []float64) *Scaling 
 	return &out
 }
 
-// components returns those that stand out from the noise, or nil if none does.
-func (f *factoring) components() *Readout {
-	rows, channels := f.cleaned.Rows, f.cleaned.Cols
-	gram := num.ZeroMatrix(kernels.Matrix64{}, channels, channels)
-	linalg.AddGram(nil, gram, 1/float64(rows), f.cleaned)
-	for i := range channels {
-		for j := i; j < channels; j++ {
-			gram.Row(i)[j] /= math.Sqrt(f.noise[i] * f.noise[j])
+// gram returns the upper triangle of the mean products of the channels.
+func (f *factoring) gram() kernels.Matrix64 {
+	gram := num.ZeroMatrix(kernels.Matrix64{}, f.cleaned.Cols, f.cleaned.Cols)
+	linalg.AddGram(nil, gram, 1/float64(f.cleaned.Rows), f.cleaned)
+	return gram
+}
+
+// spectrum returns the eigenvalues in units of some noise, the largest first, and the loadings of each.
+func spectrum(gram kernels.Matrix64, noise []float64) (values []float64, loadings [][]float64) {
+	whitened := mat.NewSymDense(len(noise), nil)
+	for i := range noise {
+		for j := i; j < len(noise); j++ {
+			whitened.SetSym(i, j, gram.Row(i)[j]/math.Sqrt(noise[i]*noise[j]))
 		}
 	}
 	var eigen mat.EigenSym
-	if !eigen.Factorize(mat.NewSymDense(channels, gram.Data), true) {
-		return nil
+	if !eigen.Factorize(whitened, true) {
+		return nil, nil
 	}
 	var vectors mat.Dense
 	eigen.VectorsTo(&vectors)
-	values, r := eigen.Values(nil), &Readout{Noise: slices.Clone(f.noise)}
-	// Marchenko and Pastur give the largest that noise has. Spikes raise them all until they are cleaned.
-	floor := tuning.AboveNoise * num.Square(1+math.Sqrt(float64(channels)/float64(rows))) * max(1, values[channels/4])
-	var shares []float64
-	for j := channels - 1; j > 0 && values[j] > floor; j-- {
-		own := num.Map(num.UpTo(channels), func(c int) float64 { return vectors.At(c, j) * math.Sqrt(values[j]*f.noise[c]) })
+	for j, value := range slices.Backward(eigen.Values(nil)) {
+		own := num.Map(num.UpTo(len(noise)), func(c int) float64 { return vectors.At(c, j) * math.Sqrt(max(value, 0)*noise[c]) })
 		if slices.Max(own) < -slices.Min(own) {
 			floats.Scale(-1, own)
 		}
+		values, loadings = append(values, value), append(loadings, own)
+	}
+	return values, loadings
+}
+
+// components returns those that stand out from the noise, or nil if none does.
+func (f *factoring) components(gram kernels.Matrix64) *Readout {
+	values, loadings := spectrum(gram, f.noise)
+	if values == nil {
+		return nil
+	}
+	rows, channels, r := f.cleaned.Rows, f.cleaned.Cols, &Readout{Noise: slices.Clone(f.noise)}
+	// Marchenko and Pastur give the largest that noise has. Spikes raise them all until they are cleaned.
+	floor := tuning.AboveNoise * num.Square(1+math.Sqrt(float64(channels)/float64(rows))) * max(1, values[channels-1-channels/4])
+	var shares []float64
+	for j := 0; j < channels-1 && values[j] > floor; j++ {
+		own := loadings[j]
 		if share := kernels.Dot64(own, own) / float64(channels); share > tuning.LeastComponent {
 			r.Loadings, shares = append(r.Loadings, own), append(shares, share)
 		}
 	}
-	if f.strongest = values[channels-1]; shares == nil {
+	if f.strongest = values[0]; shares == nil {
 		return nil
 	}
 	for len(shares) > tuning.FewComponents && floats.Sum(shares[len(r.Loadings)-1:]) < tuning.ReadoutLeftover && len(r.Loadings) > 1 {
@@ -102,7 +128,7 @@ func (f *factoring) components() *Readout {
 // that a channel with a state of its own stands out.
 func (f *factoring) clean(p *Projector, last bool) {
 	for i := range f.measured.Rows {
-		p.Project(f.measured.Row(i))
+		p.Project(f.measured.Row(i), nil)
 		copy(f.left.Row(i), p.Left)
 		if !floats.HasNaN(p.States) && floats.Norm(p.States, math.Inf(1)) < tuning.WidestState {
 			copy(f.cleaned.Row(i), p.Fitted)

@@ -14,13 +14,14 @@ import (
 
 // Readout says how many sensors show a few states z, of unit variance:
 //
-//	scaled channels = Loadings·z + noise
+//	scaled channels = Loadings·z + curves + noise
 //
-// A series holds the z of least squares in place of the channels. The states are orthogonal under the
-// weights 1/Noise, so their errors are independent, and what they leave says nothing of the dynamics.
+// A series holds the z of least squares in place of the channels. The states are orthogonal under its
+// weights, so their errors are independent, and what they leave says nothing of the dynamics.
 type Readout struct {
 	Loadings [][]float64 `json:"loadings"` // [state, channel]
 	Noise    []float64   `json:"noise"`    // variance of each channel
+	Curves   *Curves     `json:"curves,omitempty"`
 }
 
 // States counts the channels of a series that are measured.
@@ -46,22 +47,10 @@ func (sc *Scaling) Direct() *Scaling {
 	return &out
 }
 
-// Sound reports whether a stored readout suits so many channels.
-func (r *Readout) Sound(channels int) bool {
-	return len(r.Loadings) > 0 && len(r.Loadings) < channels && len(r.Noise) == channels && slices.Min(r.Noise) > 0 &&
-		!slices.ContainsFunc(r.Loadings, func(own []float64) bool { return len(own) != channels || !(kernels.Dot64(own, own) > 0) })
-}
-
-// Show appends the scaled channels of some states, or their rates for those of the states.
-func (r *Readout) Show(dst []float32, states []float32) []float32 {
-	for c := range r.Noise {
-		sum := 0.0
-		for j, own := range r.Loadings {
-			sum += own[c] * float64(states[j])
-		}
-		dst = append(dst, float32(sum))
-	}
-	return dst
+// Sound reports whether a stored readout suits its scaling.
+func (r *Readout) Sound(sc *Scaling) bool {
+	return len(r.Loadings) > 0 && len(r.Loadings) < sc.Channels && len(r.Noise) == sc.Channels && slices.Min(r.Noise) > 0 && (r.Curves == nil || r.Curves.sound(sc)) &&
+		!slices.ContainsFunc(r.Loadings, func(own []float64) bool { return len(own) != sc.Channels || !(kernels.Dot64(own, own) > 0) })
 }
 
 // Projector finds the states behind rows of sensors, for one goroutine.
@@ -72,9 +61,11 @@ type Projector struct {
 	// Of the last row: its states, the channels that they give, and what they leave of each. NaN is unknown.
 	States, Fitted, Left []float64
 
-	weighted    [][]float64 // Loadings/Noise
+	weighted    [][]float64 // Loadings, over the variances that count as noise
 	information []float64   // of each state, from a whole row
 	row, used   []float64
+	terms, bent []float64 // of the curves, and their sum in each channel
+	inputs      []float32
 	dropped     []int
 	normal      kernels.Matrix64
 }
@@ -83,31 +74,77 @@ type Projector struct {
 func (r *Readout) NewProjector() *Projector {
 	take := func(n int) []float64 { return make([]float64, n) }
 	channels := len(r.Noise)
-	p := &Projector{Readout: r, Spare: slices.Clone(r.Noise), States: take(len(r.Loadings)), Fitted: take(channels), Left: take(channels), row: take(channels), used: take(channels)}
+	p := &Projector{Readout: r, Spare: slices.Clone(r.Noise), States: take(len(r.Loadings)), Fitted: take(channels), Left: take(channels), row: take(channels), used: take(channels), bent: take(channels)}
+	variances := slices.Clone(r.Noise)
+	if r.Curves != nil {
+		floats.Add(variances, r.Curves.Variances)
+	}
 	for _, own := range r.Loadings {
-		weighted := num.Map(num.UpTo(channels), func(c int) float64 { return own[c] / r.Noise[c] })
+		weighted := num.Map(num.UpTo(channels), func(c int) float64 { return own[c] / variances[c] })
 		information := kernels.Dot64(own, weighted)
 		for c, v := range own {
-			p.Spare[c] = max(p.Spare[c]-v*v/information, 0)
+			p.Spare[c] = max(p.Spare[c]-r.Noise[c]*v*weighted[c]/information, 0)
 		}
 		p.weighted, p.information = append(p.weighted, weighted), append(p.information, information)
 	}
 	return p
 }
 
-// Read is Project for a row in the user's units.
-func (p *Projector) Read(sc *Scaling, values []float64) {
-	for c, v := range values {
+// fit sets Fitted from States.
+func (p *Projector) fit(inputs []float32) {
+	if clear(p.bent); p.Curves != nil {
+		p.terms = p.Curves.terms(p.terms, p.States, inputs)
+		for j, v := range p.terms {
+			kernels.Axpy64(p.bent, v, p.Curves.Weights[j])
+		}
+	}
+	copy(p.Fitted, p.bent)
+	for j, own := range p.Loadings {
+		kernels.Axpy64(p.Fitted, p.States[j], own)
+	}
+}
+
+// Show appends the scaled channels of some states and scaled inputs.
+func (p *Projector) Show(dst, states, inputs []float32) []float32 {
+	kernels.Widen(p.States, 1, states[:len(p.States)])
+	p.fit(inputs)
+	for _, v := range p.Fitted {
+		dst = append(dst, float32(v))
+	}
+	return dst
+}
+
+// Rates returns those of the scaled channels, where the states have the given rates and the inputs stay level.
+func (p *Projector) Rates(states, rates, inputs []float32) []float32 {
+	const nudge = 1e-5
+	out := make([]float64, len(p.Fitted))
+	for _, side := range []float64{-nudge, nudge} {
+		for j := range p.States {
+			p.States[j] = float64(states[j]) + side*float64(rates[j])
+		}
+		p.fit(inputs)
+		kernels.Axpy64(out, 0.5/side, p.Fitted)
+	}
+	return num.Convert[float32](out)
+}
+
+// Read is Project for a sample of a trajectory.
+func (p *Projector) Read(sc *Scaling, tr *Trajectory, sample int) {
+	p.inputs = p.inputs[:0]
+	for j, v := range tr.Inputs[sample*sc.Inputs:][:sc.Inputs] {
+		p.inputs = append(p.inputs, sc.Input(v, j))
+	}
+	for c, v := range tr.States[sample*sc.Channels:][:sc.Channels] {
 		if p.row[c] = sc.State(v, c); sc.Sensors != nil && sc.Sensors[c].Censors(v) {
 			p.row[c] = math.NaN()
 		}
 	}
-	p.Project(p.row)
+	p.Project(p.row, p.inputs)
 }
 
 // Project sets States and Left from scaled values. It does without those that the others contradict,
-// the worst first.
-func (p *Projector) Project(row []float64) {
+// the worst first. Nothing is known to be left where an input that the curves read is missing.
+func (p *Projector) Project(row []float64, inputs []float32) {
 	p.dropped = p.dropped[:0]
 	for c, v := range row {
 		if p.used[c] = v; math.IsNaN(v) {
@@ -116,9 +153,15 @@ func (p *Projector) Project(row []float64) {
 	}
 	for most := len(p.dropped) + num.CeilDiv(len(row)-len(p.dropped), tuning.SpikesOneIn); ; {
 		p.solve()
-		clear(p.Fitted)
-		for j, own := range p.Loadings {
-			kernels.Axpy64(p.Fitted, p.States[j], own)
+		p.fit(inputs)
+		// Over a whole row the curves cancel in the states, but not over a part.
+		for pass := 0; pass < tuning.CurvePasses && p.Curves != nil && len(p.dropped) > 0 && !math.IsNaN(p.bent[0]); pass++ {
+			floats.SubTo(p.used, row, p.bent)
+			for _, c := range p.dropped {
+				p.used[c] = 0
+			}
+			p.solve()
+			p.fit(inputs)
 		}
 		floats.SubTo(p.Left, row, p.Fitted)
 		worst, size := num.Absent, float64(tuning.SensorSpike)
@@ -200,7 +243,7 @@ func (b *Builder) project(s *Series, tr *Trajectory) {
 		if sample == num.Absent {
 			continue
 		}
-		p.Read(sc, tr.States[int(sample)*sc.Channels:][:sc.Channels])
+		p.Read(sc, tr, int(sample))
 		for j, v := range p.States {
 			s.Row(s.X, knot)[j] = float32(num.Clamp(v, -largest, largest))
 		}

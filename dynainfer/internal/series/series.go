@@ -22,6 +22,7 @@ type Series struct {
 	Restart  []float32
 	Observed int       // values in X
 	Timings  []Timing  // of the inputs; see Ends
+	Direct   []float32 // U without its timings, as a readout sees it
 	Stray    bool      // its sensors do not follow the readout
 	Opened   int       // states that an Opening sets
 	Noise    []float64 // of a field; see Grain
@@ -94,6 +95,9 @@ func (s *Series) Part(from, to int) Series {
 	out, inputs := *s, len(s.U)/len(s.Sample)
 	out.Sample, out.DT, out.U = s.Sample[from:to+1], s.DT[from:to], s.U[from*inputs:(to+1)*inputs]
 	out.X, out.Z, out.Restart = s.Cut(s.X, from, to), s.Cut(s.Z, from, to), s.Cut(s.Restart, from, to)
+	if s.Direct != nil {
+		out.Direct = s.Direct[from*inputs:]
+	}
 	if from > 0 {
 		out.Opened = 0
 	}

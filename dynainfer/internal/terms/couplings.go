@@ -187,6 +187,8 @@ func (w *windows) choose(state int, terms []model.Monomial) []model.Monomial {
 		terms, columns = append(terms, best), append(columns, w.column(w.at(best), false))
 		rest, basis = w.remainder(target, columns)
 	}
+	w.straighten(target, terms[given:], columns)
+	rest, _ = w.remainder(target, columns)
 	for i, left := len(terms)-1, kernels.Dot64(rest, rest); i >= given; i-- {
 		others := slices.Delete(slices.Clone(columns), i, i+1)
 		if rest, _ = w.remainder(target, others); !pays(kernels.Dot64(rest, rest)-left, left) {
@@ -194,6 +196,38 @@ func (w *windows) choose(state int, terms []model.Monomial) []model.Monomial {
 		}
 	}
 	return terms
+}
+
+// straighten replaces each tanh by its variable, unless that plainly fits worse. The terms are those of the last columns.
+func (w *windows) straighten(target []float64, terms []model.Monomial, columns [][]float64) {
+	squares := func() float64 {
+		rest, _ := w.remainder(target, columns)
+		return kernels.Dot64(rest, rest)
+	}
+	left := squares()
+	for i := range terms {
+		column := &columns[len(columns)-len(terms)+i]
+		for _, j := range terms[i] {
+			if j < w.variables() {
+				continue
+			}
+			before, plain := *column, w.twin(terms[i], slices.Index(terms[i], j))
+			*column = w.column(w.at(plain), false)
+			if after := squares(); after < left*math.Exp(tuning.SaturationCharge/float64(len(target))) {
+				terms[i], left = plain, after
+			} else {
+				*column = before
+			}
+		}
+	}
+}
+
+// twin returns a product with one factor's variable in place of its tanh, or the other way round.
+func (w *windows) twin(m model.Monomial, at int) model.Monomial {
+	twin := slices.Clone(m)
+	twin[at] = (m[at] + w.variables()) % w.values.Rows
+	slices.Sort(twin)
+	return twin
 }
 
 // shortlist returns the new products of a parent and a variable that go most with what is left.
@@ -238,10 +272,8 @@ func (w *windows) shortlist(terms []model.Monomial, rest []float64) []model.Mono
 	}
 	// A variable is too like its tanh to stand out beside it.
 	for _, m := range terms {
-		for at, j := range m {
-			twin := slices.Clone(m)
-			twin[at] = (j + w.variables()) % w.values.Rows
-			if slices.Sort(twin); !has(list, twin) {
+		for at := range m {
+			if twin := w.twin(m, at); !has(list, twin) {
 				list = append(list, twin)
 			}
 		}

@@ -29,6 +29,7 @@ const (
 	CouplingKnots     = 2400 // show a term that has a hundredth of a rate's noise
 	CouplingShortlist = 6    // products that are solved in full, for each term that is added
 	CouplingCharge    = 8    // in deviance, on top of what the best of the candidates gains by chance
+	SaturationCharge  = 4    // in deviance, for the slope and the shift of a tanh
 	LeastCoupling     = 1e-3 // of a rate's variance, which is about the error of the trapezoid rule
 )
 
@@ -52,3 +53,22 @@ const (
 	RangeTrajectories = 256  // on which components and their ranges are measured
 	StrayRemainder    = 4    // mean square of what the states leave, beyond which sensors follow another readout
 )
+
+// The curves of a readout.
+const (
+	HighestCurve     = 3   // degree, which a sensor that saturates on both sides needs
+	MostCurvedStates = 7   // whose cubic has
+	MostCurveTerms   = 120 // this many terms
+	RowsPerCurveTerm = 20  // or the curves would fit a part of the noise
+	StraightShare    = 0.7 // of the variance, without which the states are no map of the rest
+	FactorRounds     = 6   // each about halves a curved sensor's say in the states
+	PlainlyQuieter   = 0.9 // ratio of noise levels; the most terms that are allowed gain less by chance
+	CurveReach       = 6   // deviations, beyond which a polynomial is held level
+	CurvePasses      = 2   // a curve is a small part of a row, so each gains a digit
+)
+
+// Folds overstate the error in the weights by a third, which is the safe side for an alarm.
+const Folds = 4
+
+// CrossFitting starts next to its optimum.
+var CrossFitting = Effort{Stage: "polish", Share: 0.01, Steps: 2, Tolerance: 5e-4}

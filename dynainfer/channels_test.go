@@ -158,7 +158,7 @@ func TestAMonitorOfManyChannelsNamesAFaultySensor(t *testing.T) {
 		if alarms := len(positions(all, alarmed)); float64(alarms) > 2*rate*float64(len(all))+wideSamples-from {
 			t.Errorf("%d of %d rows have an alarm", alarms, len(all))
 		}
-		if s := all[(from+1)*units]; !s.Unexplained || s.Deviating[0] != faulty {
+		if s := all[(from+2)*units]; !s.Unexplained || s.Deviating[0] != faulty {
 			t.Errorf("the fault gives %+v", s)
 		}
 	})

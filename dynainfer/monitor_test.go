@@ -122,3 +122,17 @@ func BenchmarkMonitor(b *testing.B) {
 	}
 	b.ReportMetric(float64(b.N*len(rows))/b.Elapsed().Seconds(), "rows/s")
 }
+
+func TestAMonitorSeesFaultsOfUnitsThatDifferBeyondTheNoise(t *testing.T) {
+	const units, from = 40, 20
+	differing := func(fault float64, draw uint64) *dynainfer.Dataset {
+		return spirals{speeds: []float64{1}, count: units, noise: 0.02, draw: draw, vary: func(speed float64, i, k int) float64 {
+			return speed + 0.1*math.Sin(float64(i)) + fault*float64(k/from)
+		}}.data()
+	}
+	all := must(fitLinear(differing(0, 0), dynainfer.Settings{}).Model.Monitor(0.01)).Observe(nil, interleaved(differing(0.3, 1))...)
+	early, seen := len(positions(all[:(from+1)*units], alarmed)), len(positions(all[(from+2)*units:][:units], alarmed))
+	if early > from*units/50 || seen < units*3/4 {
+		t.Errorf("%d false alarms, and %d of %d faults are seen after two rows", early, seen, units)
+	}
+}

@@ -20,6 +20,9 @@ const statistics = len(tuning.Smoothings) + 1
 type Alarm struct {
 	// Centre, if set, is the one code that stands for a continuum, whose bands are no regimes.
 	Centre []float64 `json:"centre,omitempty"`
+	// Slack is the least τ of the filters, as a share of σ. A stiff filter adds up a unit's differences over
+	// many rows, and its innovations then follow the past state more than the present one.
+	Slack float64 `json:"slack,omitempty"`
 	// Bias is the prior variance of the weights by which a unit's innovations follow its state and
 	// inputs, and Steadiness the number of values that the usual level is worth against its own.
 	Bias       float64 `json:"bias"`
@@ -38,7 +41,7 @@ type Alarm struct {
 // Sound reports whether a stored alarm can serve codes of a length, with a readout or without.
 func (a *Alarm) Sound(code int, readout bool) bool {
 	return (a.Sensors == nil || readout && a.Sensors.Sound(code, false)) &&
-		(a.Centre == nil || len(a.Centre) == code) && a.Bias >= 0 && a.Steadiness > 0 && slices.Min(a.Spreads[:]) > 0 && len(a.Scores) > 0 && a.Tail >= 0
+		(a.Centre == nil || len(a.Centre) == code) && a.Bias >= 0 && a.Slack >= 0 && a.Steadiness > 0 && slices.Min(a.Spreads[:]) > 0 && len(a.Scores) > 0 && a.Tail >= 0
 }
 
 // threshold is the score that a share of healthy rows pass.

@@ -99,6 +99,13 @@ func NewMonitor(m *Model, falseAlarms float64) *Monitor {
 		mo.m = m.Keep(mo.names)
 		mo.m.SetCode(0, centre)
 	}
+	if slack := mo.alarm.Slack; slack > 0 {
+		mo.m = new(*mo.m)
+		mo.m.Loss = m.Loss.Form().New()
+		for c, n := 0, mo.m.Loss.Noise(); c < m.Scaling.States(); c++ {
+			n.Model[c] = max(n.Model[c], slack*slack*n.Measurement[c])
+		}
+	}
 	m, mo.odds = mo.m, make([]float64, len(mo.names))
 	share := tuning.AlarmShare * falseAlarms
 	if sensors := mo.alarm.Sensors; sensors != nil {
@@ -340,6 +347,14 @@ func (mo *Monitor) surprises(filter *loss.Live, white []float64) []float64 {
 // CalibrateAlarm monitors trajectories that keep to the given environments, which may be the bands of a
 // continuum. Those in unseen have dynamics that were learned without them. It returns nil if they have too few rows.
 func CalibrateAlarm(m *Model, all []*series.Trajectory, envs []int, unseen map[*series.Trajectory]*model.Dynamics, continuum bool) *Alarm {
+	a := calibrateAlarm(m, all, envs, unseen, continuum, 0)
+	if a != nil && a.Bias > tuning.PlainBias && m.Loss.Noise().Noisy() {
+		return calibrateAlarm(m, all, envs, unseen, continuum, tuning.UnitSlack)
+	}
+	return a
+}
+
+func calibrateAlarm(m *Model, all []*series.Trajectory, envs []int, unseen map[*series.Trajectory]*model.Dynamics, continuum bool, slack float64) *Alarm {
 	sc, units, sensors, total := m.Scaling, make([][]reading, len(all)), make([][]reading, len(all)), 0
 	var centre []float64
 	if continuum && m.Code > 0 && !m.Arch.Offsets {
@@ -367,7 +382,7 @@ func CalibrateAlarm(m *Model, all []*series.Trajectory, envs []int, unseen map[*
 		}
 		alone := m.Keep([]int{env})
 		alone.Dynamics = cmp.Or(unseen[all[first]], alone.Dynamics)
-		alone.Calibration.Alarm = &Alarm{Centre: centre, Steadiness: 1, Scores: []float64{0}}
+		alone.Calibration.Alarm = &Alarm{Centre: centre, Slack: slack, Steadiness: 1, Scores: []float64{0}}
 		mo := NewMonitor(alone, 1)
 		mo.record = func(row int, r, left reading) {
 			i := owners[row]
@@ -380,7 +395,7 @@ func CalibrateAlarm(m *Model, all []*series.Trajectory, envs []int, unseen map[*
 	}
 	empty := func(own []reading) bool { return own == nil }
 	a := newAlarm(slices.DeleteFunc(units, empty))
-	if a.Centre = centre; sc.Readout != nil {
+	if a.Centre, a.Slack = centre, slack; sc.Readout != nil {
 		a.Sensors = newAlarm(slices.DeleteFunc(sensors, empty))
 	}
 	return a

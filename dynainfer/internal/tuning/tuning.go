@@ -364,6 +364,8 @@ const (
 	LeastBias        = 1e-3   // so that even identical units are followed a little,
 	MostBias         = 1e4    // up to differences a hundred times the noise,
 	BiasRatio        = 5      // in steps of this
+	PlainBias        = 1      // above which units differ by more than the noise,
+	UnitSlack        = 0.5    // and their filters, with this τ/σ, forget within three rows
 	LearningRows     = 100    // of each unit, after which the prior no longer matters
 	FirstSteadiness  = 50     // values, which leave a level a fifth to move
 	LeastLevelSpread = 0.01   // of log variances

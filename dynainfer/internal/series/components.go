@@ -48,8 +48,9 @@ func (sc *Scaling) Reduced(d *Data, all []Series, roughness []float64) *Scaling 
 	f.ceiling = num.Map(roughness, func(v float64) float64 { return max(v, tuning.LeastRemainder) })
 	f.noise = slices.Clone(f.ceiling)
 	var r *Readout
+	most := max(min(sc.Channels/2, tuning.FewChannels), sc.Channels/4)
 	for round := range tuning.ReadoutRounds {
-		if r = f.components(f.gram()); r == nil {
+		if r = f.components(f.gram()); r == nil || len(r.Loadings) > most && !r.mayBend(tuning.MostCurvedStates) {
 			return nil
 		}
 		f.clean(r.NewProjector(), round == tuning.ReadoutRounds-2)
@@ -57,7 +58,7 @@ func (sc *Scaling) Reduced(d *Data, all []Series, roughness []float64) *Scaling 
 	if !f.leavesNoise() {
 		return nil
 	}
-	if r = f.curved(r, num.Matrix(inputs, f.cleaned.Rows, read)); len(r.Loadings) > max(min(sc.Channels/2, tuning.FewChannels), sc.Channels/4) {
+	if r = f.curved(r, num.Matrix(inputs, f.cleaned.Rows, read)); len(r.Loadings) > most {
 		return nil
 	}
 	out := *sc

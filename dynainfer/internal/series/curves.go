@@ -57,9 +57,8 @@ func (c *Curves) terms(dst, states []float64, inputs []float32) []float64 {
 // curved returns a readout of the fewest states whose curves give all that a linear one does, or else that one.
 func (f *factoring) curved(linear *Readout, inputs kernels.Matrix) *Readout {
 	gram := f.gram()
-	total, share := floats.Sum(diagonal(gram)), 0.0
 	for states := 1; states <= min(len(linear.Loadings), tuning.MostCurvedStates); states++ {
-		if share += kernels.Dot64(linear.Loadings[states-1], linear.Loadings[states-1]); share < tuning.StraightShare*total {
+		if !linear.mayBend(states) {
 			continue
 		}
 		best, straight := linear, f.factors(gram, states)
@@ -76,6 +75,12 @@ func (f *factoring) curved(linear *Readout, inputs kernels.Matrix) *Readout {
 		}
 	}
 	return linear
+}
+
+// mayBend reports whether so many of the components hold enough of the variance for the rest to be their curves.
+func (r *Readout) mayBend(states int) bool {
+	squares := num.Map(r.Loadings, func(own []float64) float64 { return kernels.Dot64(own, own) })
+	return floats.Sum(squares[:min(states, len(squares))]) > tuning.StraightShare*floats.Sum(squares)
 }
 
 // mended fits a curved readout again, with its own estimates in the cells that a linear one had filled or cleaned.

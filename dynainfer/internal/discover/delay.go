@@ -38,8 +38,15 @@ func (s *search) tryDelay(plain *train.Trial, best *candidate) *candidate {
 	if s.Trials = side.Trials; delayed == nil || best.forecastsBetter(delayed, tuning.NetworkGain) {
 		return best
 	}
-	// On a cycle both forecast well. Then it takes the form that leaves only noise, with the fewer weights.
-	simpler := s.explains(delayed.Trial) && (!s.explains(best.Trial) || complexity(delayed.Trial) < complexity(best.Trial))
+	// A memory takes finer steps, which may be all that was wanted.
+	if a := delayed.Arch; a.Substeps > best.Arch.Substeps {
+		a.States, a.Hidden, a.Delay = plain.Arch.States, 0, nil
+		if finer := s.fresh(a); s.beats(finer, best) {
+			best = finer
+		}
+	}
+	// On a cycle hidden states forecast as well. Then it takes the form that leaves only noise, with the fewer weights.
+	simpler := best.Arch.Hidden > 0 && s.explains(delayed.Trial) && (!s.explains(best.Trial) || complexity(delayed.Trial) < complexity(best.Trial))
 	if !simpler && !delayed.forecastsBetter(best, tuning.NetworkGain) {
 		return best
 	}

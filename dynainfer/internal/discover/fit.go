@@ -170,11 +170,7 @@ func (f *fit) learnLaw() {
 	if f.Found = d.found(len(f.data.Trajectories)); !d.doubts(t) || d.windowed {
 		return
 	}
-	margin := d.lawLead(t)
-	if d.cuts != nil { // forecasts know nothing of a change to come
-		margin -= tuning.LawLead / 2
-	}
-	d.race(f.Model, raceTerms{margin: margin, proven: margin > 0})
+	d.race(f.Model, d.finalTerms(t))
 }
 
 // inferCount gives random labels their count, which only inference can.

@@ -4,7 +4,6 @@ import (
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/loss"
@@ -50,7 +49,9 @@ func (f *fit) find(from sample) *train.Trial {
 	// A sensor's offset is no environment, but a code can only take it for one, and a hidden state for a motion.
 	if doubted := f.ungrouped || t.Arch.Hidden > t.Arch.Kept(); (doubted || f.Scattered || t.Rough()) && f.hasRoomBehind(t) && slices.Max(offsetShares(t)) > tuning.OffsetShare {
 		other, soft := f.behindSensors(from, offsetShares(t))
-		if other.chosenError() < tuning.OffsetError*f.chosenError()+num.Square(tuning.GoodForLabels*f.scaling.Change) {
+		// Where only a hidden state raised the doubt, offsets must do without it.
+		spares := f.ungrouped || f.Scattered || t.Rough() || soft.Arch.Hidden-soft.Arch.Kept() < t.Arch.Hidden-t.Arch.Kept()
+		if spares && other.chosenError() < tuning.OffsetError*f.chosenError()+num.Square(tuning.GoodForLabels*f.scaling.Change) {
 			// Loose groups yield only to sharp ones, since offsets can also hide a difference in level.
 			if own := other.count(soft, from); !other.ungrouped && (doubted || own.Envs > 1 && !other.Scattered && !own.Rough()) {
 				if law := f.groupedByLaw(t); law != nil {
@@ -96,8 +97,7 @@ func (f *fit) hasRoomBehind(t *train.Trial) bool {
 // mayDrift reports whether the errors are random, and larger from step to step than in a measurement.
 // Either the system is driven or its sensors drift, and only a drift leaves no trace.
 func (f *fit) mayDrift(t *train.Trial) bool {
-	n := t.Loss.Noise()
-	return f.hasRoomBehind(t) && t.Arch.Hidden == 0 && !t.Arch.Map && t.Rough() && floats.Sum(n.Model) > floats.Sum(n.Measurement) && t.Residuals(f.Engine, false).Whiteness > tuning.White
+	return f.hasRoomBehind(t) && t.Arch.Hidden == 0 && !t.Arch.Map && t.Rough() && t.Loss.Noise().Driven() && t.Residuals(f.Engine, false).Whiteness > tuning.White
 }
 
 // searchTimings is search under the timings of the inputs that forecast best.

@@ -122,6 +122,15 @@ type raceTerms struct {
 	spared float64
 }
 
+// finalTerms are those that a finished model must meet.
+func (d *division) finalTerms(t *train.Trial) raceTerms {
+	margin := d.lawLead(t)
+	if d.cuts != nil { // forecasts know nothing of a change to come
+		margin -= tuning.LawLead / 2
+	}
+	return raceTerms{margin: margin, proven: margin > 0}
+}
+
 // race lets the clock win unless a model of the dynamics meets the terms.
 func (f *fit) race(m *predict.Model, on raceTerms) {
 	few, sc := num.Map(num.Spread(len(f.rival.members), tuning.RacedUnits), func(at int) int { return f.rival.data.Order()[at] }), f.scaling

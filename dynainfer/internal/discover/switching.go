@@ -55,15 +55,9 @@ func (f *fit) segment() *division {
 	if f = plain; plain.addsStates(whole) {
 		f = new(*whole.fit)
 	}
-	mayLose := func(d *division) {
-		if racing && f.doubts(d.trial) {
-			racing = false
-			f.race(f.calibrate(d.trial), raceTerms{margin: -tuning.LawLead})
-		}
-	}
 	suspected := len(f.suspected) > 0 && float64(len(f.suspected)) <= tuning.MostSwitching*float64(len(whole.trial.Tracks))
-	if suspected || windows != nil {
-		mayLose(whole)
+	if racing && (suspected || windows != nil) && f.doubts(whole.trial) {
+		f.race(f.calibrate(whole.trial), raceTerms{margin: -tuning.LawLead})
 	}
 	var best *division
 	if suspected && !f.Hurried() {
@@ -78,7 +72,9 @@ func (f *fit) segment() *division {
 	}
 	// A code can also learn to act late in a trajectory alone, and so hide a change. A third has no such room.
 	if windows == nil && len(f.suspected) > 0 && (best.trial.Rough() || slices.Min(best.trial.Sizes()) <= tuning.LoneTracks) {
-		mayLose(best)
+		if f.doubts(best.trial) && best.trial.Loss.Noise().Driven() {
+			f.race(f.calibrate(best.trial), best.finalTerms(best.trial))
+		}
 		if thirds := f.evenly(0, tuning.ShortWindows); thirds != nil && !f.Hurried() {
 			if other := plain.refine(plain.divide(thirds), tuning.MostSwitching); other != nil && plain.prefers(other, best) {
 				best = other

@@ -118,6 +118,9 @@ func (n *Noise) Rough(sc *series.Scaling) bool {
 	return false
 }
 
+// Driven reports whether the errors of a step are larger than those of a measurement.
+func (n *Noise) Driven() bool { return n != nil && floats.Sum(n.Model) > floats.Sum(n.Measurement) }
+
 // OnlyNoise reports whether the model's own error is lost in the noise of every channel.
 func (n *Noise) OnlyNoise(sc *series.Scaling) bool {
 	if n.IsDiagonal() {

@@ -123,7 +123,7 @@ func calibrated(name string, s source) testCase {
 			envOf[label] = r.Assignments[i].Env
 		}
 		var right, all float64
-		for draw := range uint64(6) {
+		for draw := range uint64(30) { // or chance alone would miss the range in one fit of five
 			test := s.split(systems.Test, r.seed+1000*draw)
 			for prefix := 2; prefix <= 4; prefix++ {
 				for i, a := range must(r.Model.Assign(context.Background(), test, dynainfer.Query{Prefix: prefix, Threads: *threads})) {

@@ -31,7 +31,7 @@ func fieldCases() (all []testCase) {
 		}
 		all = append(all, nearly(c.name, c.source), exact(c.name+", one environment", twin))
 	}
-	return all
+	return append(all, covered("Bistable ring, 10% noise, bands", source{system: "heat", noise: 0.1, change: bistable}))
 }
 
 const ringCells = 32

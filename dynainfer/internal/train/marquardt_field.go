@@ -61,8 +61,14 @@ func (f *fieldMarquardt) cut() (squares float64) {
 	if t.Filter() != nil {
 		length = max(length, num.Clamp(intervals, tuning.ShortestFiltered, tuning.LongestFiltered))
 	}
-	allowed := num.CeilDiv(intervals, length)
-	for i := range t.Tracks {
+	// Where one piece is more than a track's share, only some tracks of each environment have one.
+	allowed, sizes, seen := num.CeilDiv(intervals, length), t.Sizes(), make([]int, t.Envs)
+	for i, label := range t.Labels {
+		stride := max(1, min(min(length, t.Tracks[i].Intervals())/intervals, sizes[label]/tuning.FewestDifferenced))
+		if seen[label]++; (seen[label]-1)%stride != 0 {
+			f.ends = append(f.ends, len(f.pieces))
+			continue
+		}
 		var all []flow.Stretch
 		for _, p := range appendPieces(nil, &t.Tracks[i].Series, &t.Tracks[i], i, length) {
 			if len(all) == 0 || p.From >= all[len(all)-1].To {
@@ -127,6 +133,11 @@ func (f *fieldMarquardt) update(*round) outcome {
 			return false
 		}
 		total := f.measure()
+		if total > tuning.RunawayStep*squares && t.Stiffens && t.Arch.Substeps < tuning.MostStiffSubsteps {
+			// An extreme frame is stiffer than the one that stiffen examines.
+			t.SetSubsteps(min(t.Arch.Substeps+num.CeilDiv(t.Arch.Substeps, 2), tuning.MostStiffSubsteps))
+			total = f.measure()
+		}
 		objective := f.weight*total + t.charge(f.precision)
 		if objective < before {
 			squares, after = total, objective
@@ -206,18 +217,20 @@ func (f *fieldMarquardt) linearise() {
 }
 
 // minimise lowers the quadratics until a step gains too little. The damping ties each
-// track's weights to their origin, relative to the mean curvature.
+// track's weights to their origin, each relative to its own curvature: that of a cubic term
+// in a field with rare peaks would freeze all the others.
 func (f *fieldMarquardt) minimise(damping, enough float64) {
-	n, curvature := f.t.Weights, 1.0
+	n := f.t.Weights
+	curvatures := num.Filled(n+1, 1.0)
 	for _, gram := range f.grams {
 		for j := range n {
-			curvature += gram[j*(n+2)] / float64(n*len(f.grams))
+			curvatures[j] += gram[j*(n+2)] / float64(len(f.grams))
 		}
 	}
 	f.s.Each(len(f.grams), func(_ *flow.Worker, i int) {
 		damped := slices.Clone(f.grams[i])
 		for j := range n + 1 {
-			damped[j*(n+2)] += damping * curvature
+			damped[j*(n+2)] += damping * curvatures[j]
 		}
 		f.roots[i] = damped.Root().Data
 	})

@@ -6,6 +6,7 @@ const (
 	FirstStiffSubsteps = 64   // where training cannot add any; too few would bend the rates of diffusion
 	MostStiffSubsteps  = 512  // where a fit would take hours
 	SubstepRise        = 4    // a step that needs more times as many has gone too far
+	RunawayStep        = 10   // times the squares before it; a step that is merely too long gives less
 	TrainingRoom       = 1.3  // times the fastest rate, which power iteration finds a little short
 	FinalRoom          = 2    // since other starts and new environments may be stiffer
 	SpuriousGrowth     = 0.1  // of a mode over an interval, at that rate; it is far less at the true one
@@ -21,6 +22,7 @@ const (
 const (
 	MostDifferenced     = 128       // weights of a field's network, since each costs a rollout
 	SlopesPerStep       = 8_000_000 // values times weights; ample to fix so few
+	FewestDifferenced   = 2         // tracks of an environment, so that it has more than one start
 	EvidenceBesidePrior = 32        // independent values in one channel of a frame
 	FieldHorizon        = 9         // intervals, over which a clean field's small errors add up and show
 	FieldTolerance      = 10        // times a stage's, since a step costs so much more

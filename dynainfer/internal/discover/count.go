@@ -51,6 +51,9 @@ func (f *fit) count(soft *train.Trial, from sample) *train.Trial {
 	} else if soft.Loss.Noise().IsDiagonal() {
 		c.perDirection = free.Discount * float64(soft.Varying())
 	}
+	if soft.Filter().Noisy() { // a label can turn the codes toward its own noise in these
+		c.perLabel += float64(soft.LooseWeights())
+	}
 	var t *train.Trial
 	if f.Envs == 0 || soft.Trainer.Converges() && f.Envs < soft.Envs {
 		t = c.descend(soft.Clone(), free.Codes, 0)

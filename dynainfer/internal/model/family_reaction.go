@@ -152,6 +152,16 @@ func (f reaction) Describe(a *Architecture) string {
 
 func (p Placed) inStencil() bool { return stencils["diffusion"+path.Ext(p.Name)] != nil }
 
+// LooseWeights counts those of LoosenStencils in which environments may differ.
+func (b *Base) LooseWeights() (n int) {
+	for _, p := range b.SharedParams {
+		if p.kind == hyperKind && p.inStencil() {
+			n += p.Size() / b.Code
+		}
+	}
+	return n
+}
+
 // LoosenStencils lowers the prior's precision of each weight that multiplies a difference. Those of a
 // smooth field are small, so the weight is large, and noise would leave it to the prior.
 func (d *Dynamics) LoosenStencils(precision []float64) {

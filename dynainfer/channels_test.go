@@ -39,8 +39,8 @@ var (
 
 const wideChannels, wideSamples = 20, spiralSamples
 
-func wideNames() (names []string) {
-	for c := range wideChannels {
+func wideNames(channels int) (names []string) {
+	for c := range channels {
 		names = append(names, "x"+strconv.Itoa(c))
 	}
 	return names
@@ -56,10 +56,14 @@ func ringRates(x []float64, forcing float64) []float64 {
 }
 
 func ring(forcings []float64, count int, noise float64, draw uint64) *dynainfer.Dataset {
+	return ringOf(wideChannels, forcings, count, noise, draw)
+}
+
+func ringOf(channels int, forcings []float64, count int, noise float64, draw uint64) *dynainfer.Dataset {
 	const step, substeps = 0.04, 100
-	d, starts, errors := &dynainfer.Dataset{Channels: wideNames()}, random(draw), random(draw+1000)
+	d, starts, errors := &dynainfer.Dataset{Channels: wideNames(channels)}, random(draw), random(draw+1000)
 	for i := range count {
-		tr, x := dynainfer.Trajectory{Times: systems.EvenTimes(wideSamples, step), Label: strconv.Itoa(i % len(forcings))}, make([]float64, wideChannels)
+		tr, x := dynainfer.Trajectory{Times: systems.EvenTimes(wideSamples, step), Label: strconv.Itoa(i % len(forcings))}, make([]float64, channels)
 		for c := range x {
 			x[c] = 2 + 3*starts.NormFloat64()
 		}
@@ -79,7 +83,7 @@ func ring(forcings []float64, count int, noise float64, draw uint64) *dynainfer.
 // watched shows spirals from many sides.
 func watched(speeds []float64, count int, noise float64, draw uint64) *dynainfer.Dataset {
 	d, errors := spirals{speeds: speeds, count: count, draw: draw}.data(), random(draw+1000)
-	d.Channels = wideNames()
+	d.Channels = wideNames(wideChannels)
 	for i, tr := range d.Trajectories {
 		d.Trajectories[i].States = nil
 		for state := range slices.Chunk(tr.States, 2) {
@@ -229,5 +233,16 @@ func TestACurvedSensorIsNoState(t *testing.T) {
 	x, y := start[0], start[1]
 	if rate, want := must(m.Rate("0", 0, state, whole.Trajectories[0].Inputs[:1]))[0], x*x-y*y-2*spiralDecay*x*y; math.Abs(rate-want) > 0.1 {
 		t.Errorf("the product has the rate %.3f, want %.3f", rate, want)
+	}
+}
+
+func BenchmarkManyChannels(b *testing.B) {
+	for _, channels := range []int{25, 50, 100, 200} {
+		b.Run(strconv.Itoa(channels), func(b *testing.B) {
+			data := ringOf(channels, []float64{7, 8, 9}, 24, 0.3, 0)
+			for b.Loop() {
+				b.ReportMetric(*must(dynainfer.Fit(b.Context(), data, dynainfer.Settings{Threads: 1})).ARI, "ARI")
+			}
+		})
 	}
 }

@@ -117,7 +117,10 @@ func (f *fit) searchTimings(from sample) *train.Trial {
 }
 
 func (f *fit) chosenError() float64 {
-	return f.Trials[slices.IndexFunc(f.Trials, func(t Trial) bool { return t.Chosen })].Error
+	if i := slices.IndexFunc(f.Trials, func(t Trial) bool { return t.Chosen }); i >= 0 {
+		return f.Trials[i].Error
+	}
+	return math.Inf(1)
 }
 
 // offsetShares returns the share of each channel's variance that lies between trajectories.

@@ -66,12 +66,13 @@ func (f *fit) segment() *division {
 			best = f.refine(f.divide(f.suspected), tuning.MostSwitching)
 		}
 	}
-	// Changes that leave as much scatter as before were only a way to fit it.
-	if best == nil || f == plain && best.trial.Rough() && !whole.trial.Rough() || best.Scattered && f.Scattered && best.error() > tuning.WindowGain*whole.error() {
+	// Changes that leave as much scatter as before were only a way to fit it, unless forecasts need them.
+	needed := best != nil && best.chosenError() < tuning.NeededChanges*whole.chosenError()
+	if best == nil || f == plain && best.trial.Rough() && !whole.trial.Rough() || !needed && best.Scattered && f.Scattered && best.error() > tuning.WindowGain*whole.error() {
 		best = cmp.Or(f.refine(whole, tuning.MostSwitching), whole)
 	}
 	// A code can also learn to act late in a trajectory alone, and so hide a change. A third has no such room.
-	if windows == nil && len(f.suspected) > 0 && (best.trial.Rough() || slices.Min(best.trial.Sizes()) <= tuning.LoneTracks) {
+	if windows == nil && len(f.suspected) > 0 && (best.trial.Rough() && (!needed || !best.Scattered) || slices.Min(best.trial.Sizes()) <= tuning.LoneTracks) {
 		if f.doubts(best.trial) && best.trial.Loss.Noise().Driven() {
 			f.race(f.calibrate(best.trial), best.finalTerms(best.trial))
 		}

@@ -320,6 +320,7 @@ const (
 	ShortWindows        = 3     // of a trajectory that may change; with two, half of its pieces would span the change
 	LongestWindow       = 60    // knots, or most would span a change
 	MostWindows         = 96    // beyond which windows grow longer instead
+	NeededChanges       = 0.2   // ratio of held-out errors; cuts through mere scatter leave about 1
 	WindowGain          = 0.7   // ratio of errors; regimes always buy back some of a model's own
 
 	CleanPrefix     = 3    // samples: the paper's longest, whose forecasts start at the first

@@ -72,7 +72,7 @@ func (f *fit) segment() *division {
 		best = cmp.Or(f.refine(whole, tuning.MostSwitching), whole)
 	}
 	// A code can also learn to act late in a trajectory alone, and so hide a change. A third has no such room.
-	if windows == nil && len(f.suspected) > 0 && (best.trial.Rough() && (!needed || !best.Scattered) || slices.Min(best.trial.Sizes()) <= tuning.LoneTracks) {
+	if windows == nil && len(f.suspected) > 0 && (best.trial.Rough() && !best.Scattered || slices.Min(best.trial.Sizes()) <= tuning.LoneTracks) {
 		if f.doubts(best.trial) && best.trial.Loss.Noise().Driven() {
 			f.race(f.calibrate(best.trial), best.finalTerms(best.trial))
 		}
@@ -151,8 +151,8 @@ func (f *fit) refine(d *division, most float64) *division {
 		if next == nil || next == d || f.Hurried() {
 			return next
 		}
-		// A law leaves a new search nothing to find, unless the count has changed.
-		if round == tuning.SwitchRounds || next.trial.Arch.Equation != nil && next.trial.Envs == d.trial.Envs {
+		// A law or the same cuts leave a new search nothing to find, unless the count has changed.
+		if round == tuning.SwitchRounds || (next.trial.Arch.Equation != nil || next.cuts.near(d.cuts)) && next.trial.Envs == d.trial.Envs {
 			return next
 		}
 		d = f.divide(next.cuts)

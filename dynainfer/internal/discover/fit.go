@@ -96,6 +96,7 @@ type fit struct {
 	suspected  cuts
 	// settled says that find has chosen its forms, and ungrouped that the codes differ but form no groups.
 	settled, ungrouped bool
+	softError          float64 // on what the search held out, with a code for each trajectory, which scatter does not raise
 	// runnersUp came close to the network that the search chose, and skipped were not tried.
 	runnersUp, skipped []model.Architecture
 }

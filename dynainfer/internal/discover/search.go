@@ -42,7 +42,7 @@ func (f *fit) search(from sample) *train.Trial {
 	if f.suspecting {
 		// A flexible network can bend to a change.
 		if f.suspected = f.suspectChanges(best.Trial); s.simplest != nil && s.simplest != best {
-			f.suspected = f.suspected.with(f.suspectChanges(s.simplest.Trial))
+			f.suspected = f.suspected.and(f.suspectChanges(s.simplest.Trial), tuning.ShortestSegment*f.scaling.Stride)
 		}
 	}
 	// Under labels that ignore the environments, a hidden state would stand in for them.
@@ -63,6 +63,7 @@ func (f *fit) search(from sample) *train.Trial {
 		best = s.withVelocities(best)
 	}
 	t := f.choose(best)
+	f.softError = f.chosenError()
 	f.Train(t, tuning.Releasing)
 	return t
 }

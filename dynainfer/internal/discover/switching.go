@@ -60,14 +60,16 @@ func (f *fit) segment() *division {
 		f.race(f.calibrate(whole.trial), raceTerms{margin: -tuning.LawLead})
 	}
 	var best *division
+	needed := false
 	if suspected && !f.Hurried() {
+		first := plain.divide(f.suspected)
+		needed = first.softError < tuning.NeededChanges*whole.softError
 		// Unmeasured states can stand in for changes, which are the smaller claim if they leave only noise.
-		if best = plain.refine(plain.divide(f.suspected), tuning.MostSwitching); f != plain && (best == nil || best.trial.Rough()) {
+		if best = plain.refine(first, tuning.MostSwitching); f != plain && (best == nil || best.trial.Rough()) {
 			best = f.refine(f.divide(f.suspected), tuning.MostSwitching)
 		}
 	}
 	// Changes that leave as much scatter as before were only a way to fit it, unless forecasts need them.
-	needed := best != nil && best.chosenError() < tuning.NeededChanges*whole.chosenError()
 	if best == nil || f == plain && best.trial.Rough() && !whole.trial.Rough() || !needed && best.Scattered && f.Scattered && best.error() > tuning.WindowGain*whole.error() {
 		best = cmp.Or(f.refine(whole, tuning.MostSwitching), whole)
 	}
@@ -212,6 +214,19 @@ func (c cuts) with(more cuts) cuts {
 	all := cuts{}
 	maps.Copy(all, more)
 	maps.Copy(all, c)
+	return all
+}
+
+// and adds every cut that is more than a margin from its trajectory's own.
+func (c cuts) and(more cuts, margin int) cuts {
+	all := c.with(more)
+	for source, samples := range more {
+		for _, sample := range samples {
+			if !slices.ContainsFunc(all[source], func(own int) bool { return max(own-sample, sample-own) <= margin }) {
+				all[source] = slices.Sorted(slices.Values(append(slices.Clip(all[source]), sample)))
+			}
+		}
+	}
 	return all
 }
 

@@ -159,7 +159,8 @@ func (s *lawSearch) find(network *train.Trial) (best *lawful) {
 			// Wrong labels would look like this, and longer laws only make up for them.
 			best = s.recount(shortest, best)
 		}
-		if best == from {
+		// Scatter that no recount has removed is an error that no further term will.
+		if best == from || s.Scattered && round+1 >= tuning.LawRecounts && !s.explains(best.Trial) {
 			break
 		}
 		from = best

@@ -36,6 +36,9 @@ func (t *Track) Scale() float64 {
 	return float64(t.scale[0])
 }
 
+// ScaleLike gives a track the scale of another.
+func (t *Track) ScaleLike(other *Track) { copy(t.scale, other.scale) }
+
 // Explained counts the measured values outside the held-out stretch, less those
 // that only fix the start.
 func (t *Track) Explained() int {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/cluster"
+	"github.com/dynainfer-go/dynainfer/dynainfer/internal/flow"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/loss"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/num"
 	"github.com/dynainfer-go/dynainfer/dynainfer/internal/series"
@@ -35,8 +36,9 @@ func (q *Query) findSwitches(block []verdict, units []series.Unit) {
 			suspects = append(suspects, v)
 		}
 	}
+	smoothed := q.unsmooth(suspects)
 	var switching []*verdict
-	for some := range slices.Chunk(q.withUnlikeEnds(suspects), max(1, tuning.RunsAtOnce/q.Model.Envs)) {
+	for some := range slices.Chunk(q.withUnlikeEnds(slices.Clone(suspects)), max(1, tuning.RunsAtOnce/q.Model.Envs)) {
 		for i, runs := range q.runs(some) {
 			if segments := c.segments(runs, some[i]); len(segments) > 1 {
 				some[i].segments = num.Map(segments, func(s cluster.Segment) Segment { return Segment{From: s.From, To: s.To, Env: s.Env} })
@@ -47,6 +49,25 @@ func (q *Query) findSwitches(block []verdict, units []series.Unit) {
 	q.placeChanges(switching)
 	q.smoothSegments(switching)
 	q.settleSegments(q.confirmSegments(switching))
+	for i, v := range suspects {
+		if v.segments == nil {
+			v.track = smoothed[i]
+		}
+	}
+}
+
+// unsmooth takes the estimates of measured states back to the data, and returns the tracks as they
+// were. Under one environment the other's part has been bent to it, or dismissed as outliers.
+func (q *Query) unsmooth(verdicts []*verdict) []loss.Track {
+	m, smoothed := q.Model, num.Map(verdicts, func(v *verdict) loss.Track { return v.track })
+	if m.Loss.Noise() != nil && m.Arch.Hidden == 0 {
+		q.Engine.Each(len(verdicts), func(w *flow.Worker, i int) {
+			v, b := verdicts[i], &q.builders[w.Index]
+			v.track = m.Loss.Track(b.Series(q.Data.Trajectories[v.source], v.rows), &m.Arch, &b.Arena)
+			v.track.ScaleLike(&smoothed[i])
+		})
+	}
+	return smoothed
 }
 
 // withUnlikeEnds drops the short tracks whose first and last thirds prefer the same

@@ -50,7 +50,7 @@ type runState struct {
 const (
 	finished = -1
 	// journalVersion changes whenever a recipe's sequence of runs does.
-	journalVersion = 8
+	journalVersion = 9
 
 	saveInterval = 5 * time.Second
 	// timeForEachKept holds marking and saving each under 2% of the time.

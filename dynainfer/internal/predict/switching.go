@@ -48,7 +48,7 @@ func (q *Query) findSwitches(block []verdict, units []series.Unit) {
 	}
 	q.placeChanges(switching)
 	q.smoothSegments(switching)
-	q.settleSegments(q.confirmSegments(switching))
+	q.settleSegments(q.withoutSteady(q.confirmSegments(switching)))
 	for i, v := range suspects {
 		if v.segments == nil {
 			v.track = smoothed[i]
@@ -203,53 +203,6 @@ func (q *Query) placeChanges(verdicts []*verdict) {
 			s.Latest--
 		}
 	}
-}
-
-// scoreSegments returns the verdicts' segments in order, and the misfits of each under every environment.
-func (q *Query) scoreSegments(verdicts []*verdict) (parts []*loss.Track, table []loss.Misfit) {
-	for _, v := range verdicts {
-		for _, s := range v.segments {
-			parts = append(parts, new(v.track.Part(s.From, s.To)))
-		}
-	}
-	table = make([]loss.Misfit, len(parts)*q.Model.Envs)
-	q.Model.Loss.Tabulate(q.Engine, q.Model.Dynamics, parts, table)
-	return parts, table
-}
-
-// confirmSegments joins a segment to a neighbour whose environment explains it about as well. Such a
-// one was chosen for its fresh start. It returns the verdicts that still change.
-func (q *Query) confirmSegments(verdicts []*verdict) []*verdict {
-	c, envs := &q.Model.Calibration, q.Model.Envs
-	_, table := q.scoreSegments(verdicts)
-	return slices.DeleteFunc(verdicts, func(v *verdict) bool {
-		for i := range v.segments {
-			s, costs := &v.segments[i], num.Map(table[:envs], c.cost)
-			table = table[envs:]
-			best, least := s.Env, costs[s.Env]+tuning.SwitchEvidence/2
-			if s.To-s.From < tuning.ShortestSegment {
-				least = math.Inf(1)
-			}
-			for _, j := range []int{i - 1, i + 1} {
-				if j >= 0 && j < len(v.segments) && costs[v.segments[j].Env] < least {
-					best, least = v.segments[j].Env, costs[v.segments[j].Env]
-				}
-			}
-			s.Env = best
-		}
-		joined := v.segments[:1]
-		for _, s := range v.segments[1:] {
-			if last := &joined[len(joined)-1]; last.Env == s.Env {
-				last.To = s.To
-			} else {
-				joined = append(joined, s)
-			}
-		}
-		if v.segments = joined; len(joined) == 1 {
-			v.segments = nil
-		}
-		return v.segments == nil
-	})
 }
 
 // smoothSegments estimates each segment's states under its own environment.

@@ -164,5 +164,11 @@ func TestAnAngleMayWrap(t *testing.T) {
 		if f := must(r.Model.Forecast(t.Context(), data, dynainfer.Query{}))[1]; slices.Min(f.States) < turn[0] || slices.Max(f.States) > turn[0]+turn[1] || f.OutOfRange {
 			t.Errorf("the forecast spans %v to %v", slices.Min(f.States), slices.Max(f.States))
 		}
+		// The law is one of the angle's sine, in any unit.
+		law := must(dynainfer.Fit(t.Context(), data, dynainfer.Settings{})).Model
+		near, far := must(law.Rate("0", 0, []float64{1}, nil))[0], must(law.Rate("0", 0, []float64{1 + 10*turn[1]}, nil))[0]
+		if network := law.Info().Network; !strings.HasPrefix(network, "equation") || math.Abs(near-far) > 1e-4*turn[1] {
+			t.Errorf("with a turn of %.3g, an %s has the rates %v and %v", turn[1], network, near, far)
+		}
 	}
 }

@@ -51,6 +51,8 @@ type extent struct {
 	quartiles        [3]float64
 	bulk             [2]float64 // the range without the few values that noise puts furthest out
 	learnedFrequency float64
+	// period is that of an angle that wraps. Its turn is arbitrary, so only its sines mean anything.
+	period float64
 }
 
 func (v extent) span() float64 { return v.high - v.low }
@@ -135,6 +137,11 @@ func extents(t *train.Trial) (out []extent) {
 		if at := slices.IndexFunc(t.SharedParams, func(p model.Placed) bool { return p.Name == "shared/frequency" }); at >= 0 {
 			v.learnedFrequency = math.Abs(float64(t.SharedParams[at].In(t.Params)[j])) / (restore(0.5) - restore(-0.5))
 		}
+		for _, angle := range t.Scaling.Angles {
+			if angle.Channel == j {
+				v.period = angle.Period
+			}
+		}
 		if v.span() > 0 {
 			out = append(out, v)
 		}
@@ -157,7 +164,7 @@ func monomials(variables []extent) (out []Term) {
 		}
 		out = append(out, term)
 		for j := from; j < len(variables); j++ {
-			for power := 1; degree+power <= highest; power++ {
+			for power := 1; degree+power <= highest && variables[j].period == 0; power++ {
 				extend(append(slices.Clip(factors), formula.Pow(variables[j].x, float64(power))), degree+power, j+1)
 			}
 		}
@@ -183,8 +190,11 @@ func functionsOf(v extent) (out []Term) {
 	}
 	amount, signed := v.low > -v.span()/20, v.low < -v.span()/20 && v.high > v.span()/20
 	for _, wave := range []formula.Op{formula.Sin, formula.Cos} {
-		add(v.isAngle(), Sines, usual, of(wave, x))
-		add(v.learnedFrequency > 0, Sines, usual, of(wave, product(k, x)), positive(v.learnedFrequency))
+		add(v.isAngle(), Sines, usual, of(wave, v.radians()))
+		add(v.learnedFrequency > 0 && v.period == 0, Sines, usual, of(wave, product(k, x)), positive(v.learnedFrequency))
+	}
+	if v.period > 0 {
+		return out
 	}
 	add(v.hasReciprocal(), Ratios, usual, div(one, x))
 	add(v.low > 0, Logarithms, usual, of(formula.Log, x))
@@ -216,7 +226,14 @@ func functionsOf(v extent) (out []Term) {
 }
 
 func (v extent) isAngle() bool {
-	return v.span() > tuning.NarrowestAngle && v.size() < tuning.WidestAngle
+	return v.period > 0 || v.span() > tuning.NarrowestAngle && v.size() < tuning.WidestAngle
+}
+
+func (v extent) radians() formula.Expr {
+	if v.period == 0 {
+		return v.x
+	}
+	return formula.Product(formula.Number(2*math.Pi/v.period), v.x)
 }
 
 func (v extent) hasReciprocal() bool { return max(v.bulk[0], -v.bulk[1])*tuning.NearestPole > v.size() }
@@ -228,18 +245,18 @@ func productsOf(f Term, i int, variables []extent) (out []Term) {
 		out = append(out, Term{Shape: shape, Inner: f.Inner, Rarity: f.Rarity + rarity, kind: f.kind})
 	}
 	for j, v := range variables {
-		if f.Rarity <= tuning.FunctionCharge && (j != i || f.kind == Sines || f.kind == Logarithms || f.kind == Exponentials) {
+		if f.Rarity <= tuning.FunctionCharge && v.period == 0 && (j != i || f.kind == Sines || f.kind == Logarithms || f.kind == Exponentials) {
 			add(tuning.ProductCharge, formula.Product(v.x, f.Shape))
 		}
 		if f.kind != Sines || f.Inner != nil {
 			continue
 		}
-		if j != i && v.hasReciprocal() {
+		if j != i && v.period == 0 && v.hasReciprocal() {
 			add(tuning.FunctionCharge, formula.Div(f.Shape, v.x))
 		}
 		for _, wave := range []formula.Op{formula.Sin, formula.Cos} {
 			if v.isAngle() && (j > i || j == i && wave == formula.Cos) {
-				add(tuning.ProductCharge, formula.Product(f.Shape, formula.Of(wave, v.x)))
+				add(tuning.ProductCharge, formula.Product(f.Shape, formula.Of(wave, v.radians())))
 			}
 		}
 	}

@@ -53,6 +53,8 @@ type extent struct {
 	learnedFrequency float64
 	// period is that of an angle that wraps. Its turn is arbitrary, so only its sines mean anything.
 	period float64
+	// relative says that its noise is in proportion to it, as that of an amount is, and no angle's.
+	relative bool
 }
 
 func (v extent) span() float64 { return v.high - v.low }
@@ -137,6 +139,9 @@ func extents(t *train.Trial) (out []extent) {
 		if at := slices.IndexFunc(t.SharedParams, func(p model.Placed) bool { return p.Name == "shared/frequency" }); at >= 0 {
 			v.learnedFrequency = math.Abs(float64(t.SharedParams[at].In(t.Params)[j])) / (restore(0.5) - restore(-0.5))
 		}
+		if n := t.Loss.Noise(); n != nil && j < len(n.Shapes) {
+			v.relative = n.Shapes[j].Share > 0
+		}
 		for _, angle := range t.Scaling.Angles {
 			if angle.Channel == j {
 				v.period = angle.Period
@@ -191,7 +196,7 @@ func functionsOf(v extent) (out []Term) {
 	amount, signed := v.low > -v.span()/20, v.low < -v.span()/20 && v.high > v.span()/20
 	for _, wave := range []formula.Op{formula.Sin, formula.Cos} {
 		add(v.isAngle(), Sines, usual, of(wave, v.radians()))
-		add(v.learnedFrequency > 0 && v.period == 0, Sines, usual, of(wave, product(k, x)), positive(v.learnedFrequency))
+		add(v.learnedFrequency > 0 && v.period == 0 && !v.relative, Sines, usual, of(wave, product(k, x)), positive(v.learnedFrequency))
 	}
 	if v.period > 0 {
 		return out
@@ -226,7 +231,7 @@ func functionsOf(v extent) (out []Term) {
 }
 
 func (v extent) isAngle() bool {
-	return v.period > 0 || v.span() > tuning.NarrowestAngle && v.size() < tuning.WidestAngle
+	return v.period > 0 || !v.relative && v.span() > tuning.NarrowestAngle && v.size() < tuning.WidestAngle
 }
 
 func (v extent) radians() formula.Expr {

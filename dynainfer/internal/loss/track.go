@@ -36,8 +36,16 @@ func (t *Track) Scale() float64 {
 	return float64(t.scale[0])
 }
 
-// ScaleLike gives a track the scale of another.
-func (t *Track) ScaleLike(other *Track) { copy(t.scale, other.scale) }
+// Borrow gives a new track what its data cannot tell, from a smoothed one: the scale, and the
+// estimates of the cells that are missing or seem to be spikes.
+func (t *Track) Borrow(smoothed *Track) {
+	copy(t.scale, smoothed.scale)
+	for cell, x := range t.X {
+		if num.IsMissing(x) || t.Excess[cell] > 0 {
+			t.Z[cell], t.Excess[cell] = smoothed.Z[cell], smoothed.Excess[cell]
+		}
+	}
+}
 
 // Explained counts the measured values outside the held-out stretch, less those
 // that only fix the start.

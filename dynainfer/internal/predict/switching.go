@@ -64,7 +64,7 @@ func (q *Query) unsmooth(verdicts []*verdict) []loss.Track {
 		q.Engine.Each(len(verdicts), func(w *flow.Worker, i int) {
 			v, b := verdicts[i], &q.builders[w.Index]
 			v.track = m.Loss.Track(b.Series(q.Data.Trajectories[v.source], v.rows), &m.Arch, &b.Arena)
-			v.track.ScaleLike(&smoothed[i])
+			v.track.Borrow(&smoothed[i])
 		})
 	}
 	return smoothed

@@ -74,7 +74,8 @@ func (f *fit) segment() *division {
 		best = cmp.Or(f.refine(whole, tuning.MostSwitching), whole)
 	}
 	// A code can also learn to act late in a trajectory alone, and so hide a change. A third has no such room.
-	if windows == nil && len(f.suspected) > 0 && (best.trial.Rough() && !best.Scattered || slices.Min(best.trial.Sizes()) <= tuning.LoneTracks) {
+	// Scatter is another cause of both signs, and there more environments would always seem better.
+	if windows == nil && len(f.suspected) > 0 && !best.Scattered && (best.trial.Rough() || slices.Min(best.trial.Sizes()) <= tuning.LoneTracks) {
 		if f.doubts(best.trial) && best.trial.Loss.Noise().Driven() {
 			f.race(f.calibrate(best.trial), best.finalTerms(best.trial))
 		}

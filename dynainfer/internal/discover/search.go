@@ -160,7 +160,7 @@ func (s *search) compare(list []model.Architecture, ranked ...*candidate) []*can
 // concedes reports whether the clock has won against the polynomials, and a hidden state would
 // not change that. Larger networks cost the most where they gain the least.
 func (s *search) concedes(best *candidate) bool {
-	if !s.doubts(best.Trial) {
+	if !s.doubts(best.Trial) || best.Loss.Noise().Clean() { // data with no noise is likely to have a law
 		return false
 	}
 	if s.race(s.calibrate(best.Trial), raceTerms{margin: s.lawLead(best.Trial), spared: tuning.NoLawError}); s.lawless() && s.SearchHidden && best.Arch.States <= tuning.FewChannels {

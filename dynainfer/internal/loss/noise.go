@@ -118,6 +118,11 @@ func (n *Noise) Rough(sc *series.Scaling) bool {
 	return false
 }
 
+// Clean reports whether the data shows no noise even without a model.
+func (n *Noise) Clean() bool {
+	return n != nil && slices.Max(n.Ceiling) < num.Square(tuning.NoiseCeiling*tuning.CleanNoise)
+}
+
 // Driven reports whether the errors of a step are larger than those of a measurement.
 func (n *Noise) Driven() bool { return n != nil && floats.Sum(n.Model) > floats.Sum(n.Measurement) }
 

@@ -25,7 +25,7 @@ type Options struct {
 	Noise   float64
 	PerEnv  int   // trajectories in each environment
 	Size    []int // of the grid; one number serves for both axes
-	Threads int   // 0 follows GOMAXPROCS; the result does not depend on it
+	Threads int   // 0 takes one for each physical core; the result does not depend on it
 }
 
 // Each trajectory has a random stream for each of these purposes.

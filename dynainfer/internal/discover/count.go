@@ -75,10 +75,15 @@ func (f *fit) count(soft *train.Trial, from sample) *train.Trial {
 			c.evidence = evidence
 		}
 	}
-	for _, envs := range c.evidence.Counts() {
-		f.Evidence = append(f.Evidence, Evidence{envs, c.evidence[envs].Total()})
-	}
+	f.listEvidence(c.evidence)
 	return t
+}
+
+// listEvidence adds the score of each count to what the fit has to tell.
+func (f *fit) listEvidence(scores cluster.Evidence) {
+	for _, envs := range scores.Counts() {
+		f.Evidence = append(f.Evidence, Evidence{envs, scores[envs].Total()})
+	}
 }
 
 // descend merges labels from the bottom up, and refits at each level. It returns the level

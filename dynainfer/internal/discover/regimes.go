@@ -79,9 +79,7 @@ func (f *fit) finishByRegimes(r *regimes) {
 	for i := range d.Trials {
 		d.Trials[i].Chosen = false
 	}
-	for _, envs := range r.Evidence.Counts() {
-		d.Evidence = append(d.Evidence, Evidence{envs, r.Evidence[envs].Total()})
-	}
+	d.listEvidence(r.Evidence)
 	if len(r.series) > 1 {
 		d.Counts = r.Evidence.Resample(num.Stream(f.Seed, num.ForResamples))
 	}

@@ -73,17 +73,8 @@ func (f *fit) segment() *division {
 	if best == nil || f == plain && best.trial.Rough() && !whole.trial.Rough() || !needed && best.Scattered && f.Scattered && best.error() > tuning.WindowGain*whole.error() {
 		best = cmp.Or(f.refine(whole, tuning.MostSwitching), whole)
 	}
-	// A code can also learn to act late in a trajectory alone, and so hide a change. A third has no such room.
-	// Scatter is another cause of both signs, and there more environments would always seem better.
-	if windows == nil && len(f.suspected) > 0 && !best.Scattered && (best.trial.Rough() || slices.Min(best.trial.Sizes()) <= tuning.LoneTracks) {
-		if f.doubts(best.trial) && best.trial.Loss.Noise().Driven() {
-			f.race(f.calibrate(best.trial), best.finalTerms(best.trial))
-		}
-		if thirds := f.evenly(0, tuning.ShortWindows); thirds != nil && !f.Hurried() {
-			if other := plain.refine(plain.divide(thirds), tuning.MostSwitching); other != nil && plain.prefers(other, best) {
-				best = other
-			}
-		}
+	if windows == nil && len(f.suspected) > 0 {
+		best = plain.tryThirds(best)
 	}
 	// Long recordings may all change, or change after the part that was trained on.
 	if windows != nil && !f.Hurried() && best.leavesDoubt(f) {
@@ -97,6 +88,25 @@ func (f *fit) segment() *division {
 	return best
 }
 
+// tryThirds cuts every trajectory into thirds where the best division is rough or has a lone environment,
+// and returns the better of the two. A code can learn to act late in a trajectory alone, and so hide a
+// change, but a third has no such room.
+func (f *fit) tryThirds(best *division) *division {
+	// Scatter is another cause of both signs, and there more environments would always seem better.
+	if best.Scattered || !best.trial.Rough() && slices.Min(best.trial.Sizes()) > tuning.LoneTracks {
+		return best
+	}
+	if f.doubts(best.trial) && best.trial.Loss.Noise().Driven() {
+		f.race(f.calibrate(best.trial), best.finalTerms(best.trial))
+	}
+	if thirds := f.evenly(0, tuning.ShortWindows); thirds != nil && !f.Hurried() {
+		if other := f.refine(f.divide(thirds), tuning.MostSwitching); other != nil && f.prefers(other, best) {
+			return other
+		}
+	}
+	return best
+}
+
 // addsStates reports whether a division has unmeasured states that were not asked for.
 func (f *fit) addsStates(d *division) bool { return d.trial.Arch.Hidden > f.Network.Hidden }
 
@@ -105,13 +115,13 @@ func (f *fit) prefers(d, other *division) bool {
 	if f.addsStates(other) {
 		return !d.trial.Rough()
 	}
-	own, others := f.calibrate(d.trial), f.calibrate(other.trial)
+	own, others, sources := f.calibrate(d.trial), f.calibrate(other.trial), other.sampled()
 	discount := min(own.Calibration.Discount, others.Calibration.Discount)
 	score := func(m *predict.Model) float64 {
 		m.Calibration.Discount = discount
 		total := float64(len(m.Params)) + tuning.CountCharge*float64(m.Envs)*math.Log1p(discount*float64(other.trial.Values()))
-		r := f.read(m, num.UpTo(m.Envs), other.sampled())
-		for _, source := range other.sampled() {
+		r := f.read(m, num.UpTo(m.Envs), sources)
+		for _, source := range sources {
 			total += r[source].cost
 		}
 		return total

@@ -150,7 +150,6 @@ func (n *Noise) Loosen(sc *series.Scaling) {
 // GuessNoise starts the levels from fourth divided differences, which cancel the
 // signal wherever a cubic describes it.
 func GuessNoise(all []series.Series, sc *series.Scaling) *Noise {
-	const medianOfHalfNormal = 0.6745
 	states := all[0].Size
 	n := &Noise{Measurement: make([]float64, states), Model: make([]float64, states), Step: sc.Step / sc.TimeUnit, Ceiling: make([]float64, states), Even: sc.Decades != nil}
 	for c := range sc.States() {
@@ -160,7 +159,7 @@ func GuessNoise(all []series.Series, sc *series.Scaling) *Noise {
 		}
 		sigma := tuning.UnknownNoise
 		if len(sizes) > 0 {
-			sigma = num.Clamp(num.Quantile(sizes, 0.5)/medianOfHalfNormal, tuning.LeastFirstNoise, 1)
+			sigma = num.Clamp(num.Quantile(sizes, 0.5)/num.MedianOfHalfNormal, tuning.LeastFirstNoise, 1)
 		}
 		n.Measurement[c], n.Ceiling[c] = sigma*sigma, num.Square(tuning.NoiseCeiling*sigma)
 	}

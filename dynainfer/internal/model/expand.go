@@ -19,7 +19,7 @@ import (
 func (d *Dynamics) CanExpand(sc *series.Scaling) bool {
 	const mostTerms = 100_000
 	a := &d.Arch
-	polynomial := a.Net == poly{}.Name() && len(a.Grid) == 0 || a.Net == reactionName && a.Degree > 0 && !a.Flux && !a.Fourth
+	polynomial := a.Net == PolyName && len(a.Grid) == 0 || a.Net == reactionName && a.Degree > 0 && !a.Flux && !a.Fourth
 	return polynomial && sc.Readout == nil && a.Hidden == 0 && !a.Framed() && !a.Map && a.Terms()*float64(d.Envs) <= mostTerms &&
 		!slices.ContainsFunc(UnitsOf(sc).Gains, func(gain formula.Expr) bool { return gain.Op != formula.OpNumber })
 }

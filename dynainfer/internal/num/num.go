@@ -142,3 +142,6 @@ func AppendOrthonormal(basis [][]float64, column []float64) [][]float64 {
 	kernels.Scale64(column, 1/norm, column)
 	return append(basis, column)
 }
+
+// MedianOfHalfNormal is the median size of normal noise, in deviations.
+const MedianOfHalfNormal = 0.6745

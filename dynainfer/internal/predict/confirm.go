@@ -65,24 +65,26 @@ func (q *Query) withoutSteady(verdicts []*verdict) []*verdict {
 	if m.Code == 0 || m.Loss.Noise() == nil {
 		return verdicts
 	}
-	own := num.Filled(len(verdicts), math.Inf(1))
-	pairs := num.Map(verdicts, func(v *verdict) loss.Pair { return loss.Pair{Track: &v.track, Env: v.Env} })
-	m.Loss.Residuals(q.Engine, m.Dynamics, pairs, true, func(i int, errors []float32, slopes kernels.Matrix) {
-		if step := cluster.GaussNewton(make([]float64, m.Code), errors, slopes); step.H != nil {
-			own[i] = kernels.Dot(errors, errors) + step.At(step.Minimiser())
-		}
-	})
+	var doubtful []*verdict
+	var squares []float64 // under their segments
 	_, table := q.scoreSegments(verdicts)
-	for i, v := range verdicts {
+	for _, v := range verdicts {
 		var divided loss.Misfit
 		for _, s := range v.segments {
 			divided.Squares, table = divided.Squares+table[s.Env].Squares, table[m.Envs:]
 		}
-		further := float64(len(v.segments) - 2)
-		if doubtful := further > 0 || !c.within(tuning.SwitchDeviations, divided, v.count()); doubtful &&
-			c.Discount*(own[i]-divided.Squares)/c.Variance < further*ChangeCharge(v.track.Intervals(), m.Envs) {
-			v.segments = nil
+		if len(v.segments) > 2 || !c.within(tuning.SwitchDeviations, divided, v.count()) {
+			doubtful, squares = append(doubtful, v), append(squares, divided.Squares)
 		}
 	}
+	pairs := num.Map(doubtful, func(v *verdict) loss.Pair { return loss.Pair{Track: &v.track, Env: v.Env} })
+	m.Loss.Residuals(q.Engine, m.Dynamics, pairs, true, func(i int, errors []float32, slopes kernels.Matrix) {
+		if v, step := doubtful[i], cluster.GaussNewton(make([]float64, m.Code), errors, slopes); step.H != nil {
+			own, further := kernels.Dot(errors, errors)+step.At(step.Minimiser()), float64(len(v.segments)-2)
+			if c.Discount*(own-squares[i])/c.Variance < further*ChangeCharge(v.track.Intervals(), m.Envs) {
+				v.segments = nil
+			}
+		}
+	})
 	return slices.DeleteFunc(verdicts, func(v *verdict) bool { return v.segments == nil })
 }

@@ -11,7 +11,6 @@ import (
 // too few cells were measured. Fourth differences along the last axis cancel a smooth field, and
 // those of the change between frames cancel a rough one that is slow.
 func (s *Series) Grain(channels int, grid []int) []float64 {
-	const medianOfHalfNormal = 0.6745
 	points, width := num.Product(grid), grid[len(grid)-1]
 	lines, variances := points/width, make([]float64, channels)
 	for c := range variances {
@@ -29,7 +28,7 @@ func (s *Series) Grain(channels int, grid []int) []float64 {
 			if len(sizes) < tuning.FewestGrains {
 				continue
 			}
-			if own := num.Square(num.Quantile(sizes, 0.5)/medianOfHalfNormal) + tuning.LeastVariance; variances[c] == 0 || own < variances[c] {
+			if own := num.Square(num.Quantile(sizes, 0.5)/num.MedianOfHalfNormal) + tuning.LeastVariance; variances[c] == 0 || own < variances[c] {
 				variances[c] = own
 			}
 		}
